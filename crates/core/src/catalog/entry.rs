@@ -1,0 +1,123 @@
+//! The format of the action files in `actions/`: one file for each domain, one table for each action.
+//!
+//! An entry holds only what Arcane's OpenAPI document cannot tell. Method, path and schemas come from
+//! the document when the entry is bound.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// One file of `actions/`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Domain {
+    /// What the domain covers, in one line.
+    pub about: String,
+    /// What else people call the domain's objects. Find counts these for every action in it.
+    #[serde(default)]
+    pub words: String,
+    /// The entries by verb. An action's ID is `<file name>.<verb>`.
+    pub actions: IndexMap<String, Entry>,
+}
+
+/// What an action can do to a host.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    /// Changes nothing.
+    Read,
+    /// Changes something, loses nothing.
+    Write,
+    /// Can lose data, remove something, cut off access or take a service down.
+    #[default]
+    Destructive,
+}
+
+/// One action. Parameters go by our names everywhere except in the keys of `rename`.
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// One line that says what the action does.
+    pub summary: String,
+    /// Search words beyond those of the ID and the summary, as comma-separated phrases.
+    #[serde(default)]
+    pub words: String,
+    pub effect: Effect,
+    /// What a caller would otherwise get wrong.
+    #[serde(default)]
+    pub notes: String,
+    /// The operations to bind to, the first that exists winning: `start-container`, or
+    /// `container-action:start` for an `?action=` verb. `@2` or `@3` at the end limits an ID that
+    /// changed its meaning to one generation of Arcane.
+    #[serde(default)]
+    pub op: Vec<String>,
+
+    /// Arcane's parameter names to ours. `path.`, `query.` or `body.` before a name settles a clash.
+    #[serde(default)]
+    pub rename: IndexMap<String, String>,
+    /// Where several verbs share an operation, the query and body parameters that are this verb's.
+    #[serde(default)]
+    pub accepts: Vec<String>,
+    /// Parameters that callers never see.
+    #[serde(default)]
+    pub hide: Vec<String>,
+    /// Parameters that must be given although Arcane's document does not say so.
+    #[serde(default)]
+    pub require: Vec<String>,
+    /// Values used when the caller gives none.
+    #[serde(default)]
+    pub defaults: Map<String, Value>,
+    /// Schemas of parameters that the document may lack. Where it has one, only the description is used.
+    #[serde(default)]
+    pub params: Map<String, Value>,
+    /// Arcane requires body fields that mean nothing to most callers. Those not in `require` become
+    /// optional, and are sent as null where that is allowed, else as the empty value of their type.
+    #[serde(default)]
+    pub fill: bool,
+    /// Arguments that make the action destructive: `force` (given and not false) or `replicas=0`.
+    #[serde(default)]
+    pub destructive_if: Vec<String>,
+
+    /// The summary of one item: `state`, `name=names.0` or `size=sizeBytes|bytes`. The formats are
+    /// `bytes`, `short` (12 characters of a hash), `time` (to the minute), `count` and `ports`.
+    #[serde(default)]
+    pub row: Vec<String>,
+    /// Bulky members that only `detail: "full"` shows, for results without a `row`.
+    #[serde(default)]
+    pub omit: Vec<String>,
+    /// The default order of a paged list: `name`, or `-createdAt` for descending.
+    pub sort: Option<String>,
+    /// Dotted paths of the secret that the action exists to create, which is therefore shown.
+    #[serde(default)]
+    pub creates: Vec<String>,
+
+    /// Arcane answers only when the work is done, which can outlast a plain request's timeout.
+    #[serde(default)]
+    pub slow: bool,
+    /// The request carries no credential.
+    #[serde(default)]
+    pub public: bool,
+    /// Arcane replaces the whole object, so what the caller left out is read first.
+    pub merge: Option<Merge>,
+    /// The action sends a local `file`. This is Arcane's kind of chunked upload, or `form` if it has none.
+    pub upload: Option<String>,
+    /// The reply is a file, to be saved as `saveAs`.
+    #[serde(default)]
+    pub download: bool,
+}
+
+/// Where an update finds the values that it must keep.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Merge {
+    /// The action that reads the object. It gets those of the arguments that it takes.
+    pub read: String,
+    /// When `read` gives a list: the argument that equals the wanted item's member of the same name, or its `id`.
+    pub pick: Option<String>,
+    /// Dotted paths in the object, for body fields that it does not hold under their own name.
+    #[serde(default)]
+    pub from: IndexMap<String, String>,
+    /// The update also creates, so a missing object is no error.
+    #[serde(default)]
+    pub creates: bool,
+}
