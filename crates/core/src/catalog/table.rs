@@ -1,0 +1,36 @@
+//! The entries of all domains, and the operations that are left out on purpose.
+
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+
+use super::entry::{Domain, Entry};
+
+/// Every domain by name.
+pub fn domains() -> &'static IndexMap<&'static str, Domain> {
+    const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/domains.rs"));
+    static DOMAINS: LazyLock<IndexMap<&str, Domain>> =
+        LazyLock::new(|| FILES.iter().map(|(name, text)| (*name, embedded(name, text))).collect());
+    &DOMAINS
+}
+
+/// Every entry with its action ID.
+pub fn entries() -> impl Iterator<Item = (String, &'static Entry)> {
+    domains().iter().flat_map(|(name, domain)| {
+        domain.actions.iter().map(move |(verb, entry)| (format!("{name}.{verb}"), entry))
+    })
+}
+
+/// Why an operation has no action, if that is on purpose.
+pub fn skip_reason(operation: &str) -> Option<&'static str> {
+    static SKIPPED: LazyLock<IndexMap<String, Vec<String>>> =
+        LazyLock::new(|| embedded("skipped", include_str!("../../data/skipped.toml")));
+    SKIPPED.iter().find(|(_, ids)| ids.iter().any(|id| id == operation)).map(|(reason, _)| reason.as_str())
+}
+
+/// Parses a data file that is compiled in.
+#[expect(clippy::panic, reason = "the text is fixed at build time, and any test that loads it fails on a fault")]
+pub(crate) fn embedded<T: DeserializeOwned>(name: &str, text: &str) -> T {
+    toml::from_str(text).unwrap_or_else(|error| panic!("{name}.toml: {error}"))
+}
