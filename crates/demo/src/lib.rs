@@ -1,1 +1,139 @@
+//! A small simulated Arcane with a home lab behind it, for `--demo` and for tests.
+//!
+//! It takes its routes from the OpenAPI document that it is given and otherwise behaves like Arcane 2.8,
+//! dangerous defaults and data-losing bugs included, so that tests can prove that a client avoids them.
+//!
+//! - `http` turns a request into a call, and a reply into a response.
+//! - `api` has one function for each modelled operation.
+//! - `host` is a Docker host in memory; `compose` reads its projects. Neither knows about HTTP.
+//! - `homelab` fills the hosts from the files in `homelab/`.
 
+mod api;
+mod compose;
+mod homelab;
+mod host;
+mod http;
+mod world;
+
+use std::io;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+
+use crate::host::Files;
+use crate::http::{Routes, Server};
+use crate::world::World;
+
+/// The key of an administrator.
+pub const API_KEY: &str = "arc_de30de30de30de30de30de30de30de30de30de30de30de30de30de30de30ad31";
+/// A key that holds only `containers:list`, on environment `0`.
+pub const NARROW_KEY: &str = "arc_115711571157115711571157115711571157115711571157115711571157c0de";
+pub const USERNAME: &str = "arcane";
+/// The password of both accounts.
+pub const PASSWORD: &str = "arcane-admin";
+/// An account whose login asks for a second factor.
+pub const MFA_USERNAME: &str = "arcane-mfa";
+
+/// Which Arcane to simulate.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// The OpenAPI document to serve and to route by, as JSON.
+    pub document: &'static str,
+    /// The version to report, such as `v2.9.0`. It also decides which of Arcane's bugs are present.
+    pub version: &'static str,
+}
+
+/// A request that reached the demo.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub method: String,
+    /// The path and query, as sent.
+    pub target: String,
+    /// The operation's id in Arcane 2.8, whichever document routed it. Empty for an unknown route.
+    pub operation: String,
+    pub body: String,
+    /// Whether it carried a key or a token, valid or not.
+    pub credential: bool,
+}
+
+/// A running simulation. It stops when dropped.
+///
+/// The methods that read and write files work on environment `0`, behind Arcane's back.
+pub struct Demo {
+    url: String,
+    server: Arc<Server>,
+}
+
+impl Demo {
+    /// Serves a fresh home lab on a free loopback port, on the current runtime.
+    pub async fn start(options: Options) -> io::Result<Demo> {
+        let routes = Routes::parse(options.document)?;
+        let world = World::new(homelab::hosts(options.version).map_err(io::Error::other)?, options.version);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let url = format!("http://{}", listener.local_addr()?);
+        Ok(Demo { url, server: Server::spawn(listener, routes, world) })
+    }
+
+    /// `http://127.0.0.1:<port>`
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The latest requests, oldest first.
+    pub fn requests(&self) -> Vec<Seen> {
+        self.server.world().seen.iter().cloned().collect()
+    }
+
+    /// Stops the Docker daemon of a host whose Arcane stays up.
+    pub fn stop_daemon(&self, environment_name_or_id: &str) {
+        for host in &mut self.server.world().hosts {
+            host.daemon_stopped |= host.id == environment_name_or_id || host.name == environment_name_or_id;
+        }
+    }
+
+    /// Voids every access token. Refresh tokens stay good.
+    pub fn expire_tokens(&self) {
+        self.server.world().sessions.access_tokens.clear();
+    }
+
+    /// Sets how long a deploy, pull or build takes. The default is 50 ms.
+    pub fn set_deploy_time(&self, time: Duration) {
+        self.server.world().deploy_time = time;
+    }
+
+    pub fn volume_file(&self, volume: &str, path: &str) -> Option<String> {
+        self.in_volume(volume, |files| files.get(path).cloned())
+    }
+
+    pub fn remove_volume_file(&self, volume: &str, path: &str) {
+        self.in_volume(volume, |files| files.remove(path));
+    }
+
+    /// Reads from a project's folder, also after a destroy that kept the files.
+    pub fn project_file(&self, project: &str, path: &str) -> Option<String> {
+        self.in_folder(project, |files| files.get(path).cloned())
+    }
+
+    pub fn write_project_file(&self, project: &str, path: &str, text: &str) {
+        self.in_folder(project, |files| files.insert(path.to_owned(), text.to_owned()));
+    }
+
+    fn in_volume(&self, name: &str, visit: impl FnOnce(&mut Files) -> Option<String>) -> Option<String> {
+        visit(&mut self.server.world().hosts.first_mut()?.volumes.get_mut(name)?.files)
+    }
+
+    fn in_folder(&self, name: &str, visit: impl FnOnce(&mut Files) -> Option<String>) -> Option<String> {
+        let mut world = self.server.world();
+        let host = world.hosts.first_mut()?;
+        let mut projects = host.projects.iter_mut().chain(host.trash.iter_mut().rev());
+        visit(&mut projects.find(|project| project.folder == name)?.files)
+    }
+}
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        self.server.stopped.cancel();
+    }
+}

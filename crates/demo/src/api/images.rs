@@ -1,0 +1,156 @@
+//! Images.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::paging::{Page, Source};
+use super::{Answer, Call, Fault, data, progress, updates, with};
+use crate::compose::text;
+use crate::host::{Host, Image, PROJECT_LABEL, daemon_error, full_tag};
+
+pub fn list(host: &mut Host, call: &Call) -> Answer {
+    let rows = host.images.iter().rev().map(|image| summary(host, image));
+    let outdated_only = ["true", "has_update"].contains(&call.query("updates"));
+    Page::of(
+        rows.filter(|row| !outdated_only || row["updateInfo"]["hasUpdate"] == true),
+        Source::Docker,
+        call,
+    )
+    .reply()
+}
+
+pub fn get(host: &mut Host, call: &Call) -> Answer {
+    let image = host.image(call.path("imageId"))?;
+    let release = &image.release;
+    let env: Vec<String> =
+        release.environment().iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let details = json!({
+        "created": image.created.to_string(), "architecture": "amd64", "os": "linux",
+        "config": { "env": env, "cmd": release.cmd },
+        "descriptor": { "mediaType": "application/vnd.oci.image.index.v1+json", "digest": release.digest(), "size": release.size() },
+    });
+    data(with(identity(image), details))
+}
+
+pub fn pull(host: &mut Host, call: &Call) -> Answer {
+    let reference = tagged(call.field("imageName"), call.field("tag"));
+    progress(host, "image_pull", &reference.clone(), move |host, log| {
+        let release = host.pull(&reference)?;
+        log.extend([
+            format!("Digest: {}", release.digest()),
+            format!("Status: Downloaded image for {reference}"),
+        ]);
+        host.note("image.pull", &release.id(), &reference);
+        Ok(())
+    })
+}
+
+/// A Dockerfile of one `FROM` line yields that same image, so it only moves tags.
+pub fn build(host: &mut Host, call: &Call) -> Answer {
+    let (dockerfile, tags): (String, Vec<String>) = (call.field("dockerfileInline"), call.field("tags"));
+    let base = match dockerfile.split_whitespace().collect::<Vec<_>>()[..] {
+        ["FROM", base] => base.to_owned(),
+        _ => return Err(Fault::problem(501, "a build of more than an inline FROM line is not in the demo")),
+    };
+    progress(host, "image_build", &tags.join(", "), move |host, log| {
+        let id = host.ensure_image(&base)?.id();
+        log.push(format!("writing image {id}"));
+        tags.iter().try_for_each(|tag| host.tag(&id, tag))
+    })
+}
+
+pub fn tag(host: &mut Host, call: &Call) -> Answer {
+    let tag = tagged(call.field("repository"), call.field("tag"));
+    host.tag(call.path("name"), &tag)?;
+    host.note("image.tag", call.path("name"), &tag);
+    data(json!({ "message": "Image tagged successfully" }))
+}
+
+pub fn remove(host: &mut Host, call: &Call) -> Answer {
+    let reference = call.path("imageId");
+    let Image { id, tags, .. } = host.image(reference)?.clone();
+    let tag = full_tag(reference);
+    let blockers =
+        host.container_ids(|user| user.image_id == id && (user.phase().is_up() || !call.flag("force")));
+    if tags.len() > 1 && tags.contains(&tag) {
+        host.images.iter_mut().for_each(|image| image.tags.retain(|other| *other != tag));
+    } else if let Some(user) = blockers.first() {
+        let conflict = format!(
+            "conflict: unable to delete {reference} - image is being used by container {}",
+            &user[..12]
+        );
+        return Err(daemon_error(conflict).into());
+    } else {
+        host.images.retain(|image| image.id != id);
+    }
+    host.note("image.delete", &id, reference);
+    data(json!({ "message": "Image removed successfully" }))
+}
+
+/// With no arguments it takes every unused image, tagged or not.
+pub fn prune(host: &mut Host, call: &Call) -> Answer {
+    let dangling = call.body["dangling"].as_bool().unwrap_or(call.flag("dangling"));
+    let pruned = prune_by(
+        host,
+        &with(json!({ "mode": if dangling { "dangling" } else { "all" } }), call.body.clone()),
+    )?;
+    let ids: Vec<&String> = pruned.iter().map(|image| &image.id).collect();
+    data(
+        json!({ "imagesDeleted": ids, "spaceReclaimed": pruned.iter().map(|image| image.release.size()).sum::<u64>() }),
+    )
+}
+
+/// `options` holds `mode` and `until`.
+pub fn prune_by(host: &mut Host, options: &Value) -> Result<Vec<Image>, String> {
+    let cutoff = cutoff(options)?;
+    match text(&options["mode"]).as_str() {
+        "none" => Ok(Vec::new()),
+        "dangling" => Ok(host.prune_images(|image| image.tags.is_empty())),
+        "all" | "olderThan" => Ok(host.prune_images(|image| image.created <= cutoff)),
+        other => Err(format!("unsupported image prune mode: {other}")),
+    }
+}
+
+/// The time after which a prune with these options spares an object.
+pub fn cutoff(options: &Value) -> Result<Timestamp, String> {
+    if options["mode"] == "olderThan" { parse_time(&text(&options["until"])) } else { Ok(Timestamp::MAX) }
+}
+
+/// Docker's ways to name a moment: a timestamp, Unix seconds, or a duration before now.
+pub fn parse_time(given: &str) -> Result<Timestamp, String> {
+    let unix = || Timestamp::UNIX_EPOCH.checked_add(format!("{given}s").parse::<SignedDuration>()?);
+    let ago = || Timestamp::now().checked_sub(given.parse::<SignedDuration>()?);
+    given
+        .parse()
+        .or_else(|_| ago())
+        .or_else(|_| unix())
+        .map_err(|_| format!("failed to parse value as time or duration: {given:?}"))
+}
+
+fn tagged(name: String, tag: String) -> String {
+    if tag.is_empty() { name } else { format!("{name}:{tag}") }
+}
+
+fn identity(Image { id, release, tags, .. }: &Image) -> Value {
+    let digests = [format!("{}@{}", release.repository(), release.digest())];
+    json!({ "id": id, "repoTags": tags, "repoDigests": digests, "size": release.size() })
+}
+
+fn summary(host: &Host, image: &Image) -> Value {
+    let tag = image.tags.first();
+    let (repo, version) =
+        tag.and_then(|tag| tag.rsplit_once(':')).unwrap_or((image.release.repository(), "<none>"));
+    let mut users: Vec<Value> = (host.containers.iter().filter(|user| user.image_id == image.id))
+        .map(|user| match user.label(PROJECT_LABEL) {
+            "" => json!({ "type": "container", "name": user.name, "id": user.id }),
+            project => json!({ "type": "project", "name": project }),
+        })
+        .collect();
+    users.dedup();
+    let row = json!({
+        "repo": repo, "tag": version, "created": image.created.as_second(), "virtualSize": -1,
+        "labels": image.release.labels(), "inUse": !users.is_empty(), "usedBy": (!users.is_empty()).then_some(&users),
+        "updateInfo": tag.and_then(|tag| updates::info(host, tag)),
+    });
+    with(identity(image), row)
+}

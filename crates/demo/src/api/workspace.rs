@@ -1,0 +1,220 @@
+//! The files of a project or a volume.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Answer, Call, Fault, Reply, data, with};
+use crate::compose::{COMPOSE_FILE, ENV_FILE, OVERRIDE_FILE};
+use crate::host::{Files, Host, digest};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Manifest {
+    file_tree_revision: String,
+    file_changes: Vec<Change>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Change {
+    operation: String,
+    relative_path: String,
+    upload_index: Option<usize>,
+    baseline_index: Option<usize>,
+    new_name: String,
+    new_parent_path: String,
+    recursive: bool,
+}
+
+pub fn tree(host: &mut Host, call: &Call) -> Answer {
+    data(Workspace::open(host, call)?.tree())
+}
+
+pub fn file(host: &mut Host, call: &Call) -> Answer {
+    let (workspace, path) = (Workspace::open(host, call)?, call.query("relativePath"));
+    let content = json!({ "content": workspace.read(path)?, "mimeType": "text/plain; charset=utf-8" });
+    data(with(workspace.entry(path), content))
+}
+
+pub fn download(host: &mut Host, call: &Call) -> Answer {
+    let text = Workspace::open(host, call)?.read(call.query("relativePath"))?.clone();
+    Ok(Reply::Bytes("application/octet-stream", text.into()))
+}
+
+/// All changes or none. Nothing checks what the files hold, so a broken include is saved.
+pub fn update(host: &mut Host, call: &Call) -> Answer {
+    let (manifest, workspace): (Manifest, _) = (call.json_part("manifest")?, Workspace::open(host, call)?);
+    if manifest.file_tree_revision.is_empty() {
+        return Err(Fault::problem(400, "workspace revision is required"));
+    }
+    if !(1..=500).contains(&manifest.file_changes.len()) {
+        return Err(Fault::problem(400, "fileChanges must contain between 1 and 500 changes"));
+    }
+    if manifest.file_tree_revision != workspace.revision() {
+        return Err(Fault::problem(409, "workspace changed; refresh it and try again"));
+    }
+    let mut files = workspace.files.clone();
+    manifest.apply(&mut files, call)?;
+    if workspace.protected.iter().any(|name| files.get(*name) != workspace.files.get(*name)) {
+        return Err(Fault::problem(
+            403,
+            "protected project configuration cannot be modified through the workspace",
+        ));
+    }
+    *workspace.files = files;
+    data(workspace.tree())
+}
+
+impl Manifest {
+    pub fn apply(&self, files: &mut Files, call: &Call) -> Result<(), Fault> {
+        let uploads: Vec<&String> = call
+            .parts
+            .iter()
+            .filter(|part| part.name == "files" && part.is_file)
+            .map(|part| &part.text)
+            .collect();
+        self.file_changes.iter().try_for_each(|change| change.apply(files, &uploads))
+    }
+}
+
+impl Change {
+    fn apply(&self, files: &mut Files, uploads: &[&String]) -> Result<(), Fault> {
+        let path = checked(&self.relative_path)?;
+        let upload = |index: Option<usize>| {
+            index
+                .and_then(|index| uploads.get(index).copied())
+                .ok_or(Fault::problem(400, "upload index is out of range"))
+        };
+        let exists = files.keys().any(|name| is_within(name, path));
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        match self.operation.as_str() {
+            "create_file" | "create_folder" if exists => return Err(already_exists(path)),
+            "create_file" => drop(files.insert(path.to_owned(), upload(self.upload_index)?.clone())),
+            "create_folder" => drop(files.insert(format!("{path}/"), String::new())),
+            _ if !exists => return Err(Fault::problem(404, format!("workspace path not found: {path}"))),
+            "update_file" => {
+                let file =
+                    files.get_mut(path).ok_or(Fault::problem(400, format!("path is a folder: {path}")))?;
+                if self.baseline_index.is_some() && upload(self.baseline_index)? != file {
+                    let detail = "file content changed since it was loaded: workspace changed; refresh it and try again";
+                    return Err(Fault::problem(409, detail));
+                }
+                file.clone_from(upload(self.upload_index)?);
+            }
+            "delete" => {
+                let folder = format!("{path}/");
+                if !self.recursive && files.keys().any(|name| name.starts_with(&folder) && *name != folder) {
+                    return Err(Fault::problem(409, "folder is not empty"));
+                }
+                files.retain(|name, _| !is_within(name, path));
+            }
+            "rename" => relocate(files, path, parent, &self.new_name)?,
+            "move" => relocate(files, path, &self.new_parent_path, name)?,
+            "restore_file" => return Err(Fault::problem(501, "restore_file is not in the demo")),
+            other => return Err(Fault::problem(400, format!("unsupported workspace operation {other:?}"))),
+        }
+        Ok(())
+    }
+}
+
+struct Workspace<'a> {
+    files: &'a mut Files,
+    root: String,
+    modified: Timestamp,
+    /// What a project's update route owns is out of reach here.
+    protected: &'static [&'static str],
+}
+
+impl<'a> Workspace<'a> {
+    fn open(host: &'a mut Host, call: &Call) -> Result<Workspace<'a>, Fault> {
+        if let Some(name) = call.path.get("volumeName") {
+            let volume = host.volumes.get_mut(name).ok_or(Fault::problem(404, "volume not found"))?;
+            return Ok(Workspace {
+                root: String::new(),
+                modified: volume.created,
+                files: &mut volume.files,
+                protected: &[],
+            });
+        }
+        let project =
+            host.project(call.path("projectId")).map_err(|_| Fault::problem(404, "Project not found"))?;
+        let protected = &[COMPOSE_FILE, OVERRIDE_FILE, ENV_FILE];
+        Ok(Workspace {
+            root: project.path(),
+            modified: project.updated,
+            files: &mut project.files,
+            protected,
+        })
+    }
+
+    fn read(&self, path: &str) -> Result<&String, Fault> {
+        if self.protected.contains(&checked(path)?) {
+            return Err(Fault::problem(403, "project configuration is not part of the workspace"));
+        }
+        self.files.get(checked(path)?).ok_or(Fault::problem(404, "workspace file not found"))
+    }
+
+    /// Every file and folder.
+    fn paths(&self) -> BTreeSet<&str> {
+        let names = self.files.keys().filter(|name| !self.protected.contains(&name.as_str()));
+        names
+            .flat_map(|name| {
+                name.match_indices('/').map(|(at, _)| &name[..at]).chain([name.trim_end_matches('/')])
+            })
+            .collect()
+    }
+
+    /// It covers names only. A change of content is caught by `baselineIndex`.
+    fn revision(&self) -> String {
+        digest(json!(self.paths()).to_string())
+    }
+
+    fn tree(&self) -> Value {
+        let entries = self.paths().into_iter().map(|path| {
+            let is_folder = !self.files.contains_key(path);
+            with(
+                self.entry(path),
+                json!({ "isDirectory": is_folder, "isSymlink": false, "modTime": self.modified.to_string() }),
+            )
+        });
+        json!({ "files": entries.collect::<Vec<_>>(), "fileTreeRevision": self.revision(), "fileTreeTruncated": false })
+    }
+
+    fn entry(&self, path: &str) -> Value {
+        let file = self.files.get(path);
+        json!({
+            "name": path.rsplit('/').next(), "path": format!("{}/{path}", self.root), "relativePath": path,
+            "size": file.map_or(0, String::len), "editable": file.is_some(),
+        })
+    }
+}
+
+fn checked(path: &str) -> Result<&str, Fault> {
+    let path = path.trim_start_matches("./");
+    if path.split('/').any(|segment| ["", ".", ".."].contains(&segment)) {
+        return Err(Fault::problem(403, format!("invalid workspace path: {path}")));
+    }
+    Ok(path)
+}
+
+fn is_within(name: &str, path: &str) -> bool {
+    name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn relocate(files: &mut Files, from: &str, parent: &str, name: &str) -> Result<(), Fault> {
+    let target = format!("{parent}/{name}");
+    let target = checked(target.trim_start_matches('/'))?;
+    if files.keys().any(|name| is_within(name, target)) {
+        return Err(already_exists(target));
+    }
+    let moved = |name: String| if is_within(&name, from) { name.replacen(from, target, 1) } else { name };
+    *files = std::mem::take(files).into_iter().map(|(name, text)| (moved(name), text)).collect();
+    Ok(())
+}
+
+fn already_exists(path: &str) -> Fault {
+    Fault::problem(409, format!("workspace path already exists: {path}"))
+}

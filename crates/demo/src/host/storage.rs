@@ -1,0 +1,153 @@
+//! Volumes and their backups, networks, and uploads.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Files, Host, Labels, abbreviates, daemon_error};
+
+/// Arcane keeps its archives in an ordinary volume, which is how a prune can take them.
+pub const BACKUP_VOLUME: &str = "arcane-backups";
+const ANONYMOUS_LABEL: &str = "com.docker.volume.anonymous";
+
+#[derive(Default)]
+pub struct Volume {
+    pub created: Timestamp,
+    pub labels: Labels,
+    pub options: Labels,
+    pub files: Files,
+}
+
+/// The record of a backup, which outlives its archive.
+#[derive(Clone)]
+pub struct Backup {
+    pub id: String,
+    pub volume: String,
+    pub created: Timestamp,
+    pub size: usize,
+}
+
+#[derive(Clone)]
+pub struct Network {
+    pub id: String,
+    pub name: String,
+    pub driver: String,
+    pub created: Timestamp,
+    pub labels: Labels,
+}
+
+pub struct Upload {
+    pub kind: String,
+    pub filename: String,
+    pub size: u64,
+    pub chunk_size: u64,
+    pub chunks: BTreeMap<u64, Vec<u8>>,
+    pub created: Timestamp,
+}
+
+impl Volume {
+    pub fn size(&self) -> usize {
+        self.files.values().map(String::len).sum()
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        self.labels.contains_key(ANONYMOUS_LABEL)
+    }
+}
+
+impl Network {
+    pub fn is_predefined(&self) -> bool {
+        ["bridge", "host", "none"].contains(&self.name.as_str())
+    }
+}
+
+impl Host {
+    pub fn volume(&self, name: &str) -> Result<&Volume, String> {
+        self.volumes.get(name).ok_or_else(|| daemon_error(format!("get {name}: no such volume")))
+    }
+
+    /// Docker creates a volume on its first mention.
+    pub fn ensure_volume(&mut self, name: &str) -> &mut Volume {
+        let created = self.now();
+        self.volumes.entry(name.to_owned()).or_insert_with(|| Volume { created, ..Volume::default() })
+    }
+
+    pub fn create_anonymous_volume(&mut self) -> String {
+        let name = self.new_id();
+        self.ensure_volume(&name).labels.insert(ANONYMOUS_LABEL.to_owned(), String::new());
+        name
+    }
+
+    /// The IDs of the containers that mount it, stopped ones included.
+    pub fn volume_users(&self, name: &str) -> Vec<String> {
+        self.container_ids(|container| container.service.named_volumes().any(|volume| volume == name))
+    }
+
+    /// Removes the unused volumes that pass a test.
+    pub fn prune_volumes(&mut self, test: impl Fn(&str, &Volume) -> bool) -> BTreeMap<String, Volume> {
+        let volumes = std::mem::take(&mut self.volumes).into_iter();
+        let (pruned, kept) =
+            volumes.partition(|(name, volume)| self.volume_users(name).is_empty() && test(name, volume));
+        self.volumes = kept;
+        pruned
+    }
+
+    /// The helper container mounts the volume by name, so a misspelt name makes an empty one.
+    pub fn back_up(&mut self, volume: &str) -> Backup {
+        let archive = json!(self.ensure_volume(volume).files).to_string();
+        let created = self.now();
+        let id = format!("{volume}-{}-{}", created.as_nanosecond(), &self.new_id()[..8]);
+        let backup = Backup { id, volume: volume.to_owned(), created, size: archive.len() };
+        self.ensure_volume(BACKUP_VOLUME).files.insert(backup.file_name(), archive);
+        self.backups.push(backup.clone());
+        backup
+    }
+
+    pub fn backup(&self, id: &str) -> Result<&Backup, String> {
+        self.backups.iter().find(|backup| backup.id == id).ok_or_else(|| "record not found".to_owned())
+    }
+
+    /// The archive is the volume's files as a JSON object.
+    pub fn archive(&self, backup_id: &str) -> Result<&String, String> {
+        let name = self.backup(backup_id)?.file_name();
+        let archive = self.volumes.get(BACKUP_VOLUME).and_then(|volume| volume.files.get(&name));
+        archive.ok_or_else(|| format!("tar: can't open '/backups/{name}': No such file or directory"))
+    }
+
+    pub fn network(&self, reference: &str) -> Result<&Network, String> {
+        let found = self
+            .networks
+            .iter()
+            .find(|network| network.name == reference || abbreviates(reference, &network.id));
+        found.ok_or_else(|| daemon_error(format!("network {reference} not found")))
+    }
+
+    pub fn create_network(&mut self, name: &str, driver: &str, labels: Labels) -> String {
+        let (id, created) = (self.new_id(), self.now());
+        self.networks.push(Network {
+            id: id.clone(),
+            name: name.into(),
+            driver: driver.into(),
+            created,
+            labels,
+        });
+        id
+    }
+
+    /// Removes the unused networks that pass a test, and returns their names.
+    pub fn prune_networks(&mut self, test: impl Fn(&Network) -> bool) -> Vec<String> {
+        let used =
+            |name: &str| self.containers.iter().any(|user| user.network() == name && user.phase().is_up());
+        let pruned = self
+            .networks
+            .extract_if(.., |network| !network.is_predefined() && !used(&network.name) && test(network));
+        pruned.map(|network| network.name).collect()
+    }
+}
+
+impl Backup {
+    pub fn file_name(&self) -> String {
+        format!("{}.tar.gz", self.id)
+    }
+}

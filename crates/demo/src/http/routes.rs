@@ -1,0 +1,114 @@
+//! Finds the operation that a request means, by the OpenAPI document.
+
+use std::collections::HashMap;
+use std::io;
+
+use serde_json::Value;
+
+use super::schema;
+use crate::api::{Call, Fault};
+use crate::compose::text;
+
+/// The WebSockets, which no document lists, by their path under an environment.
+const SOCKETS: [(&str, &str); 6] = [
+    ("containers/{containerId}/logs", "ws-container-logs"),
+    ("containers/{containerId}/stats", "ws-container-stats"),
+    ("containers/{containerId}/terminal", "ws-container-terminal"),
+    ("projects/{projectId}/logs", "ws-project-logs"),
+    ("swarm/services/{serviceId}/logs", "ws-service-logs"),
+    ("system/stats", "ws-system-stats"),
+];
+
+pub struct Routes {
+    pub source: &'static str,
+    document: Value,
+    routes: Vec<Route>,
+}
+
+pub struct Route {
+    method: String,
+    template: String,
+    id: String,
+    /// Whether it is under `/environments/{id}` or its 3.0 twin.
+    pub is_on_host: bool,
+}
+
+impl Routes {
+    pub fn parse(source: &'static str) -> io::Result<Routes> {
+        let document: Value = serde_json::from_str(source)?;
+        let mut routes = Vec::new();
+        for (template, operations) in document["paths"].as_object().into_iter().flatten() {
+            for (method, operation) in operations.as_object().into_iter().flatten() {
+                let id = text(&operation["operationId"]);
+                routes.push(Route {
+                    method: method.clone(),
+                    template: template.clone(),
+                    id,
+                    is_on_host: false,
+                });
+            }
+        }
+        let environment = routes.iter().find(|route| route.id == "getEnvironment");
+        let host = environment
+            .ok_or_else(|| io::Error::other("the document has no getEnvironment"))?
+            .template
+            .clone();
+        routes.extend(SOCKETS.map(|(path, id)| Route {
+            method: "get".to_owned(),
+            template: format!("{host}/ws/{path}"),
+            id: id.to_owned(),
+            is_on_host: true,
+        }));
+        let under_host = host + "/";
+        routes.iter_mut().for_each(|route| route.is_on_host = route.template.starts_with(&under_host));
+        // `{` sorts after every letter, so a literal segment wins over a parameter.
+        routes.sort_by(|a, b| a.template.cmp(&b.template));
+        Ok(Routes { source, document, routes })
+    }
+
+    /// The route and its path parameters, still percent-encoded.
+    pub fn find(&self, method: &str, path: &str) -> Option<(&Route, HashMap<String, String>)> {
+        let path = path.strip_prefix("/api")?;
+        let mut routes = self.routes.iter().filter(|route| route.method.eq_ignore_ascii_case(method));
+        routes.find_map(|route| Some((route, route.capture(path)?)))
+    }
+
+    pub fn validate(&self, route: &Route, call: &Call) -> Result<(), Fault> {
+        schema::validate(&self.document, &self.document["paths"][&route.template][&route.method], call)
+    }
+}
+
+impl Route {
+    /// The id that the operation has in Arcane 2.8. In 3.0 several share one route, told apart by `?action=`.
+    pub fn operation(&self, verb: &str) -> String {
+        let id = match (self.id.as_str(), verb) {
+            ("container-action", _) => return format!("{verb}-container"),
+            ("project-action", _) | ("deploy-project", "redeploy") => return format!("{verb}-project"),
+            ("deploy-project", "pull") => "pull-project-images",
+            ("check-images", "all") => "check-all-images",
+            ("check-images", "batch") => "check-multiple-images",
+            ("volume-backup-action", "restore") => "restore-volume-backup",
+            ("volume-backup-action", "restorefiles") => "restore-volume-backup-files",
+            ("swarm-service-action", "rollback") => "rollback-swarm-service",
+            ("activity-action", "cancel") => "cancel-activity",
+            (id, _) => id,
+        };
+        id.to_owned()
+    }
+
+    fn capture(&self, path: &str) -> Option<HashMap<String, String>> {
+        let mut parameters = HashMap::new();
+        let mut segments = path.split('/');
+        for expected in self.template.split('/') {
+            let segment = segments.next()?;
+            match expected.strip_prefix('{') {
+                Some(name) if !segment.is_empty() => {
+                    drop(parameters.insert(name.replace('}', ""), segment.to_owned()))
+                }
+                _ if segment == expected => {}
+                _ => return None,
+            }
+        }
+        segments.next().is_none().then_some(parameters)
+    }
+}
