@@ -78,7 +78,8 @@ fn operation(id: &str) -> Option<(&'static str, Handler)> {
         "get-current-user" => (SIGNED_IN, Manager(auth::current_user)),
 
         "health-check" | "health-check-head" => (PUBLIC, Manager(system::health)),
-        "getAppVersion" | "getVersion" => (PUBLIC, Manager(system::app_version)),
+        "getAppVersion" => (PUBLIC, Manager(system::app_version)),
+        "getVersion" => (PUBLIC, Manager(system::version_check)),
         "listEnvironments" => ("environments:list", Manager(system::environments)),
         "getEnvironment" => ("environments:read", Manager(system::environment)),
         "getEnvironmentVersion" => ("environments:read", Records(system::host_version)),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::paging::{Page, Source};
 use super::workspace::Manifest;
 use super::{Answer, Call, Fault, data, done, progress, with, without_nulls};
-use crate::compose::{COMPOSE_FILE, Compose, ENV_FILE, OVERRIDE_FILE, text};
+use crate::compose::{COMPOSE_FILE, Compose, ENV_FILE, OVERRIDE_FILE, declared_name, text};
 use crate::host::{Container, DeployOptions, Files, Host, Phase, Project, SERVICE_LABEL, full_tag};
 
 /// The body fields that each replace one file.
@@ -58,10 +58,10 @@ pub fn get_updates(host: &mut Host, call: &Call) -> Answer {
 
 pub fn create(host: &mut Host, call: &Call) -> Answer {
     let (given, manifest): (Value, Manifest) = (call.json_part("project")?, call.json_part("manifest")?);
-    let name = text(&given["name"]);
     let mut files = Files::from([(ENV_FILE.to_owned(), String::new())]);
     files.extend(contents(&given));
     manifest.apply(&mut files, call)?;
+    let name = declared_name(&files).unwrap_or_else(|| text(&given["name"]));
     let project =
         host.create_project(&name, files).map_err(|cause| format!("Failed to create project: {cause}"))?;
     let activity = host.record("project.create", &project.id, &name, "Project created successfully");
@@ -73,7 +73,13 @@ pub fn update(host: &mut Host, call: &Call) -> Answer {
     let refuse = |cause| Fault::problem(400, format!("Failed to update project: {cause}"));
     let mut project = host.project(call.path("projectId")).map_err(refuse)?.clone();
     project.files.extend(contents(&call.body));
-    project.name = call.field::<Option<String>>("name").unwrap_or(project.name);
+    if let Some(name) = declared_name(&project.files).or(call.field("name")) {
+        if name != project.name && containers(host, &project).any(is_running) {
+            let cause = "project must be stopped before renaming (current status: running)";
+            return Err(refuse(cause.to_owned()));
+        }
+        project.name = name;
+    }
     project.updated = host.now();
     if call.body["composeContent"].is_string() || call.body["overrideContent"].is_string() {
         project.compose().map_err(|cause| refuse(format!("invalid compose file: {cause}")))?;

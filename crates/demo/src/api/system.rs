@@ -19,6 +19,10 @@ pub fn app_version(world: &mut World, _: &Call) -> Answer {
     Ok(Reply::Json(version_info(world.version)))
 }
 
+pub fn version_check(world: &mut World, _: &Call) -> Answer {
+    Ok(Reply::Json(json!({ "currentVersion": world.version.0, "updateAvailable": false })))
+}
+
 pub fn host_version(host: &mut Host, _: &Call) -> Answer {
     data(version_info(host.version))
 }

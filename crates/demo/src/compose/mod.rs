@@ -61,6 +61,12 @@ impl Compose {
     }
 }
 
+/// The top-level `name` of the Compose file, which beats any name that a caller gives the project.
+pub fn declared_name(files: &Files) -> Option<String> {
+    let name = text(&parse_yaml(files.get(COMPOSE_FILE)?).ok()?["name"]);
+    (!name.is_empty() && !name.contains('$')).then_some(name)
+}
+
 /// The items of a field that takes one value or a list.
 fn list(value: &Value) -> &[Value] {
     match value {
