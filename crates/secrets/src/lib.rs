@@ -1,85 +1,25 @@
-//! Where secrets sit in Arcane's data, and how they are kept from view.
+//! Where secrets sit in Arcane's data, and how they are kept from view. Nothing here does I/O.
 //!
-//! So far this is the interface alone: nothing is masked, and every edit is refused.
+//! There are two levels, both driven by `positions.toml`. A tool result is *masked*
+//! ([`mask_reply`]): a value at a listed position goes unless its name and its shape are both
+//! known to be harmless. A resource is *redacted* ([`redact_resource`]) by a smaller set of rules
+//! that never look at a value.
+//!
+//! - `allow` says which names and shapes are harmless.
+//! - `text` finds credentials in free text, and remembers what one call has masked.
+//! - `json` walks replies and requests.
+//! - `file` masks and edits Compose and `.env` text in place.
 
-use std::borrow::Cow;
+mod allow;
+mod file;
+mod json;
+mod positions;
+mod text;
 
-use serde_json::Value;
+pub use file::{EditError, FileKind, SyntaxError, set_env};
+pub use json::{find_placeholder, mask_reply, mask_request, redact_resource};
+pub use positions::is_reviewed;
+pub use text::{Known, Scrubber};
 
 /// What stands for a hidden value in a tool result.
 pub const MASK: &str = "[redacted: needs reveal]";
-
-/// The values masked so far in one call.
-#[derive(Default, Clone, Debug)]
-pub struct Known {}
-
-impl Known {
-    pub fn scrubber(&self) -> Scrubber {
-        Scrubber {}
-    }
-    pub fn learn(&mut self, _secret: &str) {}
-}
-
-/// Takes secrets out of free text.
-pub struct Scrubber {}
-
-impl Scrubber {
-    pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        text.into()
-    }
-    pub fn value(&self, _value: &mut Value) {}
-    pub fn line<'t>(&mut self, line: &'t str) -> Cow<'t, str> {
-        line.into()
-    }
-}
-
-pub fn mask_reply(_operation: &str, _value: &mut Value, _known: &mut Known) {}
-pub fn mask_request(_value: &mut Value, _known: &mut Known) {}
-pub fn redact_resource(_operation: &str, _action: &str, _value: &mut Value) -> Vec<String> {
-    Vec::new()
-}
-pub fn find_placeholder(_value: &Value) -> Option<String> {
-    None
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum FileKind {
-    Compose,
-    Dotenv,
-    Other,
-}
-
-impl FileKind {
-    pub fn of(_path: &str) -> FileKind {
-        FileKind::Other
-    }
-    pub fn check(self, _text: &str) -> Result<(), SyntaxError> {
-        Ok(())
-    }
-    pub fn mask(self, _text: &str, _known: &mut Known) -> String {
-        MASK.to_owned()
-    }
-    pub fn edit(self, _text: &str, _find: &str, _replace: &str, _known: &Known) -> Result<String, EditError> {
-        Err(EditError::NotFound)
-    }
-    pub fn diff(self, _old: &str, _new: &str, _known: &mut Known) -> String {
-        String::new()
-    }
-}
-
-pub fn set_env(_text: &str, _set: &[(String, String)], _unset: &[String]) -> Result<String, EditError> {
-    Err(EditError::NotFound)
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("line {line}: {cause}")]
-pub struct SyntaxError {
-    pub line: usize,
-    pub cause: String,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum EditError {
-    #[error("`find` matches nothing")]
-    NotFound,
-}

@@ -1,0 +1,253 @@
+//! What a harmless value looks like.
+
+use super::is_one_of;
+use crate::text::words::has_token;
+use crate::text::{leading, url};
+
+/// No listed shape needs more, and the bound keeps every test cheap.
+const LONGEST: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    Any,
+    /// An ID, digest or other single word that a program made up.
+    Identifier,
+    /// A line of display text: `Up 9 seconds`.
+    Phrase,
+    /// `nginx:1.27`, `ghcr.io/me/app@sha256:…`
+    Image,
+    /// `web,websecure`, `auth@file`
+    Names,
+    /// `production`, `json-file`
+    Word,
+    /// `1000`, `30s`, `512M`
+    Number,
+    Port,
+    Level,
+    Zone,
+    Locale,
+    /// Host names or addresses, each with an optional port.
+    Host,
+    /// A URL with no path, since webhooks keep their secret there. A database may be named.
+    Url,
+    Path,
+    Version,
+    /// A cron expression.
+    Schedule,
+    /// A Traefik rule that matches on nothing but host, path, method and address.
+    RoutingRule,
+    /// `addr=nas,nfsvers=4,rw`
+    MountOptions,
+}
+
+impl Shape {
+    pub(crate) fn fits(self, value: &str) -> bool {
+        match self {
+            Shape::Any => true,
+            _ if value.len() > LONGEST => false,
+            Shape::Identifier => is_made_of(value, "._-:/@+,*#"),
+            Shape::Phrase => !value.contains(|c: char| c.is_control() || c == '='),
+            Shape::Image => is_image(value),
+            Shape::Url => is_url(value),
+            Shape::Host => is_url(value) || value.split(',').all(|host| is_host(host.trim())),
+            _ if has_token(value) => false,
+            Shape::Names => is_made_of(value, "._-:/@, "),
+            Shape::Word => is_word(value),
+            Shape::Number => is_number(value),
+            Shape::Port => value.parse::<u16>().is_ok(),
+            Shape::Level => is_one_of(value, LEVELS) || value.parse::<u8>().is_ok(),
+            Shape::Zone => is_zone(value),
+            Shape::Locale => value.split(':').all(is_locale),
+            Shape::Path => is_path(value),
+            Shape::Version => is_version(value),
+            Shape::Schedule => is_schedule(value),
+            Shape::RoutingRule => is_routing_rule(value),
+            Shape::MountOptions => value.split(',').all(is_mount_option),
+        }
+    }
+}
+
+const LEVELS: &[&str] = &[
+    "all",
+    "trace",
+    "debug",
+    "verbose",
+    "info",
+    "information",
+    "notice",
+    "log",
+    "warn",
+    "warning",
+    "err",
+    "error",
+    "crit",
+    "critical",
+    "fatal",
+    "panic",
+    "none",
+    "quiet",
+    "silent",
+];
+
+const ZONE_AREAS: &[&str] = &[
+    "Africa",
+    "America",
+    "Antarctica",
+    "Arctic",
+    "Asia",
+    "Atlantic",
+    "Australia",
+    "Brazil",
+    "Canada",
+    "Etc",
+    "Europe",
+    "Indian",
+    "Mexico",
+    "Pacific",
+    "US",
+];
+
+const CHANNELS: &[&str] = &[
+    "latest", "stable", "release", "lts", "main", "edge", "nightly", "beta", "dev", "develop", "alpine",
+    "jdk",
+];
+
+const WEB_SCHEMES: &[&str] =
+    &["http", "https", "ws", "wss", "tcp", "udp", "grpc", "mqtt", "mqtts", "smtp", "ldap", "ldaps"];
+
+const DATABASE_SCHEMES: &[&str] =
+    &["postgres", "postgresql", "mysql", "mariadb", "mongodb", "redis", "rediss", "amqp", "amqps"];
+
+const MOUNT_SETTINGS: &[&str] = &[
+    "addr",
+    "vers",
+    "nfsvers",
+    "proto",
+    "port",
+    "rsize",
+    "wsize",
+    "timeo",
+    "retrans",
+    "size",
+    "mode",
+    "uid",
+    "gid",
+    "file_mode",
+    "dir_mode",
+    "iocharset",
+];
+
+const MOUNT_FLAGS: &[&str] = &[
+    "bind", "rbind", "ro", "rw", "soft", "hard", "intr", "sync", "async", "nolock", "noatime", "noexec",
+    "nosuid", "nodev", "tcp", "defaults",
+];
+
+fn is_made_of(value: &str, punctuation: &str) -> bool {
+    value.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+fn is_digits(value: &str) -> bool {
+    !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_word(value: &str) -> bool {
+    let letters = value.strip_suffix(|c: char| c.is_ascii_digit()).unwrap_or(value);
+    value.len() <= 24
+        && letters.bytes().enumerate().all(|(i, byte)| {
+            byte.is_ascii_lowercase() || matches!(byte, b'_' | b'-') || (i == 0 && byte.is_ascii_uppercase())
+        })
+}
+
+fn is_number(value: &str) -> bool {
+    let value = value.strip_prefix('-').unwrap_or(value);
+    let digits = leading(value, |c| c.is_ascii_digit() || c == '.');
+    let units = ["", "ms", "s", "m", "h", "d", "b", "k", "kb", "mb", "mi", "g", "gb", "gi", "%"];
+    (1..=10).contains(&digits.len()) && is_one_of(&value[digits.len()..], &units)
+}
+
+fn is_zone(value: &str) -> bool {
+    match value.split_once('/') {
+        Some((area, place)) => is_one_of(area, ZONE_AREAS) && is_made_of(place, "/_+-"),
+        None => {
+            let name = value.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | ':'));
+            value.len() <= 9
+                && is_one_of(name, &["UTC", "GMT", "CET", "EET", "WET", "EST", "MST", "PRC", "Local"])
+        }
+    }
+}
+
+fn is_locale(value: &str) -> bool {
+    let (name, encoding) = value.split_once('.').unwrap_or((value, "utf8"));
+    let is_code = |code: &str| code.len() <= 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
+    is_one_of(encoding, &["utf8", "utf-8"]) && (name == "POSIX" || name.splitn(2, ['_', '-']).all(is_code))
+}
+
+fn is_host(value: &str) -> bool {
+    if value.parse::<std::net::IpAddr>().is_ok() || value.parse::<std::net::SocketAddr>().is_ok() {
+        return true;
+    }
+    let (name, port) = value.split_once(':').unwrap_or((value, "0"));
+    port.parse::<u16>().is_ok()
+        && !has_token(name)
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-_*".contains(&byte))
+}
+
+/// User information does not count against a URL: it is masked wherever it appears.
+fn is_url(value: &str) -> bool {
+    let value = url::strip(value);
+    let Some((scheme, rest)) = value.split_once("://") else { return false };
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    match scheme {
+        "unix" => is_path(rest),
+        _ if DATABASE_SCHEMES.contains(&scheme) => is_host(host) && is_word(path),
+        _ => WEB_SCHEMES.contains(&scheme) && is_host(host) && path.is_empty(),
+    }
+}
+
+/// A path, a search path, or a share such as `//nas/media` or `nas:/media`.
+fn is_path(value: &str) -> bool {
+    let path = value.split_once(':').filter(|(host, _)| is_host(host)).map_or(value, |(_, path)| path);
+    ["/", "./", "../", "~/"].iter().any(|start| path.starts_with(start))
+        && !value.contains("://")
+        && path.chars().all(|c| c.is_alphanumeric() || "/._-:~ ".contains(c))
+}
+
+fn is_version(value: &str) -> bool {
+    let first = value.split(['.', '-', '+', '_']).next().unwrap_or(value);
+    let number = first.strip_prefix('v').unwrap_or(first);
+    is_made_of(value, ".-+_~") && ((is_digits(number) && number.len() <= 4) || CHANNELS.contains(&first))
+}
+
+fn is_image(value: &str) -> bool {
+    let name =
+        value.split_once("@sha256:").filter(|(_, hex)| hex.len() == 64).map_or(value, |(name, _)| name);
+    let is_qualified = name.contains([':', '/']) && !name.contains("//") && is_made_of(name, "._-:/");
+    (is_qualified || is_word(name)) && !has_token(name)
+}
+
+fn is_schedule(value: &str) -> bool {
+    match value.strip_prefix('@') {
+        Some(name) => is_word(name) || name.strip_prefix("every ").is_some_and(is_number),
+        None => {
+            value.split(' ').count() >= 5 && value.chars().all(|c| c.is_ascii_digit() || "*/,-? ".contains(c))
+        }
+    }
+}
+
+fn is_routing_rule(value: &str) -> bool {
+    let matchers =
+        ["", "Host", "HostRegexp", "HostSNI", "Path", "PathPrefix", "PathRegexp", "Method", "ClientIP"];
+    // Even pieces lie outside the quoted arguments.
+    let mut outside =
+        value.split(['`', '"']).step_by(2).flat_map(|code| code.split(|c| "()&|!, \\".contains(c)));
+    value.contains('(') && outside.all(|word| matchers.contains(&word))
+}
+
+fn is_mount_option(option: &str) -> bool {
+    match option.split_once('=') {
+        Some((name, value)) => MOUNT_SETTINGS.contains(&name) && is_made_of(value, "._-:"),
+        None => MOUNT_FLAGS.contains(&option),
+    }
+}

@@ -1,0 +1,109 @@
+//! Credentials that are known by their form: in URLs, in HTTP headers, and private keys.
+
+use memchr::{memchr_iter, memchr2_iter, memmem};
+
+use super::{Span, ends_with_ignoring_case, leading, span_of, url, words};
+
+/// Adds the span of every credential in the text, in no order. Returns whether the text ends
+/// inside a private key.
+pub(crate) fn find(text: &str, spans: &mut Vec<Span>) -> bool {
+    spans.extend(url::user_information(text));
+    query_credentials(text, spans);
+    header_tokens(text, spans);
+    web_tokens(text, spans);
+    private_keys(text, spans)
+}
+
+/// The index after the line that closes a private key.
+pub(crate) fn end_of_private_key(text: &str) -> Option<usize> {
+    key_marker(text, "-----END ").map(|marker| marker.end)
+}
+
+/// `?token=…` and its like.
+fn query_credentials(text: &str, spans: &mut Vec<Span>) {
+    let mut done = 0;
+    for mark in memchr2_iter(b'?', b'&', text.as_bytes()) {
+        if mark < done {
+            continue;
+        }
+        let name = leading(&text[mark + 1..], |c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+        if let Some(rest) = text[mark + 1 + name.len()..].strip_prefix('=')
+            && words::mentions_a_secret(name)
+            && !rest.starts_with('[')
+        {
+            let value =
+                span_of(text, leading(rest, |c| !c.is_whitespace() && !matches!(c, '&' | '"' | '\'')));
+            done = value.end;
+            spans.extend((!value.is_empty()).then_some(value));
+        }
+    }
+}
+
+/// What follows `Bearer` or `Basic`, unless these are words of a sentence.
+fn header_tokens(text: &str, spans: &mut Vec<Span>) {
+    for space in memchr_iter(b' ', text.as_bytes()) {
+        let before = &text[..space];
+        let Some(scheme) =
+            ["bearer", "basic", "token"].into_iter().find(|s| ends_with_ignoring_case(before, s))
+        else {
+            continue;
+        };
+        let rest = text[space..].trim_start_matches(' ');
+        let token =
+            leading(rest, |c| words::is_base64(c) || matches!(c, '-' | '_' | '.' | '~' | ':' | '|' | '%'));
+        let header = before[..space - scheme.len()].trim_end_matches([' ', ':', '=', '"', '\'', '[', '\\']);
+        let is_token = match scheme {
+            _ if ends_with_ignoring_case(header, "authorization") => !token.is_empty(),
+            "bearer" => token.len() >= 8 && !follows_bearer_in_prose(token),
+            "basic" => token.len() >= 8 && token.chars().all(words::is_base64) && !words::is_ordinary(token),
+            _ => false,
+        };
+        spans.extend(is_token.then(|| span_of(text, token)));
+    }
+}
+
+fn follows_bearer_in_prose(word: &str) -> bool {
+    ["auth", "credential", "error=", "realm=", "required", "token"].iter().any(|start| {
+        word.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start))
+            && words::is_ordinary(word.trim_end_matches('='))
+    })
+}
+
+/// JSON Web Tokens, which are bearer tokens under any name.
+fn web_tokens(text: &str, spans: &mut Vec<Span>) {
+    let mut done = 0;
+    while let Some(offset) = memmem::find(&text.as_bytes()[done..], b"eyJ") {
+        let token =
+            leading(&text[done + offset..], |c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
+        let span = span_of(text, token);
+        done = span.end;
+        spans.extend(token.contains(".eyJ").then_some(span));
+    }
+}
+
+fn private_keys(text: &str, spans: &mut Vec<Span>) -> bool {
+    let mut done = 0;
+    while let Some(begin) = key_marker(&text[done..], "-----BEGIN ") {
+        let start = done + begin.start;
+        let Some(length) = end_of_private_key(&text[start..]) else {
+            spans.push(start..text.len());
+            return true;
+        };
+        done = start + length;
+        spans.push(start..done);
+    }
+    false
+}
+
+/// The first `-----BEGIN … PRIVATE KEY-----`, or the first such `END`.
+fn key_marker(text: &str, opening: &str) -> Option<Span> {
+    let mut done = 0;
+    loop {
+        let start = done + memmem::find(&text.as_bytes()[done..], opening.as_bytes())?;
+        let label = leading(&text[start + opening.len()..], |c| c.is_ascii_alphanumeric() || c == ' ');
+        done = span_of(text, label).end;
+        if label.contains("PRIVATE KEY") {
+            return Some(start..done + text[done..].bytes().take(5).take_while(|&byte| byte == b'-').count());
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The crate's behaviour, through its public interface.
+
+mod edit;
+mod files;
+mod free_text;
+mod fuzz;
+mod marked;
+mod replies;
+mod resources;
+mod scale;
+mod schemas;
+mod set_env;
