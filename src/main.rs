@@ -1,1 +1,5 @@
-fn main() {}
+//! The `arcane-mcp` command.
+
+fn main() -> std::process::ExitCode {
+    arcane_mcp::cli::main()
+}

@@ -50,7 +50,10 @@ pub fn write(source: &Path, root: &Path) -> Result<()> {
     let paths = reduce(&v2_8);
     fs::create_dir_all(core.join("tests/data"))?;
     fs::write(core.join("data/arcane-2.8.json"), document("2.8.0", &paths, &v2_8))?;
-    fs::write(core.join("data/arcane-3.0.json"), document("3.0.0", &from_routes(&routes, &paths, &v2_8)?, &v2_8))?;
+    fs::write(
+        core.join("data/arcane-3.0.json"),
+        document("3.0.0", &from_routes(&routes, &paths, &v2_8)?, &v2_8),
+    )?;
     fs::write(core.join("tests/data/arcane-2.0.json"), document("2.0.0", &reduce(&v2_0), &v2_0))?;
     Ok(())
 }
@@ -72,7 +75,9 @@ fn operation_facts(operation: &Value) -> Value {
         .collect();
     let content = |holder: &Value| -> Value {
         let schemas = members(&holder["content"]);
-        schemas.map(|(kind, media)| (kind.clone(), json!({"schema": schema_facts(&media["schema"])}))).collect()
+        schemas
+            .map(|(kind, media)| (kind.clone(), json!({"schema": schema_facts(&media["schema"])})))
+            .collect()
     };
 
     let mut facts = json!({"operationId": id, "parameters": parameters});
@@ -109,22 +114,31 @@ fn from_routes(routes: &str, old: &Paths, original: &Value) -> Result<Paths> {
         old.values().flat_map(Map::values).filter_map(|op| Some((op["operationId"].as_str()?, op))).collect();
     let mut paths = Paths::new();
     for line in routes.lines().skip(1) {
-        let [method, path, id, selector, _] =
-            line.split('\t').collect::<Vec<_>>().try_into().ok().with_context(|| format!("bad route: {line}"))?;
-        let verbs: Vec<&str> = selector.strip_prefix("action=").map_or(vec![], |verbs| verbs.split('|').collect());
+        let [method, path, id, selector, _] = line
+            .split('\t')
+            .collect::<Vec<_>>()
+            .try_into()
+            .ok()
+            .with_context(|| format!("bad route: {line}"))?;
+        let verbs: Vec<&str> =
+            selector.strip_prefix("action=").map_or(vec![], |verbs| verbs.split('|').collect());
         let twins = twins(id, &verbs, &old);
 
         let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
-        let mut parameters: Vec<Value> =
-            names.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}})).collect();
+        let mut parameters: Vec<Value> = names
+            .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
+            .collect();
         for parameter in twins.iter().flat_map(|twin| elements(&twin["parameters"])) {
-            if parameter["in"] == "query" && !parameters.iter().any(|known| known["name"] == parameter["name"]) {
+            if parameter["in"] == "query"
+                && !parameters.iter().any(|known| known["name"] == parameter["name"])
+            {
                 parameters.push(parameter.clone());
             }
         }
         if let Some((name, values)) = selector.split_once('=') {
             let schema = json!({"type": "string", "enum": values.split('|').collect::<Vec<_>>()});
-            parameters.push(json!({"name": name, "in": "query", "required": name == "action", "schema": schema}));
+            parameters
+                .push(json!({"name": name, "in": "query", "required": name == "action", "schema": schema}));
         }
 
         let mut operation = json!({"operationId": id, "parameters": parameters});
@@ -133,7 +147,9 @@ fn from_routes(routes: &str, old: &Paths, original: &Value) -> Result<Paths> {
         }
         match twins.first() {
             None => operation["x-open"] = true.into(),
-            Some(twin) if twin.get("responses").is_some() => operation["responses"] = twin["responses"].clone(),
+            Some(twin) if twin.get("responses").is_some() => {
+                operation["responses"] = twin["responses"].clone()
+            }
             Some(_) => {}
         }
         paths.entry(path.to_owned()).or_default().insert(method.to_lowercase(), operation);
@@ -144,13 +160,17 @@ fn from_routes(routes: &str, old: &Paths, original: &Value) -> Result<Paths> {
 /// The 2.8 operations that do the same job: the one with the same ID, and those that share an entry.
 fn twins<'d>(id: &str, verbs: &[&str], old: &BTreeMap<&str, &'d Value>) -> Vec<&'d Value> {
     if verbs.is_empty()
-        && let Some(same) = old.get(id).or_else(|| old.get(id.replace("build-workspace", "volume-workspace").as_str()))
+        && let Some(same) =
+            old.get(id).or_else(|| old.get(id.replace("build-workspace", "volume-workspace").as_str()))
     {
         return vec![same];
     }
     let bare = |reference: &'static String| reference.split([':', '@']).next().unwrap_or_default();
-    let sharing = table::entries().filter(|(_, entry)| entry.op.iter().any(|reference| bare(reference) == id));
-    sharing.filter_map(|(_, entry)| entry.op.iter().find_map(|reference| old.get(bare(reference)).copied())).collect()
+    let sharing =
+        table::entries().filter(|(_, entry)| entry.op.iter().any(|reference| bare(reference) == id));
+    sharing
+        .filter_map(|(_, entry)| entry.op.iter().find_map(|reference| old.get(bare(reference)).copied()))
+        .collect()
 }
 
 /// One body that holds the fields of all twins.

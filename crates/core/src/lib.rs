@@ -1,1 +1,30 @@
+//! Everything that arcane-mcp knows about Arcane, and nothing about MCP.
+//!
+//! A [`Session`] is the only way in. It runs a [`Call`] through one pipeline: policy, arguments, names,
+//! confirmation, request, masking, trimming and audit. The HTTP client is private, so no other path to
+//! Arcane can compile.
+
 pub mod catalog;
+mod client;
+mod config;
+mod error;
+pub mod find;
+#[cfg(test)]
+mod fuzz;
+mod json;
+pub mod output;
+mod pipeline;
+mod policy;
+mod procedures;
+mod version;
+mod workflows;
+
+pub use client::{Connection, Credential};
+pub use config::Config;
+pub use error::{Error, Fault, Result};
+pub use json::{Json, Object};
+pub use pipeline::{
+    Answer, Arcane, Call, Caller, Origin, Progress, Purpose, Question, Reply, Session, Unattended,
+    parse_boolean,
+};
+pub use policy::{Confirm, Patterns, Policy, Secrets};

@@ -67,7 +67,7 @@ pub struct Entry {
     /// Values used when the caller gives none.
     #[serde(default)]
     pub defaults: Map<String, Value>,
-    /// Schemas of parameters that the document may lack. Where it has one, only the description is used.
+    /// Schemas that describe the document's parameters, and stand in where it leaves a request open.
     #[serde(default)]
     pub params: Map<String, Value>,
     /// Arcane requires body fields that mean nothing to most callers. Those not in `require` become
@@ -90,6 +90,9 @@ pub struct Entry {
     /// Dotted paths of the secret that the action exists to create, which is therefore shown.
     #[serde(default)]
     pub creates: Vec<String>,
+    /// Dotted paths at which Arcane reports a failure under HTTP 200.
+    #[serde(default)]
+    pub failures: Vec<String>,
 
     /// Arcane answers only when the work is done, which can outlast a plain request's timeout.
     #[serde(default)]
@@ -104,6 +107,92 @@ pub struct Entry {
     /// The reply is a file, to be saved as `saveAs`.
     #[serde(default)]
     pub download: bool,
+    /// Where the body is a multipart form, the part that carries the `params` as JSON text.
+    pub form_part: Option<String>,
+
+    /// The path of a WebSocket under the host. No document lists these.
+    pub socket: Option<String>,
+    /// The identifiers that a workflow takes, since it has no path to name them.
+    #[serde(default)]
+    pub takes: Vec<String>,
+    /// Schemas of the parameters that the procedure reads itself.
+    #[serde(default)]
+    pub own: Map<String, Value>,
+    /// The actions without which the procedure cannot work. Excluding one withholds this action too.
+    #[serde(default)]
+    pub needs: Vec<String>,
+    /// The code that runs in place of one plain request.
+    pub procedure: Option<Procedure>,
+    /// The check that must pass before anything is changed.
+    pub guard: Option<Guard>,
+    /// What tells the user what a destructive call would take.
+    pub impact: Option<Impact>,
+
+    /// No file holds this entry: it was made up for an operation that we do not know.
+    #[serde(skip)]
+    pub derived: bool,
+}
+
+impl Entry {
+    /// Whether the entry has words of its own for a parameter, which marks it as one that matters.
+    pub(crate) fn describes(&self, param: &str) -> bool {
+        self.params.contains_key(param) || self.own.contains_key(param)
+    }
+}
+
+/// The actions that are more than one request. `procedures::run` maps each to its code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Procedure {
+    WaitForActivity,
+    Logs,
+    ContainerStats,
+    SystemStats,
+    Exec,
+    ListFiles,
+    ReadFile,
+    WriteFile,
+    DeleteFile,
+    CreateFolder,
+    PruneVolumes,
+    PruneSystem,
+    Ping,
+    Deploy,
+    Upgrade,
+    SetEnv,
+    Edit,
+    DiagnoseContainer,
+    DiagnoseProject,
+    FleetOverview,
+    FleetAudit,
+}
+
+/// The checks against Arcane's own bugs. `procedures::guards` explains each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Guard {
+    ProjectDefinition,
+    ProjectNameIsUnshared,
+    VolumeExists,
+    RestoreWorks,
+    RestoreFromUploadWorks,
+    UpdaterHonoursTargets,
+    DisablingKeepsConfig,
+}
+
+/// The previews of what a destructive action would take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Impact {
+    Container,
+    AllContainers,
+    Project,
+    Volume,
+    Image,
+    ImagePrune,
+    VolumePrune,
+    NetworkPrune,
+    SystemPrune,
 }
 
 /// Where an update finds the values that it must keep.
@@ -117,6 +206,9 @@ pub struct Merge {
     /// Dotted paths in the object, for body fields that it does not hold under their own name.
     #[serde(default)]
     pub from: IndexMap<String, String>,
+    /// Lists that are merged row by row, each with the member that tells its rows apart.
+    #[serde(default)]
+    pub keys: IndexMap<String, String>,
     /// The update also creates, so a missing object is no error.
     #[serde(default)]
     pub creates: bool,

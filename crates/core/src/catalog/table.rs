@@ -30,7 +30,10 @@ pub fn skip_reason(operation: &str) -> Option<&'static str> {
 }
 
 /// Parses a data file that is compiled in.
-#[expect(clippy::panic, reason = "the text is fixed at build time, and any test that loads it fails on a fault")]
+#[expect(
+    clippy::panic,
+    reason = "the text is fixed at build time, and any test that loads it fails on a fault"
+)]
 pub(crate) fn embedded<T: DeserializeOwned>(name: &str, text: &str) -> T {
     toml::from_str(text).unwrap_or_else(|error| panic!("{name}.toml: {error}"))
 }

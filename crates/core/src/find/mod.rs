@@ -1,0 +1,122 @@
+//! Finds actions by what a person would call them.
+
+mod index;
+mod words;
+
+use std::sync::Arc;
+
+pub(crate) use index::Index;
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use crate::Policy;
+use crate::catalog::{Action, Catalog, HOST, Param};
+use crate::json::{Object, object};
+use crate::output::{drop_empty, shorten};
+
+pub const DEFAULT_LIMIT: usize = 5;
+pub const MAX_LIMIT: usize = 20;
+/// Words beyond this many characters of a query are not searched for.
+const MAX_QUERY_CHARS: usize = 300;
+/// The first result is the likely one, so it gets more room for its parameters.
+const PARAMS_CHARS: [usize; 2] = [560, 130];
+
+/// The actions that match, best first, whether or not they are offered.
+pub fn rank<'c>(catalog: &'c Catalog, query: &str) -> impl Iterator<Item = &'c Arc<Action>> {
+    let ranked = catalog.index.get_or_init(|| Index::new(catalog)).rank(&shorten(query, MAX_QUERY_CHARS));
+    let exact = catalog.get(query.trim());
+    let others = ranked.into_iter().filter_map(|position| catalog.at(position));
+    exact.into_iter().chain(others.filter(move |action| exact.is_none_or(|exact| exact.id() != action.id())))
+}
+
+/// The answer to a query: enough about each action to call it, or the domains if none matches.
+pub fn answer(catalog: &Catalog, policy: &Policy, query: &str, limit: usize) -> Object {
+    let mut ranked = rank(catalog, query).peekable();
+    // Without this, a model would keep searching for what the operator has switched off.
+    let withheld = ranked
+        .peek()
+        .and_then(|best| Some(format!("`{}` fits best, but {}.", best.id(), policy.withholds(best)?)));
+    let offered = ranked.filter(|action| policy.withholds(action).is_none());
+    let results: Vec<Value> =
+        offered.take(limit.clamp(1, MAX_LIMIT)).enumerate().map(|(rank, action)| hit(action, rank)).collect();
+    let is_empty = results.is_empty();
+    let mut answer = object(json!({"results": results}));
+    answer.extend(withheld.map(|reason| ("withheld".to_owned(), reason.into())));
+    if is_empty {
+        let offered = catalog.actions().filter(|action| policy.withholds(action).is_none());
+        let domains: IndexSet<&str> = offered.map(|action| action.domain()).collect();
+        answer.insert("domains".to_owned(), domains.into_iter().collect::<Vec<_>>().join(", ").into());
+        answer.insert(
+            "hint".to_owned(),
+            "Nothing matches. Search again with one of the domains and a verb.".into(),
+        );
+    }
+    answer
+}
+
+/// The IDs that a wrong one was most likely meant to be: by spelling, then by meaning.
+pub(crate) fn nearest<'c>(catalog: &'c Catalog, id: &str) -> Vec<&'c str> {
+    let bound = || catalog.actions().filter(|action| action.unbound().is_none()).map(|action| action.id());
+    let by_spelling = closest(id, bound(), 3);
+    let by_meaning =
+        rank(catalog, id).filter(|action| action.unbound().is_none()).map(|action| action.id()).take(2);
+    let slip = by_spelling.first().copied().filter(|known| strsim::osa_distance(known, id) <= 2);
+    let all: IndexSet<&str> = slip.into_iter().chain(by_meaning).chain(by_spelling).collect();
+    all.into_iter().take(4).collect()
+}
+
+/// The `count` candidates that are spelt most like `given`.
+pub(crate) fn closest<'c>(
+    given: &str,
+    candidates: impl Iterator<Item = &'c str>,
+    count: usize,
+) -> Vec<&'c str> {
+    let given = shorten(given, MAX_QUERY_CHARS).to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        strsim::jaro_winkler(&given, &candidate) + if candidate.contains(&given) { 0.5 } else { 0.0 }
+    };
+    let mut scored: Vec<(f64, &str)> = candidates.map(|candidate| (likeness(candidate), candidate)).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().take(count).map(|(_, candidate)| candidate).collect()
+}
+
+fn hit(action: &Action, rank: usize) -> Value {
+    let signature = action.signature();
+    // The tools' descriptions tell of the optional host and of paging once for all actions.
+    let is_told =
+        |param: &&Param| !param.required && [HOST, "sort", "order", "start"].contains(&param.name.as_str());
+    let (required, optional): (Vec<&Param>, Vec<&Param>) =
+        signature.visible().filter(|param| !is_told(param)).partition(|param| param.required);
+    let (described, plain): (Vec<&Param>, Vec<&Param>) =
+        optional.into_iter().partition(|param| action.entry().describes(&param.name));
+
+    let mut room = PARAMS_CHARS[rank.min(1)];
+    let mut params = Vec::new();
+    let mut left_out = 0;
+    for param in required.into_iter().chain(described).chain(plain) {
+        let mut text = param.sketch();
+        if rank == 0
+            && action.entry().describes(&param.name)
+            && text.len() + param.schema.description.len() < room / 2
+        {
+            text += &format!(" ({})", param.schema.description).replace(" ()", "");
+        }
+        if param.required || text.len() <= room {
+            room = room.saturating_sub(text.len() + 2);
+            params.push(text);
+        } else {
+            left_out += 1;
+        }
+    }
+    params.extend((left_out > 0).then(|| format!("{left_out} more")));
+    let mut hit = object(json!({
+        "id": action.id(),
+        "summary": action.entry().summary,
+        "effect": action.effect(),
+        "params": params.join(", "),
+        "notes": if rank == 0 { action.entry().notes.as_str() } else { "" },
+    }));
+    drop_empty(&mut hit);
+    hit.into()
+}

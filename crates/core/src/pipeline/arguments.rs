@@ -1,0 +1,137 @@
+//! Checks a call's arguments against the action's signature.
+
+use serde_json::Value;
+
+use super::coerce::coerce;
+use crate::catalog::{Action, Effect, Kind, Param, Place, Schema};
+use crate::find::closest;
+use crate::json::{Json, Object};
+use crate::output::{Shape, shorten};
+use crate::{Error, Result};
+
+/// Who wrote the arguments.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Author {
+    Caller,
+    /// One of our procedures. It may set hidden parameters, and on a read it may name filters that
+    /// only some versions have.
+    Procedure,
+}
+
+/// The arguments that every action takes.
+#[derive(Debug, Default)]
+pub(super) struct Common {
+    pub shape: Shape,
+    pub reveal: bool,
+    /// `confirm` among the parameters, where models often put it.
+    pub confirm: bool,
+}
+
+pub(super) fn take_common(action: &Action, given: &mut Object) -> Result<Common> {
+    let mut take = |name: &str, schema: Schema| match given.shift_remove(name) {
+        None | Some(Value::Null) => Ok(Value::Null),
+        Some(value) => coerce(value, &schema, name, false).map_err(|problem| wrong(action, &problem)),
+    };
+    let paths = Schema {
+        splits_at_commas: true,
+        inner: Some(Box::new(Schema::of(Kind::String))),
+        ..Schema::of(Kind::Array)
+    };
+    let detail = Schema { choices: vec!["summary".into(), "full".into()], ..Schema::of(Kind::String) };
+    let mut common = Common {
+        reveal: take("reveal", Schema::of(Kind::Boolean))? == true,
+        confirm: take("confirm", Schema::of(Kind::Boolean))? == true,
+        shape: Shape {
+            fields: take("fields", paths)?.texts("").into_iter().map(str::to_owned).collect(),
+            full: take("detail", detail)? == "full",
+            ..Shape::default()
+        },
+    };
+    // Where Arcane does not page a list, we do.
+    let signature = action.signature();
+    if action.effect() == Effect::Read && signature.get("start").is_none() && signature.others.is_none() {
+        let count = |value: Value| value.as_u64().and_then(|count| usize::try_from(count).ok());
+        common.shape.skip = count(take("start", Schema::of(Kind::Integer))?).unwrap_or(0);
+        if signature.get("limit").is_none() {
+            common.shape.take = count(take("limit", Schema::of(Kind::Integer))?).filter(|limit| *limit > 0);
+        }
+    }
+    Ok(common)
+}
+
+/// The arguments coerced, checked and completed with their defaults.
+pub(super) fn validate(action: &Action, given: Object, author: Author) -> Result<Object> {
+    let signature = action.signature();
+    let is_patch = action.entry().merge.is_some();
+    let mut arguments = Object::new();
+    for (name, value) in given {
+        match signature.get(&name).filter(|param| !param.hidden || author == Author::Procedure) {
+            Some(param) if is_absent(param, &value) => {}
+            Some(param) => {
+                let value = coerce(value, &param.schema, &name, is_patch)
+                    .map_err(|problem| wrong(action, &problem))?;
+                arguments.insert(name, value);
+            }
+            None if signature.others.is_some()
+                && !action.entry().hide.contains(&name)
+                && name != "action" =>
+            {
+                arguments.insert(name, value);
+            }
+            None if author == Author::Procedure && action.effect() == Effect::Read => {}
+            None => return Err(unknown(action, &name)),
+        }
+    }
+    for param in &signature.params {
+        if let Some(default) = &param.default {
+            arguments.entry(&param.name).or_insert_with(|| default.clone());
+        }
+    }
+    match signature.required().find(|name| !arguments.contains_key(*name)) {
+        Some(name) => Err(wrong(action, &format!("`{name}` is missing"))),
+        None => Ok(arguments),
+    }
+}
+
+/// Refuses a value that could steer a request to another route.
+pub(super) fn check_identifier(name: &str, value: &str, slashes: bool) -> Result<()> {
+    let problem = if value.trim().is_empty() {
+        "must not be empty"
+    } else if value.split('/').any(|segment| matches!(segment.trim(), "." | "..")) {
+        "must not be or hold `.` or `..` as a path segment"
+    } else if value.chars().any(|c| "?#%\\".contains(c) || c.is_control() || (c == '/' && !slashes)) {
+        "must not hold /, \\, ?, #, % or control characters"
+    } else {
+        return Ok(());
+    };
+    Err(Error::bad_call(format!("`{name}` {problem}.")).hint("Give one name or ID."))
+}
+
+/// Forms leave what was not filled in as null, and filters as an empty string.
+fn is_absent(param: &Param, value: &Value) -> bool {
+    value.is_null() || (*value == "" && matches!(param.place, Place::Query | Place::RepeatedQuery))
+}
+
+fn unknown(action: &Action, name: &str) -> Error {
+    let signature = action.signature();
+    // `id` and `name` are most often meant as the action's object.
+    let subject = signature.visible().filter(|param| param.required && param.is_identifier()).last();
+    let nearest = match subject {
+        Some(subject) if ["id", "name"].contains(&name) => vec![subject.name.as_str()],
+        _ => closest(
+            name,
+            signature.visible().map(|param| param.name.as_str()).chain(["fields", "detail", "reveal"]),
+            1,
+        ),
+    };
+    wrong(
+        action,
+        &format!("there is no parameter {:?}; the nearest is `{}`", shorten(name, 60), nearest.join("")),
+    )
+}
+
+fn wrong(action: &Action, problem: &str) -> Error {
+    let parameters = shorten(&action.signature().sketch(), 1_500);
+    Error::bad_call(format!("In `{}`, {problem}.", action.id()))
+        .hint(format!("Its parameters are {{{parameters}}}."))
+}

@@ -1,0 +1,275 @@
+//! One call from its checks to its audit record. It is a task of its own, so that it can outlive its caller.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use arcane_secrets::Known;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::arguments::{self, Author, Common};
+use super::audit::Record;
+use super::running::Status;
+use super::step::View;
+use super::{Answer, Call, Purpose, Question, Reply, Session, Step, fan_out, lock};
+use crate::catalog::{Action, Catalog, Effect, Generation, HOST, Procedure};
+use crate::client::failure::unknown_outcome;
+use crate::json::{Json, Object, object};
+use crate::procedures::{guards, impact};
+use crate::{Error, Fault, Result, Secrets, output};
+
+type Asked = (Question, oneshot::Sender<Answer>);
+
+/// What the steps of one call share.
+#[derive(Debug)]
+pub(super) struct Job {
+    pub session: Session,
+    pub status: watch::Sender<Status>,
+    pub record: Mutex<Record>,
+    /// The secrets met so far, which free text must not repeat.
+    pub known: Mutex<Known>,
+    /// Whether the secrets of the call's own object have been added to `known`.
+    pub subject_learned: tokio::sync::OnceCell<()>,
+    /// Whole lists by request, kept until the first write: names, guards and previews ask for the same ones.
+    pub lists: Mutex<HashMap<String, Arc<Vec<Value>>>>,
+    /// In safe mode, what would have been done.
+    pub plan: Mutex<Vec<Value>>,
+    pub has_written: AtomicBool,
+    /// Neither a shutdown nor the deadline may end it half-way.
+    pub must_finish: AtomicBool,
+    questions: mpsc::Sender<Asked>,
+}
+
+/// The caller's end of a job.
+pub(super) struct Handle {
+    pub status: watch::Receiver<Status>,
+    pub questions: mpsc::Receiver<Asked>,
+    pub cancel_on_drop: DropGuard,
+}
+
+impl Job {
+    pub fn start(session: Session, call: Call) -> Handle {
+        let (status, watcher) = watch::channel(Status::default());
+        let (asker, questions) = mpsc::channel(1);
+        let cancelled = CancellationToken::new();
+        let record = Mutex::new(Record::new(&session, &call.origin, &call.action));
+        let (known, subject_learned, lists, plan, has_written, must_finish) = Default::default();
+        let jobs = session.arcane.jobs.clone();
+        let job = Self {
+            session,
+            status,
+            record,
+            known,
+            subject_learned,
+            lists,
+            plan,
+            has_written,
+            must_finish,
+            questions: asker,
+        };
+        jobs.spawn(Arc::new(job).supervise(call, cancelled.clone()));
+        Handle { status: watcher, questions, cancel_on_drop: cancelled.drop_guard() }
+    }
+
+    pub async fn ask(&self, question: Question) -> Answer {
+        let (answer, answered) = oneshot::channel();
+        // A caller that has stopped waiting drops both ends.
+        let _ = self.questions.send((question, answer)).await;
+        answered.await.unwrap_or(Answer::CannotAsk)
+    }
+
+    async fn supervise(self: Arc<Self>, call: Call, cancelled: CancellationToken) {
+        let deadline = call.origin.purpose.deadline(self.session.config().action_timeout);
+        let mut work = Box::pin(self.run(call));
+        let has_written = || self.has_written.load(Ordering::Relaxed);
+        let interruption = async {
+            // A client's timeout arrives as a cancellation, and must not leave a change half-made.
+            let abandoned = async {
+                cancelled.cancelled().await;
+                if has_written() {
+                    std::future::pending().await
+                }
+            };
+            let (fault, cause) = tokio::select! {
+                () = abandoned => (Fault::Cancelled, "The call was cancelled".to_owned()),
+                () = self.session.arcane.stopping.cancelled() => (Fault::Cancelled, "The server is stopping".to_owned()),
+                () = tokio::time::sleep(deadline) => {
+                    (Fault::Timeout, format!("The action passed its deadline of {deadline:?} (ARCANE_MCP_ACTION_TIMEOUT)"))
+                }
+            };
+            if self.must_finish.load(Ordering::Relaxed) {
+                std::future::pending::<()>().await;
+            }
+            if has_written() { unknown_outcome(&cause) } else { Error::new(fault, format!("{cause}.")) }
+        };
+        let outcome = tokio::select! {
+            biased;
+            error = interruption => Err(error),
+            outcome = &mut work => outcome,
+        };
+        let outcome = outcome.map_err(|error| error.scrubbed(&lock(&self.known).scrubber()));
+        let was_preview = !lock(&self.plan).is_empty();
+        lock(&self.record).clone().write(&outcome, was_preview);
+        self.status.send_modify(|status| status.outcome = Some(outcome));
+    }
+
+    async fn run(self: &Arc<Self>, call: Call) -> Result<Reply> {
+        let Call { action, mut params, confirm, origin } = call;
+        let purpose = origin.purpose;
+        if purpose != Purpose::Completion {
+            self.session.admit()?;
+        }
+        let action = self.action(&action, purpose).await?;
+        let common = arguments::take_common(&action, &mut params)?;
+        let (mut step, given) = self.first_step(action, params, &common, purpose)?;
+
+        let value = if fan_out::is_asked_for(&step)? {
+            step.obtain_consent(&given, confirm || common.confirm, common.reveal).await?;
+            fan_out::run(&step).await?
+        } else {
+            step.resolve_names().await?;
+            lock(&self.record).set_subject(&step.action, &step.args);
+            let checked_and_run = async {
+                guards::check(&step).await?;
+                step.obtain_consent(&given, confirm || common.confirm, common.reveal).await?;
+                step.perform().await
+            };
+            match checked_and_run.await {
+                Err(error) => return Err(step.explain(error, purpose).await),
+                Ok(value) => value,
+            }
+        };
+        self.present(&step, value, &common, purpose).await
+    }
+
+    /// The action, if this caller may run it.
+    async fn action(&self, id: &str, purpose: Purpose) -> Result<Arc<Action>> {
+        let permitted = |catalog: &Catalog| {
+            let action = catalog.require(id)?;
+            let policy = self.session.policy();
+            let reason = if purpose.is_view() { policy.forbids(action) } else { policy.withholds(action) };
+            match reason {
+                Some(reason) => Err(Error::new(Fault::Withheld, format!("`{id}` is withheld: {reason}."))),
+                None if purpose == Purpose::ReadTool && action.effect() != Effect::Read => {
+                    Err(Error::bad_call(format!("`{id}` is not a read."))
+                        .hint("Run it with arcane_execute_action."))
+                }
+                None => Ok(Arc::clone(action)),
+            }
+        };
+        match self.session.arcane.discovery.bound_for(id).await {
+            Ok(catalog) => permitted(&catalog),
+            // A call that no Arcane would serve is told so even while this one is down.
+            Err(down) => {
+                let in_either = permitted(&Catalog::built_in(Generation::V3))
+                    .or_else(|_| permitted(&Catalog::built_in(Generation::V2)));
+                Err(in_either.err().unwrap_or(down))
+            }
+        }
+    }
+
+    /// Checks all that can be checked without Arcane. Also gives the arguments as the caller named them.
+    fn first_step(
+        self: &Arc<Self>,
+        action: Arc<Action>,
+        mut params: Object,
+        common: &Common,
+        purpose: Purpose,
+    ) -> Result<(Step, Object)> {
+        let secrets = self.session.policy().secrets;
+        lock(&self.record).reveal = common.reveal;
+        if common.reveal && secrets == Secrets::Never {
+            return Err(Error::new(Fault::Withheld, "`reveal` is switched off by ARCANE_MCP_SECRETS=never."));
+        }
+        if common.reveal && purpose == Purpose::ReadTool {
+            return Err(Error::bad_call("`reveal` needs confirmation.")
+                .hint("Run the call with arcane_execute_action."));
+        }
+        let signature = action.signature();
+        // Some actions moved from a host to Arcane as a whole, and callers name their host out of habit.
+        if signature.get(HOST).is_none()
+            && (action.effect() == Effect::Read || action.domain() == "notification")
+        {
+            params.shift_remove(HOST);
+        }
+        if purpose.is_view() && signature.get("limit").is_some() {
+            params.insert("limit".to_owned(), (-1).into());
+        }
+        let given = arguments::validate(&action, params, Author::Caller)?;
+        let mut echo = Value::Object(given.clone());
+        if action.effect() != Effect::Read
+            && let Some(path) = arcane_secrets::find_placeholder(&echo)
+        {
+            return Err(Error::refused(format!("`{path}` holds a placeholder, which would overwrite the real secret."))
+                .hint("Leave out what stays. `project.set_env` and `project.edit` change a file without its secrets."));
+        }
+        if signature.body.is_some() || action.effect() != Effect::Read {
+            // Arcane's errors can quote the request.
+            let identifiers = signature.params.iter().filter(|param| param.is_identifier());
+            identifiers.for_each(|param| echo[&param.name] = Value::Null);
+            arcane_secrets::mask_request(&mut echo, &mut lock(&self.known));
+        }
+
+        let view = match purpose {
+            Purpose::Resource => View::Raw,
+            _ if common.reveal || secrets == Secrets::Shown => View::Revealed,
+            _ => View::Masked,
+        };
+        let step = Step::first(Arc::clone(self), action, given.clone(), view);
+        lock(&self.record).set_subject(&step.action, &step.args);
+        step.check_identifiers()?;
+        Ok((step, given))
+    }
+
+    async fn present(&self, step: &Step, value: Value, common: &Common, purpose: Purpose) -> Result<Reply> {
+        let is_identifier =
+            |name: &String| step.action.signature().get(name).is_some_and(|param| param.is_identifier());
+        let identifiers: Object =
+            step.args.clone().into_iter().filter(|(name, _)| is_identifier(name)).collect();
+        let start = usize::try_from(step.args.number("start")).unwrap_or(0);
+        let start = if step.args.number("limit") == -1 { 0 } else { start };
+        let mut value = match purpose {
+            Purpose::Resource => redacted(step, value, &identifiers),
+            Purpose::Completion => object(value),
+            _ if step.is_rehearsal() && step.action.effect() != Effect::Read => {
+                self.rehearsed(step, value).await?
+            }
+            // The result of the awaited call has been given its shape already.
+            _ if step.action.entry().procedure == Some(Procedure::WaitForActivity) => object(value),
+            _ => output::shape(step.action.entry(), object(value), &common.shape, start)?,
+        };
+        output::strip_escapes(&mut value);
+        if purpose.is_tool() {
+            output::fit(&mut value, self.session.config().max_result_chars, start + common.shape.skip);
+        }
+        Ok(Reply { value, identifiers })
+    }
+
+    async fn rehearsed(&self, step: &Step, value: Value) -> Result<Object> {
+        let mut result = object(json!({"safeMode": "Nothing was sent (ARCANE_MCP_SAFE_MODE)."}));
+        let mut plan = lock(&self.plan).clone();
+        match plan.len() {
+            1 => result.insert("request".to_owned(), plan.remove(0)),
+            _ => result.insert("steps".to_owned(), plan.into()),
+        };
+        result.extend(value.get("diff").map(|diff| ("diff".to_owned(), diff.clone())));
+        if step.action.is_destructive_with(&step.args) {
+            let lines = impact::of(step).await?.lines;
+            result.extend((!lines.is_empty()).then(|| ("impact".to_owned(), lines.into())));
+        }
+        Ok(result)
+    }
+}
+
+fn redacted(step: &Step, mut value: Value, identifiers: &Object) -> Object {
+    let paths = arcane_secrets::redact_resource(step.action.operation_id(), step.action.id(), &mut value);
+    if !paths.is_empty() {
+        let mut arguments = identifiers.clone();
+        arguments.extend(step.args.get("limit").map(|limit| ("limit".to_owned(), limit.clone())));
+        arguments.extend(object(json!({"detail": "full", "reveal": true})));
+        value["_redacted"] = json!({"fullValue": step.action.id(), "arguments": arguments, "paths": paths});
+    }
+    object(value)
+}

@@ -1,0 +1,276 @@
+//! Says what a destructive action would take, for the question or the refusal.
+
+use arcane_secrets::FileKind;
+use serde_json::{Value, json};
+
+use super::{guards, prune};
+use crate::Result;
+use crate::catalog::Impact;
+use crate::json::{Json, gather};
+use crate::output::{bytes, listed, short_id, shorten};
+use crate::pipeline::Step;
+use crate::workflows::docker::{self, PROJECT_LABEL};
+
+const MAX_NAMES: usize = 25;
+const MAX_DIFF_CHARS: usize = 2_000;
+const ARCANE_ITSELF: &str =
+    "This is Arcane itself. Without it, nothing here can reach this host to undo the change.";
+
+#[derive(Debug, Default)]
+pub(crate) struct Preview {
+    pub lines: Vec<String>,
+    /// The names of all that would go. A yes holds only while they stay the same.
+    pub subjects: Vec<String>,
+}
+
+pub(crate) async fn of(step: &Step) -> Result<Preview> {
+    let mut preview = Preview::default();
+    let Some(impact) = step.action.entry().impact else { return Ok(preview) };
+    // Only names, paths and sizes are taken from what is read.
+    let step = &step.raw();
+    let described = match impact {
+        Impact::Container => preview.container(step).await,
+        Impact::AllContainers => preview.running_containers(step).await,
+        Impact::Project => preview.project(step).await,
+        Impact::Volume => preview.volume(step).await,
+        Impact::Image => preview.image(step).await,
+        Impact::ImagePrune => preview.image_prune(step, step.arg("mode")).await,
+        Impact::VolumePrune => preview.volume_prune(step, step.args.flag("all")).await,
+        Impact::NetworkPrune => preview.network_prune(step).await,
+        Impact::SystemPrune => preview.system_prune(step).await,
+    };
+    match described {
+        Err(error) if error.is_denial() => {
+            preview.lines.push(format!("What else it would affect could not be read. {}", error.cause()));
+        }
+        other => other?,
+    }
+    Ok(preview)
+}
+
+impl Preview {
+    /// Adds `what: a, b, c`, unless there are none.
+    fn add(&mut self, what: &str, names: &[impl AsRef<str>]) {
+        if !names.is_empty() {
+            self.lines.push(format!("{what}: {}", listed(names, MAX_NAMES)));
+            self.subjects.extend(names.iter().map(|name| name.as_ref().to_owned()));
+        }
+    }
+
+    /// The same for a prune, which also says when it would take nothing.
+    fn add_pruned(&mut self, kind: &str, names: &[impl AsRef<str>], size: Option<i64>) {
+        let size = size.map(|size| format!(" (up to {})", bytes(size))).unwrap_or_default();
+        if names.is_empty() {
+            self.lines.push(format!("No {kind} would be deleted."));
+        }
+        self.add(&format!("{} {kind} deleted{size}", names.len()), names);
+    }
+
+    async fn container(&mut self, step: &Step) -> Result<()> {
+        let container = step.call("container.get", json!({"containerId": step.arg("containerId")})).await?;
+        let project = Some(container.text(PROJECT_LABEL)).filter(|project| !project.is_empty());
+        let project = project.map(|project| format!(", part of project {project}")).unwrap_or_default();
+        self.lines.push(format!(
+            "Container {} is {}{project}.",
+            docker::name(&container),
+            container.text("state.status")
+        ));
+        if step.action.verb() == "delete" {
+            let volumes = container
+                .list("mounts")
+                .iter()
+                .map(|mount| mount.text("name"))
+                .filter(|name| !name.is_empty());
+            let (lost, kept): (Vec<&str>, Vec<&str>) =
+                volumes.partition(|name| step.args.flag("volumes") && docker::is_generated_name(name));
+            self.add("Volumes deleted with their data", &lost);
+            self.add("Volumes kept", &kept);
+        }
+        self.lines.extend(docker::is_arcane(&container).then(|| ARCANE_ITSELF.to_owned()));
+        Ok(())
+    }
+
+    async fn running_containers(&mut self, step: &Step) -> Result<()> {
+        let containers = docker::containers(step).await?;
+        let running = containers
+            .iter()
+            .filter(|container| container["state"] == "running" && !docker::is_arcane(container));
+        self.add("Containers stopped", &running.map(docker::name).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    async fn project(&mut self, step: &Step) -> Result<()> {
+        let project = step.call("project.compose", json!({"projectId": step.arg("projectId")})).await?;
+        let all_containers = docker::containers(step).await?;
+        let name = guards::compose_name(project.text("name"));
+        let is_its = |container: &&Value| {
+            container.text(PROJECT_LABEL) == name
+                || container["labels"]["com.docker.compose.project.working_dir"] == project["path"]
+        };
+        let containers: Vec<&Value> = all_containers.iter().filter(is_its).collect();
+        let names: Vec<&str> = containers.iter().copied().map(docker::name).collect();
+        match step.action.verb() {
+            "update" => self.replaced_files(step, &project),
+            "down" | "destroy" => self.add("Containers removed", &names),
+            _ => self.add("Containers that may be recreated", &names),
+        }
+
+        let mounts = || containers.iter().flat_map(|container| container.list("mounts"));
+        if ["down", "destroy"].contains(&step.action.verb()) || step.args.flag("recreateVolumes") {
+            let all_volumes = step.whole_list("volume.list", json!({})).await?;
+            let labels: Vec<&str> =
+                containers.iter().map(|container| container.text(PROJECT_LABEL)).chain([&*name]).collect();
+            let named = all_volumes
+                .iter()
+                .filter(|volume| labels.contains(&volume.text(PROJECT_LABEL)))
+                .map(|volume| volume.text("name"));
+            let anonymous = mounts()
+                .map(|mount| mount.text("name"))
+                .filter(|name| docker::is_generated_name(name))
+                .map(short_id);
+            let fate = match (step.args.flag("removeVolumes"), step.args.flag("recreateVolumes")) {
+                (true, _) => "Volumes deleted with their data",
+                (_, true) => "Volumes emptied if their definition changed",
+                _ => "Volumes kept",
+            };
+            self.add(fate, &named.chain(anonymous).collect::<Vec<_>>());
+        }
+        if step.action.verb() == "destroy" && step.args.flag("removeFiles") {
+            let folder = format!("{}/", project.text("path"));
+            self.add("Folder deleted with everything in it", &[project.text("path")]);
+            self.add(
+                "Mounted data in that folder",
+                &mounts().filter_map(|mount| mount.text("source").strip_prefix(&folder)).collect::<Vec<_>>(),
+            );
+        } else if step.action.verb() == "destroy" {
+            self.add("Folder kept", &[project.text("path")]);
+        }
+        self.lines.extend(
+            containers.iter().any(|container| docker::is_arcane(container)).then(|| ARCANE_ITSELF.to_owned()),
+        );
+        Ok(())
+    }
+
+    fn replaced_files(&mut self, step: &Step, project: &Value) {
+        for (name, kind) in [
+            ("composeContent", FileKind::Compose),
+            ("overrideContent", FileKind::Compose),
+            ("envContent", FileKind::Dotenv),
+        ] {
+            if step.args.contains_key(name) {
+                let diff = step.with_known(|known| kind.diff(project.text(name), step.arg(name), known));
+                self.lines.push(format!("`{name}` is replaced whole:\n{}", shorten(&diff, MAX_DIFF_CHARS)));
+            }
+        }
+    }
+
+    async fn volume(&mut self, step: &Step) -> Result<()> {
+        let name = step.arg("volumeName");
+        if name == docker::BACKUP_VOLUME {
+            self.lines.push(
+                "This is Arcane's own volume, and it holds every volume backup on this host.".to_owned(),
+            );
+        }
+        let containers = docker::containers(step).await?;
+        let mounts_it =
+            |container: &&Value| gather(container, "mounts.name").iter().any(|mounted| *mounted == name);
+        let users: Vec<&Value> = containers.iter().filter(mounts_it).collect();
+        self.add(
+            &format!("Volume {name} is used by"),
+            &users.iter().copied().map(docker::name).collect::<Vec<_>>(),
+        );
+        self.lines.extend(users.is_empty().then(|| format!("No container uses volume {name}.")));
+        self.lines.extend(users.iter().any(|user| docker::is_arcane(user)).then(|| ARCANE_ITSELF.to_owned()));
+        if step.action.id() == "volume.delete" {
+            step.call("volume.get", json!({"volumeName": name})).await?;
+            let backups = step.all("volume_backup.list", json!({"volumeName": name})).await?;
+            let size = prune::sizes(step).await.and_then(|sizes| sizes.get(name).copied());
+            self.lines.push(format!(
+                "It holds {} and has {} backups.",
+                size.map_or("data of unknown size".to_owned(), bytes),
+                backups.len()
+            ));
+        }
+        Ok(())
+    }
+
+    async fn image(&mut self, step: &Step) -> Result<()> {
+        let images = step.whole_list("image.list", json!({})).await?;
+        for image in images.iter().filter(|image| image["id"] == step.arg("imageId")) {
+            self.add(
+                &format!("Image deleted ({}), with its tags", bytes(image.number("size"))),
+                &image_names(image),
+            );
+            self.add(
+                "Used by",
+                &gather(image, "usedBy.name").into_iter().filter_map(Value::as_str).collect::<Vec<_>>(),
+            );
+        }
+        Ok(())
+    }
+
+    async fn image_prune(&mut self, step: &Step, mode: &str) -> Result<()> {
+        let images = step.whole_list("image.list", json!({})).await?;
+        let is_dangling = |image: &Value| image.texts("repoTags").iter().all(|tag| tag.starts_with("<none>"));
+        let pruned: Vec<&Value> = images
+            .iter()
+            .filter(|image| !image.flag("inUse") && (mode != "dangling" || is_dangling(image)))
+            .collect();
+        let names: Vec<String> = pruned.iter().map(|image| image_names(image).join(" = ")).collect();
+        let kind = if mode == "olderThan" { "images, if old enough," } else { "images" };
+        self.add_pruned(kind, &names, Some(pruned.iter().map(|image| image.number("size")).sum()));
+        Ok(())
+    }
+
+    async fn volume_prune(&mut self, step: &Step, all: bool) -> Result<()> {
+        let names = prune::preview(step, all).await?;
+        let sizes = if names.is_empty() { None } else { prune::sizes(step).await };
+        self.add_pruned(
+            "volumes",
+            &names,
+            sizes.map(|sizes| names.iter().filter_map(|name| sizes.get(name)).sum()),
+        );
+        Ok(())
+    }
+
+    async fn network_prune(&mut self, step: &Step) -> Result<()> {
+        let networks = step.whole_list("network.list", json!({})).await?;
+        let unused = networks.iter().filter(|network| !network.flag("inUse") && !network.flag("isDefault"));
+        self.add_pruned("networks", &unused.map(|network| network.text("name")).collect::<Vec<_>>(), None);
+        Ok(())
+    }
+
+    async fn system_prune(&mut self, step: &Step) -> Result<()> {
+        let mode =
+            |kind: &str| Some(step.args.at(kind).text("mode")).filter(|mode| !["", "none"].contains(mode));
+        if let Some(mode) = mode("containers") {
+            let containers = docker::containers(step).await?;
+            let stopped = containers
+                .iter()
+                .filter(|container| ["exited", "created", "dead"].contains(&container.text("state")));
+            let kind =
+                if mode == "olderThan" { "stopped containers, if old enough," } else { "stopped containers" };
+            self.add_pruned(kind, &stopped.map(docker::name).collect::<Vec<_>>(), None);
+        }
+        if let Some(mode) = mode("images") {
+            self.image_prune(step, mode).await?;
+        }
+        if mode("networks").is_some() {
+            self.network_prune(step).await?;
+        }
+        if mode("containers").is_some() && mode("images").or(mode("networks")).is_some() {
+            self.lines.push("Images and networks that only those containers use may go too.".to_owned());
+        }
+        if let Some(mode) = mode("volumes") {
+            self.volume_prune(step, mode == "all").await?;
+        }
+        self.lines.extend(mode("buildCache").map(|mode| format!("Build cache deleted: {mode}")));
+        Ok(())
+    }
+}
+
+fn image_names(image: &Value) -> Vec<&str> {
+    let tags: Vec<&str> =
+        image.texts("repoTags").into_iter().filter(|tag| !tag.starts_with("<none>")).collect();
+    if tags.is_empty() { vec![short_id(image.text("id"))] } else { tags }
+}

@@ -1,0 +1,372 @@
+//! `project.upgrade`: pull, deploy and verify, and put the old images back if the new ones fail.
+//!
+//! The way back is to move each tag to its old image again and deploy. That leaves the compose file
+//! alone, and the update shows as pending again.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use serde_json::{Value, json};
+
+use super::verify::{Verdict, Watch, trouble};
+use super::{deploy, docker};
+use crate::json::{Json, object};
+use crate::output::short_id;
+use crate::pipeline::{Running, Step};
+use crate::{Error, Fault, Result};
+
+/// How long a health check may stay without a verdict, as it does during a migration.
+const HEALTH_PATIENCE: Duration = Duration::from_secs(600);
+/// The old version has run before, so a shorter watch tells whether it runs again.
+const MAX_ROLLBACK_WATCH: Duration = Duration::from_secs(10);
+const DATA_NOTE: &str = "Data was not rolled back: what the new version changed in volumes stays changed.";
+
+/// One image reference of the project, and the image that runs under it.
+#[derive(Debug)]
+struct Pinned {
+    reference: String,
+    services: Vec<String>,
+    image_id: String,
+    /// The registry digest, by which the old image can be pulled again.
+    digest: Option<String>,
+    /// Whether the caller asked for one of its services.
+    is_chosen: bool,
+}
+
+struct Upgrade<'s> {
+    step: &'s Step,
+    /// The project's folder, which serves as the context of a build.
+    folder: String,
+    images: Vec<Pinned>,
+    /// Containers that were failing before, and so cannot speak against the new version.
+    already_failing: Vec<String>,
+    watch_time: Duration,
+}
+
+pub(crate) async fn run(step: &Step) -> Result<Value> {
+    step.set_handle(&Running::new_id());
+    let upgrade = Upgrade::note_what_runs(step).await?;
+    let previous = object(json!({"previous": upgrade.previous()}));
+    step.tell_early(previous.clone());
+    step.insist();
+    upgrade.prove_way_back().await.map_err(|error| {
+        error.context("Refused: the old images could not be put back. Nothing was changed.")
+    })?;
+    let mut result =
+        upgrade.pull_deploy_verify().await.map_err(|error| error.details(previous.clone().into()))?;
+    if result["status"] == "upgraded" {
+        result["previous"] = upgrade.previous();
+    }
+    Ok(result)
+}
+
+impl<'s> Upgrade<'s> {
+    async fn note_what_runs(step: &'s Step) -> Result<Self> {
+        // Only image references and policies are taken from the resolved configuration.
+        let project = step.raw().call("project.runtime", json!({"projectId": step.arg("projectId")})).await?;
+        let (all, chosen) = (project.list("runtimeServices"), step.args.texts("services"));
+        if let Some(unknown) = chosen.iter().find(|name| !all.iter().any(|service| service["name"] == **name))
+        {
+            let names: Vec<&str> = all.iter().map(|service| service.text("name")).collect();
+            return Err(Error::bad_call(format!("The project has no service {unknown:?}."))
+                .hint(format!("It has: {}.", names.join(", "))));
+        }
+        let services: Vec<&Value> =
+            all.iter().filter(|service| !service.text("containerId").is_empty()).collect();
+        let inspect =
+            |service: &&Value| step.call("container.get", json!({"containerId": service["containerId"]}));
+        let containers = try_join_all(services.iter().map(inspect)).await?;
+        if !containers.iter().any(|container| container.flag("state.running")) {
+            return Err(Error::refused(
+                "Nothing of this project runs, so there is no version to go back to.",
+            )
+            .hint("Use `project.redeploy {projectId}`, which pulls and starts it."));
+        }
+        if containers.iter().any(docker::is_arcane) {
+            return Err(Error::refused(
+                "This project holds Arcane itself, which could not roll itself back.",
+            )
+            .hint("Use `server.upgrade`."));
+        }
+
+        let mut images: Vec<Pinned> = Vec::new();
+        for (service, container) in services.iter().zip(&containers) {
+            let Some(reference) = tag_in_use(service, container)? else { continue };
+            let (name, image_id) = (service.text("name"), container.text("imageId"));
+            let is_chosen = chosen.is_empty() || chosen.contains(&name);
+            match images.iter_mut().find(|pinned| pinned.reference == reference) {
+                Some(pinned) if pinned.image_id != image_id => {
+                    return Err(no_way_back(&format!(
+                        "{name} and {} run different images under one tag",
+                        pinned.services[0]
+                    )));
+                }
+                Some(pinned) => {
+                    pinned.is_chosen |= is_chosen;
+                    pinned.services.extend(
+                        (!pinned.services.iter().any(|known| known == name)).then(|| name.to_owned()),
+                    );
+                }
+                None => {
+                    let image = step.call("image.get", json!({"imageId": image_id})).await?;
+                    let digest =
+                        image.text("repoDigests.0").split_once('@').map(|(_, digest)| digest.to_owned());
+                    let (reference, image_id) = (reference.to_owned(), image_id.to_owned());
+                    images.push(Pinned {
+                        reference,
+                        services: vec![name.to_owned()],
+                        image_id,
+                        digest,
+                        is_chosen,
+                    });
+                }
+            }
+        }
+        let failing = containers
+            .iter()
+            .filter(|container| trouble(container, container.text("state.startedAt")).is_some());
+        Ok(Self {
+            step,
+            folder: project.text("path").to_owned(),
+            images,
+            already_failing: failing.map(|container| container.text("id").to_owned()).collect(),
+            watch_time: Duration::from_secs(step.args.number("verifySeconds").unsigned_abs()),
+        })
+    }
+
+    /// Tags an image with the tag that it already has: that changes nothing, and proves route and permission.
+    async fn prove_way_back(&self) -> Result<()> {
+        let Some(pinned) = self.images.iter().find(|pinned| pinned.is_chosen) else { return Ok(()) };
+        self.step.progress("Proving the way back");
+        let tagged = self.tagged_images().await?;
+        self.tag(&pinned.reference, tagged_as(&tagged, &pinned.reference).unwrap_or(&pinned.image_id)).await
+    }
+
+    async fn pull_deploy_verify(&self) -> Result<Value> {
+        let step = self.step;
+        for pinned in self.images.iter().filter(|pinned| pinned.is_chosen) {
+            step.progress(&format!("Pulling {}", pinned.reference));
+            if let Err(error) = step.call("image.pull", json!({"imageName": pinned.reference})).await {
+                // Otherwise the next plain deploy would bring a part of the upgrade, unwatched.
+                self.restore_tags()
+                    .await
+                    .map_err(|stuck| stuck.context("A pull failed, and the tags could not be put back."))?;
+                return Err(error.context("Nothing was deployed."));
+            }
+        }
+        if step.is_rehearsal() {
+            self.deploy().await?;
+            step.plan(format!(
+                "Watch for {} s. If a service fails, tag the old images again, deploy and watch",
+                self.watch_time.as_secs()
+            ));
+            return Ok(json!({}));
+        }
+        let moved = self.moved_tags().await?;
+        if moved.is_empty() {
+            return Ok(json!({"status": "already up to date"}));
+        }
+
+        step.progress("Deploying the new images");
+        let failure = match self.deploy_and_watch(self.watch_time).await {
+            Ok(verdict) if verdict.failures.is_empty() && verdict.starting.is_empty() => {
+                let services: Vec<&String> = moved.iter().flat_map(|pinned| &pinned.services).collect();
+                return Ok(
+                    json!({"status": "upgraded", "services": services, "verified": verdict.summary()}),
+                );
+            }
+            Ok(verdict) if verdict.failures.is_empty() => {
+                return Err(Error::new(Fault::OutcomeUnknown, format!("The new version runs, but is not proven ({}).", verdict.summary()))
+                    .hint("It was not rolled back, because a migration may be going on. See `project.diagnose {projectId}`."));
+            }
+            Ok(verdict) => Error::new(Fault::Failed, "The new version failed.")
+                .details(json!({"failed": verdict.failures})),
+            // Without sight of the host, a rollback could as well undo an upgrade that works.
+            Err(error) if error.fault() != Fault::Failed => {
+                return Err(error.context("The upgrade was neither verified nor rolled back."));
+            }
+            Err(error) => error.context("The new version could not be deployed."),
+        };
+        Err(self.roll_back(failure).await)
+    }
+
+    /// Adds the rollback's outcome to `failure`.
+    async fn roll_back(&self, failure: Error) -> Error {
+        self.step.progress("Rolling back");
+        let verdict = async {
+            self.restore_tags().await?;
+            self.deploy_and_watch(self.watch_time.min(MAX_ROLLBACK_WATCH)).await
+        };
+        let (rollback, hint) = match verdict.await {
+            Ok(verdict) if verdict.failures.is_empty() => {
+                (json!({"rolledBack": format!("the old images run again, {}", verdict.summary())}), "")
+            }
+            Ok(verdict) => (
+                json!({"rolledBack": "the old images are back, but THEY FAIL TOO", "failedAfterRollback": verdict.failures}),
+                " Restoring a volume backup may be needed.",
+            ),
+            Err(error) => (
+                json!({"rolledBack": format!("NO, the rollback failed: {}", self.step.scrub(&error.cause()))}),
+                " Pin each `previous` digest as image@digest with `project.edit`, and apply it.",
+            ),
+        };
+        failure.details(rollback).hint(format!("{DATA_NOTE}{hint}"))
+    }
+
+    async fn deploy_and_watch(&self, duration: Duration) -> Result<Verdict> {
+        let watch =
+            |duration, health_patience| Watch { duration, health_patience, ignored: &self.already_failing };
+        match self.deploy().await {
+            // Arcane gave up over a container. If that one was failing before, the watch will tell.
+            Err(error) if deploy::blames_a_container(&error) && !self.already_failing.is_empty() => {}
+            Err(error) if deploy::blames_a_container(&error) => {
+                let verdict = watch(Duration::ZERO, Duration::ZERO).run(self.step).await?;
+                return if verdict.failures.is_empty() { Err(error) } else { Ok(verdict) };
+            }
+            deployed => drop(deployed?),
+        }
+        let verdict = watch(duration, HEALTH_PATIENCE).run(self.step).await?;
+        if verdict.failures.is_empty() {
+            self.check_images_match_tags().await?;
+        }
+        Ok(verdict)
+    }
+
+    /// A deploy that stopped half-way leaves containers that run well, but on the wrong image.
+    async fn check_images_match_tags(&self) -> Result<()> {
+        let project =
+            self.step.call("project.runtime", json!({"projectId": self.step.arg("projectId")})).await?;
+        let tagged = self.tagged_images().await?;
+        for service in
+            project.list("runtimeServices").iter().filter(|service| !service.text("containerId").is_empty())
+        {
+            let pinned =
+                self.images.iter().find(|pinned| pinned.services.iter().any(|name| service["name"] == *name));
+            let Some(wanted) = pinned.and_then(|pinned| tagged_as(&tagged, &pinned.reference)) else {
+                continue;
+            };
+            let container =
+                self.step.call("container.get", json!({"containerId": service["containerId"]})).await?;
+            if container["imageId"] != wanted || container["state"]["status"] == "created" {
+                return Err(Error::new(
+                    Fault::Failed,
+                    format!("The deploy did not start {} on its image.", service.text("name")),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    async fn deploy(&self) -> Result<Value> {
+        // The host's default policy may be to pull, which would undo a rollback.
+        self.step
+            .call(
+                "project.up",
+                json!({"projectId": self.step.arg("projectId"), "pullPolicy": "missing", "verifySeconds": 0}),
+            )
+            .await
+    }
+
+    /// The references whose tag no longer points at the image that ran.
+    async fn moved_tags(&self) -> Result<Vec<&Pinned>> {
+        let tagged = self.tagged_images().await?;
+        Ok(self
+            .images
+            .iter()
+            .filter(|pinned| tagged_as(&tagged, &pinned.reference) != Some(&pinned.image_id))
+            .collect())
+    }
+
+    async fn restore_tags(&self) -> Result<()> {
+        for pinned in self.moved_tags().await? {
+            self.tag(&pinned.reference, &pinned.image_id).await?;
+        }
+        Ok(())
+    }
+
+    /// Older servers have no tag route. There, building nothing on top of an image tags that same image.
+    async fn tag(&self, reference: &str, image_id: &str) -> Result<()> {
+        let step = self.step;
+        let (repository, tag) = docker::split_tag(reference);
+        let tag = if tag.is_empty() { "latest" } else { tag };
+        match step.call("image.tag", json!({"imageId": image_id, "repository": repository, "tag": tag})).await
+        {
+            // A host that lags its manager answers a route that it lacks in several ways.
+            Err(error)
+                if error.is_denial() || error.fault() == Fault::NoRoute || error.status() == Some(501) =>
+            {
+                let build = json!({"contextDir": self.folder, "dockerfileInline": format!("FROM {image_id}\n"), "tags": [reference], "load": true});
+                step.call("image.build", build).await?
+            }
+            tagged => tagged?,
+        };
+        if step.is_rehearsal() || tagged_as(&self.tagged_images().await?, reference) == Some(image_id) {
+            return Ok(());
+        }
+        Err(Error::new(
+            Fault::Failed,
+            format!("{reference} does not point at image {} after tagging.", short_id(image_id)),
+        ))
+    }
+
+    async fn tagged_images(&self) -> Result<Vec<Value>> {
+        self.step.raw().all("image.list", json!({})).await
+    }
+
+    fn previous(&self) -> Value {
+        let chosen = self.images.iter().filter(|pinned| pinned.is_chosen);
+        chosen
+            .map(|pinned| (pinned.services.join(","), pinned.digest.as_deref().unwrap_or(&pinned.image_id)))
+            .collect()
+    }
+}
+
+/// The tag that a service follows. One that is pinned to a digest or built on the host has none.
+fn tag_in_use<'v>(service: &'v Value, container: &Value) -> Result<Option<&'v str>> {
+    let (name, config) = (service.text("name"), &service["serviceConfig"]);
+    let reference = config["image"].as_str().unwrap_or(service.text("image"));
+    if reference.contains("sha256:") && container["image"] == reference || !config["build"].is_null() {
+        return Ok(None);
+    }
+    if familiar(container.text("image")) != familiar(reference) {
+        return Err(no_way_back(&format!(
+            "the compose file gives {name} another image than the one it runs"
+        )));
+    }
+    let policy = config.text("pull_policy");
+    if !["", "missing", "if_not_present", "never"].contains(&policy) {
+        return Err(no_way_back(&format!(
+            "{name} has pull_policy: {policy}, so a rollback would pull the new image again"
+        )));
+    }
+    Ok(Some(reference))
+}
+
+fn no_way_back(reason: &str) -> Error {
+    Error::refused(format!("Refused, for lack of a way back: {reason}.")).hint(
+        "Change that first, or use `project.redeploy {projectId}`, which verifies but does not roll back.",
+    )
+}
+
+/// The ID of the image that has this tag.
+fn tagged_as<'i>(images: &'i [Value], reference: &str) -> Option<&'i str> {
+    let reference = familiar(reference);
+    images
+        .iter()
+        .find(|image| image.texts("repoTags").iter().any(|tag| familiar(tag) == reference))
+        .map(|image| image.text("id"))
+}
+
+/// A reference as Docker lists it.
+fn familiar(reference: &str) -> String {
+    let short = reference
+        .trim_start_matches("index.")
+        .strip_prefix("docker.io/")
+        .unwrap_or(reference)
+        .trim_start_matches("library/");
+    if docker::split_tag(short).1.is_empty() && !short.contains('@') {
+        format!("{short}:latest")
+    } else {
+        short.to_owned()
+    }
+}

@@ -1,0 +1,71 @@
+//! `config`: prints what a client needs to start this server. The key is never printed.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::settings::Settings;
+
+const KEY_PLACEHOLDER: &str = "YOUR_ARCANE_API_KEY";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Client {
+    #[value(alias = "claude")]
+    ClaudeCode,
+    ClaudeDesktop,
+    #[value(name = "vscode", alias = "vs-code")]
+    VsCode,
+    Cursor,
+    Codex,
+    #[value(alias = "gemini")]
+    GeminiCli,
+}
+
+pub fn print(client: Client, settings: &Settings) -> Result<()> {
+    // Desktop clients do not search the shell's PATH.
+    let command = std::env::current_exe()?.to_string_lossy().into_owned();
+    let policy = &settings.core.policy;
+    let switches =
+        [("--demo", settings.demo), ("--read-only", policy.read_only), ("--safe-mode", policy.safe_mode)];
+    let args: Vec<&str> = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag).collect();
+    let url = settings.core.connection.address().unwrap_or("https://arcane.example.com");
+    let key = if matches!(client, Client::VsCode) { "${input:arcane-api-key}" } else { KEY_PLACEHOLDER };
+    let env = if settings.demo { vec![] } else { vec![("ARCANE_URL", url), ("ARCANE_API_KEY", key)] };
+
+    let mut server = json!({"command": command, "args": args, "env": env.iter().copied().collect::<Value>()});
+    let text = match client {
+        Client::VsCode => {
+            server["type"] = "stdio".into();
+            let input = json!({"type": "promptString", "id": "arcane-api-key", "description": "Arcane API key", "password": true});
+            format!("{:#}", json!({"inputs": [input], "servers": {"arcane": server}}))
+        }
+        // JSON's strings and lists of strings are valid TOML.
+        Client::Codex => {
+            let env: Vec<String> =
+                env.iter().map(|(name, value)| format!("{name} = {}", json!(value))).collect();
+            format!(
+                "[mcp_servers.arcane]\ncommand = {}\nargs = {}\nenv = {{ {} }}",
+                server["command"],
+                server["args"],
+                env.join(", ")
+            )
+        }
+        _ => format!("{:#}", json!({"mcpServers": {"arcane": server}})),
+    };
+    super::print(&text);
+
+    let file = match client {
+        Client::ClaudeCode => ".mcp.json in your project",
+        Client::ClaudeDesktop => "claude_desktop_config.json (Settings, Developer, Edit Config)",
+        Client::VsCode => ".vscode/mcp.json",
+        Client::Cursor => "~/.cursor/mcp.json",
+        Client::Codex => "~/.codex/config.toml",
+        Client::GeminiCli => "~/.gemini/settings.json",
+    };
+    let then = if text.contains(KEY_PLACEHOLDER) {
+        format!(", and put your key in place of {KEY_PLACEHOLDER}")
+    } else {
+        String::new()
+    };
+    eprintln!("Add this to {file}{then}.");
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! The command line. With no subcommand it serves MCP; the subcommands use the same pipeline by hand.
+
+mod call;
+mod catalog;
+mod client_config;
+mod doctor;
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use arcane_core::catalog::Generation;
+use arcane_core::{Arcane, Object, find, output};
+use arcane_demo::Demo;
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::settings::declared::{AUDIT_LOG, Flag, GROUPS};
+use crate::settings::{Settings, Source};
+use crate::{http, logging, stdio};
+
+/// The Arcane that `--demo` simulates: the routes of 2.8, with its restore bug mended.
+const DEMO_VERSION: &str = "v2.9.0";
+
+#[derive(Parser)]
+#[command(version, about)]
+#[command(
+    after_help = "Credentials have no flags. Set ARCANE_API_KEY or ARCANE_API_KEY_FILE, or ARCANE_USERNAME and ARCANE_PASSWORD."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find actions by what they do
+    Find {
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// How many to show
+        #[arg(long, default_value_t = find::DEFAULT_LIMIT)]
+        limit: usize,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show an action's effect, route and parameters
+    Describe {
+        id: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run an action
+    Call(call::Arguments),
+    /// Check the connection to Arcane and to each host, and say how to mend what fails
+    Doctor,
+    /// Print the configuration for an MCP client
+    Config { client: client_config::Client },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("arcane-mcp: {error:#}");
+        ExitCode::from(2)
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    let matches = command().get_matches();
+    let subcommand = Cli::from_arg_matches(&matches)?.command;
+    let source = source(&matches);
+    let mut settings = Settings::read(&source)?;
+    if subcommand.is_some() && std::io::stderr().is_terminal() && source.given(&AUDIT_LOG).is_none() {
+        settings.core.audit_log = false;
+    }
+    logging::init(settings.log_level);
+    source
+        .strangers()
+        .iter()
+        .for_each(|variable| tracing::warn!("{variable} is not a setting, and has no effect"));
+
+    // One client is served best by one thread.
+    let mut runtime = if settings.http {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let runtime = runtime.enable_all().build()?;
+    let outcome = runtime.block_on(start(subcommand, settings));
+    // A pending read of standard input would block an orderly shutdown.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<ExitCode> {
+    let _demo = if settings.demo { Some(start_demo(&mut settings).await?) } else { None };
+    if matches!(subcommand, Some(Command::Doctor)) {
+        settings.core.audit_log = false;
+    }
+    let arcane = Arcane::new(settings.core.clone());
+    let outcome = match subcommand {
+        Some(subcommand) => dispatch(subcommand, &arcane, &settings).await,
+        None if settings.http => http::serve(&arcane, &settings).await.map(|()| ExitCode::SUCCESS),
+        None => stdio::serve(&arcane, &settings).await.map(|()| ExitCode::SUCCESS),
+    };
+    arcane.shut_down().await;
+    outcome
+}
+
+async fn dispatch(subcommand: Command, arcane: &Arc<Arcane>, settings: &Settings) -> Result<ExitCode> {
+    let session = arcane.session(settings.credential.clone(), None);
+    match subcommand {
+        Command::Call(arguments) => return call::run(&session, arguments, settings.demo).await,
+        Command::Doctor => return Ok(doctor::run(&session).await),
+        Command::Find { query, limit, json } => {
+            let answer = find::answer(&*session.catalog().await, session.policy(), &query.join(" "), limit);
+            if json { print_value(&answer, true) } else { print(&catalog::found(&answer)) }
+        }
+        Command::Describe { id, json } => match session.catalog().await.require(&id) {
+            Ok(action) if json => print_value(&crate::mcp::describe(action, session.policy()), true),
+            Ok(action) => print(&catalog::described(action, session.policy())),
+            Err(error) => return Ok(call::fail(&error, json)),
+        },
+        Command::Config { client } => client_config::print(client, settings)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command(), "arcane-mcp", &mut script);
+            print(&String::from_utf8_lossy(&script));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn start_demo(settings: &mut Settings) -> Result<Demo> {
+    let demo =
+        Demo::start(arcane_demo::Options { document: Generation::V2.built_in(), version: DEMO_VERSION })
+            .await?;
+    settings.core.connection.set_address(demo.url()).map_err(anyhow::Error::msg)?;
+    Ok(demo)
+}
+
+/// The subcommands, with a flag for each setting that has one.
+fn command() -> clap::Command {
+    let settings =
+        GROUPS.iter().flat_map(|(group, settings)| settings.iter().map(move |setting| (*group, setting)));
+    let flags = settings.filter_map(|(group, setting)| {
+        let default = if ["", "false"].contains(&setting.default) {
+            String::new()
+        } else {
+            format!(", default {}", setting.default)
+        };
+        let help = format!("{} [{}{default}]", setting.help.replace('`', ""), setting.variable);
+        let flag =
+            Arg::new(setting.variable).long(setting.flag_name()?).help(help).help_heading(group).global(true);
+        Some(match setting.flag {
+            Flag::Value(placeholder) => flag.value_name(placeholder),
+            _ => flag.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
+        })
+    });
+    Cli::command().args(flags)
+}
+
+fn source(matches: &ArgMatches) -> Source {
+    let settings =
+        GROUPS.iter().flat_map(|(_, settings)| *settings).filter(|setting| setting.flag != Flag::Never);
+    let flags = settings
+        .filter_map(|setting| Some((setting.variable, matches.get_one::<String>(setting.variable)?.clone())));
+    let variables = std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+    Source::new(flags.collect(), variables)
+}
+
+fn print_value(value: &Object, json: bool) {
+    match json {
+        true => print(&serde_json::to_string_pretty(value).unwrap_or_default()),
+        false if std::io::stdout().is_terminal() => print(&output::aligned(value)),
+        false => print(&output::markdown(value)),
+    }
+}
+
+/// A reader that has left, as `head` does, is no error.
+fn print(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+}

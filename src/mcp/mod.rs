@@ -1,0 +1,231 @@
+//! The MCP server: tools, resources, prompts and completions, in both eras of the protocol.
+
+mod client;
+mod completions;
+mod confirmations;
+mod guides;
+mod prompts;
+mod resources;
+mod surface;
+mod tools;
+mod uri;
+
+use std::sync::Arc;
+
+use arcane_core::{Arcane, Policy, Session};
+use confirmations::Confirmations;
+pub use resources::describe;
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use secrecy::SecretString;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+pub use surface::Surface;
+
+type Context = RequestContext<RoleServer>;
+type Outcome<T> = Result<T, ErrorData>;
+
+/// How long a client may keep what changes only with the server's settings.
+const STATIC_TTL_MS: u64 = 3_600_000;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub surface: Surface,
+    pub elicitation: bool,
+    pub icons: bool,
+    pub resource_links: bool,
+    pub signing_key: Option<SecretString>,
+    pub simulated: bool,
+}
+
+/// Whom a request is served for: one credential, with what it has cached.
+#[derive(Clone)]
+pub struct Tenant {
+    pub session: Session,
+    pub surface: Surface,
+    completions: Arc<completions::Cache>,
+}
+
+impl Tenant {
+    pub fn new(session: Session, surface: Surface) -> Self {
+        Self { session, surface, completions: Arc::default() }
+    }
+}
+
+/// Cheap to clone, as the HTTP transport does for each request.
+#[derive(Clone)]
+pub struct Server(Arc<Shared>);
+
+struct Shared {
+    options: Options,
+    policy: Policy,
+    confirmations: Confirmations,
+    /// The one tenant of stdio. Over HTTP, each request carries its own in its extensions.
+    tenant: Option<Tenant>,
+}
+
+impl Server {
+    pub fn new(arcane: &Arcane, options: &Options, tenant: Option<Tenant>) -> Self {
+        let confirmations = Confirmations::new(options.signing_key.as_ref());
+        Self(Arc::new(Shared {
+            options: options.clone(),
+            policy: arcane.config().policy.clone(),
+            confirmations,
+            tenant,
+        }))
+    }
+
+    fn tenant<'c>(&'c self, context: &'c Context) -> Outcome<&'c Tenant> {
+        let of_request =
+            context.extensions.get::<axum::http::request::Parts>().and_then(|parts| parts.extensions.get());
+        of_request
+            .or(self.0.tenant.as_ref())
+            .ok_or_else(|| ErrorData::new(status_code(401), "The request carries no Arcane key.", None))
+    }
+
+    fn info(&self, surface: Surface, policy: &Policy) -> ServerConfig {
+        let mut capabilities =
+            ServerCapabilities::builder().enable_tools().enable_resources().enable_prompts().build();
+        capabilities.completions = completions::are_offered(policy).then(JsonObject::new);
+        let mut identity = Implementation::new("arcane-mcp", env!("CARGO_PKG_VERSION"));
+        identity.icons = self.0.options.icons.then(|| vec![tools::icon(None)]);
+        ServerConfig::new(capabilities)
+            .with_server_info(identity)
+            .with_instructions(surface.instructions(policy, self.0.options.simulated))
+    }
+
+    fn info_for(&self, context: &Context) -> ServerConfig {
+        self.tenant(context)
+            .map_or_else(|_| self.get_info(), |tenant| self.info(tenant.surface, tenant.session.policy()))
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        self.info(self.0.options.surface, &self.0.policy)
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Outcome<InitializeResult> {
+        context.peer.set_peer_info(request.clone());
+        let mut result = self.negotiate_initialize(&request)?;
+        result.instructions = self.info_for(&context).instructions;
+        Ok(result)
+    }
+
+    async fn discover(&self, context: Context) -> Outcome<DiscoverResult> {
+        Ok(DiscoverResult::from_server_info(
+            self.supported_protocol_versions().into_owned(),
+            self.info_for(&context),
+        ))
+    }
+
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Outcome<ListToolsResult> {
+        refuse_cursor(page)?;
+        let tenant = self.tenant(&context)?;
+        // The other surfaces follow Arcane's version.
+        let ttl = if tenant.surface == Surface::Dynamic { STATIC_TTL_MS } else { 0 };
+        Ok(ListToolsResult::with_all_items(tools::list(tenant, self.0.options.icons).await).with_ttl_ms(ttl))
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Outcome<CallToolResponse> {
+        until_cancelled(&context, tools::call(self, self.tenant(&context)?, request, &context)).await
+    }
+
+    async fn list_resources(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Outcome<ListResourcesResult> {
+        refuse_cursor(page)?;
+        let fixed = resources::list_fixed(self.tenant(&context)?.session.policy());
+        Ok(ListResourcesResult::with_all_items(build(fixed)?).with_ttl_ms(STATIC_TTL_MS))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Outcome<ListResourceTemplatesResult> {
+        refuse_cursor(page)?;
+        let templates = resources::list_templates(self.tenant(&context)?.session.policy());
+        Ok(ListResourceTemplatesResult::with_all_items(build(templates)?).with_ttl_ms(STATIC_TTL_MS))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Outcome<ReadResourceResponse> {
+        let contents =
+            until_cancelled(&context, resources::read(self.tenant(&context)?, &request.uri)).await?;
+        Ok(contents.into())
+    }
+
+    async fn list_prompts(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Outcome<ListPromptsResult> {
+        refuse_cursor(page)?;
+        let prompts = prompts::list(self.tenant(&context)?.session.policy());
+        Ok(ListPromptsResult::with_all_items(build(prompts)?).with_ttl_ms(STATIC_TTL_MS))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: Context,
+    ) -> Outcome<GetPromptResponse> {
+        let prompt =
+            prompts::get(self.tenant(&context)?, &request.name, &request.arguments.unwrap_or_default())?;
+        build::<GetPromptResult>(prompt).map(Into::into)
+    }
+
+    async fn complete(&self, request: CompleteRequestParams, context: Context) -> Outcome<CompleteResult> {
+        build(until_cancelled(&context, completions::complete(self.tenant(&context)?, request)).await?)
+    }
+}
+
+/// The JSON-RPC code for an HTTP status.
+pub fn status_code(status: u16) -> ErrorCode {
+    ErrorCode(i32::from(status) * -100)
+}
+
+/// rmcp only signals a cancellation. Dropping the work is what cancels it.
+async fn until_cancelled<T>(context: &Context, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    context
+        .ct
+        .run_until_cancelled(work)
+        .await
+        .unwrap_or_else(|| Err(ErrorData::internal_error("Cancelled.", None)))
+}
+
+/// Every list is one page: some clients read no further.
+fn refuse_cursor(page: Option<PaginatedRequestParams>) -> Outcome<()> {
+    match page.and_then(|page| page.cursor).filter(|cursor| !cursor.is_empty()) {
+        Some(_) => Err(ErrorData::invalid_params("Lists here have one page, so no cursor is valid.", None)),
+        None => Ok(()),
+    }
+}
+
+/// Makes one of rmcp's types from its JSON, which reads like the protocol's own documentation.
+fn build<T: DeserializeOwned>(json: Value) -> Outcome<T> {
+    serde_json::from_value(json).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+}
+
+/// Counts a request that runs no action against the rate limit.
+fn admit(tenant: &Tenant) -> Outcome<()> {
+    tenant
+        .session
+        .admit()
+        .map_err(|error| ErrorData::new(status_code(429), error.to_string(), Some(json!({"status": 429}))))
+}

@@ -1,0 +1,144 @@
+//! Tool calls: from a tool's name and arguments to a [`Call`], and from its outcome to a result.
+
+mod listing;
+
+use arcane_core::{Call, Error, Fault, Object, Origin, Purpose, Reply, Result, find, output};
+pub use listing::{icon, list};
+use rmcp::ErrorData;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ProtocolVersion};
+use serde_json::Value;
+
+use super::client::Client;
+use super::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL};
+use super::{Context, Outcome, Server, Surface, Tenant, build, resources};
+
+pub async fn call(
+    server: &Server,
+    tenant: &Tenant,
+    mut request: CallToolRequestParams,
+    context: &Context,
+) -> Outcome<CallToolResponse> {
+    let tool = request.name.to_string();
+    let arguments = request.arguments.take().unwrap_or_default();
+    let purpose = if tool == READ_TOOL { Purpose::ReadTool } else { Purpose::Tool };
+    let origin = Origin { purpose, surface: tenant.surface.name(), tool: tool.clone() };
+    let unknown =
+        || ErrorData::invalid_params(format!("There is no tool {:?}.", output::shorten(&tool, 80)), None);
+
+    let call = match tenant.surface {
+        Surface::Dynamic if tool == FIND_TOOL => {
+            let answer = run_find(tenant, arguments).await;
+            tenant.session.audit(&origin, &answer);
+            return Ok(result(answer).into());
+        }
+        Surface::Dynamic if tool == READ_TOOL || tool == EXECUTE_TOOL => {
+            nested_call(arguments, None, &origin)
+        }
+        Surface::Dynamic => return Err(unknown()),
+        surface => {
+            let catalog = tenant.session.catalog().await;
+            let action =
+                catalog.actions().find(|action| surface.tool_for(action) == tool).ok_or_else(unknown)?;
+            match surface {
+                Surface::Meta => nested_call(arguments, Some(action.domain()), &origin),
+                _ => Ok(Call {
+                    action: action.id().to_owned(),
+                    params: arguments,
+                    confirm: false,
+                    origin: origin.clone(),
+                }),
+            }
+        }
+    };
+    let call = match call {
+        Ok(call) => call,
+        Err(error) => {
+            tenant.session.audit(&origin, &Err::<(), _>(error.clone()));
+            return Ok(result(Err(error)).into());
+        }
+    };
+
+    let action = call.action.clone();
+    let client = Client::new(server, tenant, request, context);
+    match tenant.session.call(call, &client).await {
+        Err(error) if error.fault() == Fault::Deferred => Ok(client.into_question()?.into()),
+        Err(error) => Ok(result(Err(error)).into()),
+        Ok(Reply { value, identifiers }) => {
+            let mut result = result(Ok(value));
+            let knows_links = context
+                .protocol_version()
+                .is_none_or(|version| version.as_str() >= ProtocolVersion::V_2025_06_18.as_str());
+            if let Some(link) = resources::link(&action, &identifiers)
+                .filter(|_| knows_links && server.0.options.resource_links)
+            {
+                result.content.push(build(link)?);
+            }
+            Ok(result.into())
+        }
+    }
+}
+
+/// Clients show a model either the text or the structured value, so each is complete alone.
+fn result(outcome: Result<Object>) -> CallToolResult {
+    let is_error = outcome.is_err();
+    let (text, value) = match outcome {
+        Ok(value) => (output::markdown(&value), value),
+        Err(error) => (error.to_string(), error.to_object()),
+    };
+    let content = vec![ContentBlock::text(if text.is_empty() { "Done.".to_owned() } else { text })];
+    let mut result = if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    result.structured_content = Some(value.into());
+    result
+}
+
+async fn run_find(tenant: &Tenant, mut arguments: Object) -> Result<Object> {
+    tenant.session.admit()?;
+    let (query, limit) = (take(&mut arguments, "query"), take(&mut arguments, "limit"));
+    let wrong = |problem: &str| Error::bad_call(problem).hint("It takes {query, limit?}.");
+    let Some(Value::String(query)) = query else { return Err(wrong("`query` must be given, as text.")) };
+    let limit = match limit {
+        None => Some(find::DEFAULT_LIMIT),
+        Some(limit) => text_of(&limit).trim().parse().ok(),
+    };
+    let limit = limit.ok_or_else(|| wrong("`limit` must be a whole number."))?;
+    Ok(find::answer(&*tenant.session.catalog().await, tenant.session.policy(), &query, limit))
+}
+
+/// Reads `{action, params?, confirm?}`. A domain's tool takes the verb alone or the whole ID.
+fn nested_call(mut arguments: Object, domain: Option<&str>, origin: &Origin) -> Result<Call> {
+    let wrong = |problem: String| {
+        Error::bad_call(problem)
+            .hint("The tool takes {action, params?}, with the action's own arguments inside `params`.")
+    };
+    let Some(Value::String(action)) = take(&mut arguments, "action") else {
+        return Err(wrong("`action` must be given, as text.".to_owned()));
+    };
+    let action = match (domain, action.trim()) {
+        (Some(domain), action) => {
+            format!("{domain}.{}", action.strip_prefix(&format!("{domain}.")).unwrap_or(action))
+        }
+        (None, action) => action.to_owned(),
+    };
+    let params = match take(&mut arguments, "params") {
+        None => Some(Object::new()),
+        Some(Value::Object(params)) => Some(params),
+        Some(Value::String(text)) if text.trim().is_empty() => Some(Object::new()),
+        Some(other) => other.as_str().and_then(|text| serde_json::from_str(text).ok()),
+    };
+    let params = params.ok_or_else(|| wrong("`params` must be an object.".to_owned()))?;
+    let confirm = take(&mut arguments, "confirm")
+        .map_or(Some(false), |confirm| arcane_core::parse_boolean(&text_of(&confirm)));
+    let confirm = confirm.ok_or_else(|| wrong("`confirm` must be true or false.".to_owned()))?;
+    match arguments.keys().next() {
+        Some(stray) => Err(wrong(format!("The tool has no argument {:?}.", output::shorten(stray, 60)))),
+        None => Ok(Call { action, params, confirm, origin: origin.clone() }),
+    }
+}
+
+fn take(arguments: &mut Object, name: &str) -> Option<Value> {
+    arguments.shift_remove(name).filter(|value| !value.is_null())
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

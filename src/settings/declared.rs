@@ -1,0 +1,87 @@
+//! Every setting, declared once. The flags, `--help` and the configuration page are all made from this.
+
+/// How a setting appears on the command line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flag {
+    /// It has no flag, because other users can read a process's arguments.
+    Never,
+    /// `--name`, or `--name=false`.
+    Switch,
+    /// `--name VALUE`, with this placeholder.
+    Value(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Setting {
+    pub variable: &'static str,
+    pub flag: Flag,
+    pub default: &'static str,
+    pub help: &'static str,
+}
+
+impl Setting {
+    /// The flag without its dashes: `ARCANE_MCP_READ_ONLY` gives `read-only`.
+    pub fn flag_name(&self) -> Option<String> {
+        let name = self.variable.trim_start_matches("ARCANE_").trim_start_matches("MCP_");
+        // `--confirm` is the yes of one `call`.
+        let name = if name == "CONFIRM" { "CONFIRM_MODE" } else { name };
+        (self.flag != Flag::Never).then(|| name.to_lowercase().replace('_', "-"))
+    }
+}
+
+/// Declares a constant for each setting, and [`GROUPS`].
+macro_rules! settings {
+    ($($group:literal { $($name:ident = $variable:literal, $flag:expr, $default:literal, $help:literal;)* })*) => {
+        $($(pub const $name: Setting = Setting { variable: $variable, flag: $flag, default: $default, help: $help };)*)*
+        /// All settings under their headings.
+        pub const GROUPS: &[(&str, &[Setting])] = &[$(($group, &[$($name),*])),*];
+    };
+}
+
+use Flag::{Never, Switch, Value};
+
+settings! {
+    "Connection" {
+        URL = "ARCANE_URL", Value("URL"), "", "Arcane's address, with or without `/api`, a trailing slash or a sub-path";
+        API_KEY = "ARCANE_API_KEY", Never, "", "An Arcane API key";
+        API_KEY_FILE = "ARCANE_API_KEY_FILE", Never, "", "A file that holds the key";
+        USERNAME = "ARCANE_USERNAME", Never, "", "A login, used if there is no key. An account with MFA needs a key";
+        PASSWORD = "ARCANE_PASSWORD", Never, "", "The login's password";
+        ENVIRONMENT_ID = "ARCANE_ENVIRONMENT_ID", Value("ID"), "0", "The host of a call that names none, by ID or name";
+        CA_FILE = "ARCANE_CA_FILE", Value("FILE"), "", "PEM certificates to trust besides the system's";
+        SKIP_TLS_VERIFY = "ARCANE_SKIP_TLS_VERIFY", Switch, "false", "Accept any certificate";
+        HEADERS = "ARCANE_HEADERS", Never, "", "`Name: value` headers for an access proxy, with commas or line ends between";
+        DEMO = "ARCANE_MCP_DEMO", Switch, "false", "Use a simulated Arcane, and ignore the connection settings";
+    }
+    "Safety" {
+        READ_ONLY = "ARCANE_MCP_READ_ONLY", Switch, "false", "Withhold everything but reads";
+        SAFE_MODE = "ARCANE_MCP_SAFE_MODE", Switch, "false", "Answer a write with its request, and send nothing";
+        EXCLUDE_TOOLS = "ARCANE_MCP_EXCLUDE_TOOLS", Value("LIST"), "", "Action IDs, domains and `*` patterns that never run";
+        CONFIRM = "ARCANE_MCP_CONFIRM", Value("WHO"), "any", "Whose yes counts: `any` (also `confirm: true`) or `human`";
+        ELICITATION = "ARCANE_MCP_ELICITATION", Switch, "true", "Ask the user through the client, where it can";
+        SECRETS = "ARCANE_MCP_SECRETS", Value("MODE"), "masked", "Secrets in tool results: `masked`, `shown`, or `never` (no `reveal`)";
+        FILES_DIR = "ARCANE_MCP_FILES_DIR", Value("FOLDER"), "", "The only folder that uploads read and downloads write";
+    }
+    "Tools" {
+        TOOL_SURFACE = "ARCANE_MCP_TOOL_SURFACE", Value("SURFACE"), "dynamic", "`dynamic` (three tools), `meta` (one for each domain) or `individual`";
+        INCLUDE_TOOLS = "ARCANE_MCP_INCLUDE_TOOLS", Value("LIST"), "", "Offer only these domains, IDs or patterns";
+        ICONS = "ARCANE_MCP_ICONS", Switch, "true", "Give icons to the server and to the tools of `meta` and `individual`";
+        RESOURCE_LINKS = "ARCANE_MCP_RESOURCE_LINKS", Switch, "true", "End three get results with a `resource_link`";
+    }
+    "Limits" {
+        TIMEOUT = "ARCANE_MCP_TIMEOUT", Value("TIME"), "1m", "The deadline of one plain request";
+        ACTION_TIMEOUT = "ARCANE_MCP_ACTION_TIMEOUT", Value("TIME"), "65m", "The deadline of one whole action";
+        WAIT = "ARCANE_MCP_WAIT", Value("TIME"), "45s", "How long a tool call runs before it answers `running`";
+        MAX_RESULT_CHARS = "ARCANE_MCP_MAX_RESULT_CHARS", Value("COUNT"), "40000", "The most characters in a tool result; at least 500";
+        RATE_LIMIT = "ARCANE_MCP_RATE_LIMIT", Value("COUNT"), "50", "Calls a second for one credential, with a burst of 200; 0 is off";
+    }
+    "Logs" {
+        AUDIT_LOG = "ARCANE_MCP_AUDIT_LOG", Switch, "true", "One JSON line on stderr for each call. For a command at a terminal it is off unless set";
+        LOG_LEVEL = "ARCANE_MCP_LOG_LEVEL", Value("LEVEL"), "info", "`off`, `error`, `warn`, `info`, `debug` or `trace`";
+    }
+    "HTTP" {
+        HTTP = "ARCANE_MCP_HTTP", Switch, "false", "Serve `/mcp` and `/health` over HTTP in place of stdio";
+        HTTP_ADDR = "ARCANE_MCP_HTTP_ADDR", Value("ADDRESS"), "127.0.0.1:8080", "Where to listen";
+        SIGNING_KEY = "ARCANE_MCP_SIGNING_KEY", Never, "", "32 or more characters that sign confirmations. Replicas must share it; otherwise it is random";
+    }
+}
