@@ -45,9 +45,9 @@ pub(crate) fn structure(key: &str) -> Option<Kind> {
 #[rustfmt::skip]
 const IDENTIFIED: &[&str] = &[
     "activity", "agent", "backup", "batch", "build", "client", "config", "container", "cve", "destination",
-    "endpoint", "environment", "event", "ignore", "image", "infra", "instance", "job", "network", "node", "pod",
-    "policy", "project", "registry", "repository", "resource", "role", "run", "service", "snapshot", "stack",
-    "sync", "target", "task", "template", "upload", "user", "volume", "vulnerability", "webhook",
+    "endpoint", "environment", "event", "ignore", "image", "infra", "instance", "job", "network", "node",
+    "pod", "policy", "project", "registry", "repository", "resource", "role", "run", "service", "snapshot",
+    "stack", "sync", "target", "task", "template", "upload", "user", "volume", "vulnerability", "webhook",
 ];
 
 #[rustfmt::skip]
@@ -55,10 +55,10 @@ const WHOLE_KEYS: &[(Field, &[&str])] = &[
     (Field::Snippet, &["find", "replace"]),
     (Field::Text, &["search", "query", "term", "grep", "pattern", "filter", "contains", "symptom"]),
     (Field::Shaped(Shape::Identifier), &[
-        "user", "group", "groupBy", "fields", "unset", "binds", "mounts", "links", "aliases", "capAdd", "capDrop",
-        "capabilityAdd", "capabilityDrop", "dns", "tail", "archived", "inUse", "updates", "standalone", "rollback",
-        "environment", "remote", "start", "end", "os", "arch", "architecture", "entitlements", "audiences",
-        "trivySecurityOpts", "trivyIgnore", "sshHostKeyVerification", "gitRepo",
+        "user", "group", "groupBy", "fields", "unset", "binds", "mounts", "links", "aliases", "capAdd",
+        "capDrop", "capabilityAdd", "capabilityDrop", "dns", "tail", "archived", "inUse", "updates",
+        "standalone", "rollback", "environment", "remote", "start", "end", "os", "arch", "architecture",
+        "entitlements", "audiences", "trivySecurityOpts", "trivyIgnore", "sshHostKeyVerification", "gitRepo",
     ]),
 ];
 
@@ -69,20 +69,21 @@ const LAST_WORDS: &[(Field, &[&str])] = &[
         "title", "summary", "comment", "notes", "hint", "step", "output", "log", "logs", "line", "lines",
     ]),
     (Field::Shaped(Shape::Phrase), &[
-        "name", "names", "username", "filename", "author", "status", "state", "at", "time", "timestamp", "date",
-        "created", "updated", "since", "until", "duration", "interval", "schedule", "path", "paths", "file",
-        "files", "dir", "directory", "source", "target", "destination", "mountpoint", "scopes", "color",
-        "containers", "constraints",
+        "name", "names", "username", "filename", "author", "status", "state", "at", "time", "timestamp",
+        "date", "created", "updated", "since", "until", "duration", "interval", "schedule", "path", "paths",
+        "file", "files", "dir", "directory", "source", "target", "destination", "mountpoint", "scopes",
+        "color", "containers", "constraints",
     ]),
     (Field::Shaped(Shape::Identifier), &[
         "image", "images", "ref", "refs", "digest", "digests", "tag", "tags", "repository", "repositories",
-        "registry", "version", "commit", "branch", "revision", "platform", "platforms", "container", "project",
-        "projects", "service", "services", "volume", "volumes", "network", "networks", "node", "nodes", "stack",
-        "namespace", "unit", "host", "hosts", "hostname", "address", "addr", "addrs", "ip", "subnet", "gateway",
-        "range", "port", "ports", "protocol", "type", "kind", "mode", "policy", "driver", "provider", "scope",
-        "action", "phase", "level", "severity", "health", "signal", "sort", "order", "role", "availability",
-        "condition", "isolation", "format", "method", "strategy", "region", "bucket", "permission",
-        "permissions", "email", "locale", "theme", "shell", "claim", "category", "deleted", "pruned",
+        "registry", "version", "commit", "branch", "revision", "platform", "platforms", "container",
+        "project", "projects", "service", "services", "volume", "volumes", "network", "networks", "node",
+        "nodes", "stack", "namespace", "unit", "host", "hosts", "hostname", "address", "addr", "addrs", "ip",
+        "subnet", "gateway", "range", "port", "ports", "protocol", "type", "kind", "mode", "policy", "driver",
+        "provider", "scope", "action", "phase", "level", "severity", "health", "signal", "sort", "order",
+        "role", "availability", "condition", "isolation", "format", "method", "strategy", "region", "bucket",
+        "permission", "permissions", "email", "locale", "theme", "shell", "claim", "category", "deleted",
+        "pruned",
     ]),
     (Field::Shaped(Shape::Number), &[
         "timeout", "days", "entries", "restarts", "window", "size", "mb", "sec", "seconds", "limit", "count",

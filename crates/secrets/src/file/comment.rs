@@ -28,9 +28,10 @@ pub(super) fn secrets(line: &str) -> Vec<&str> {
     let line = line.trim().trim_start_matches(['#', ' ', '\t']);
     let item = line.strip_prefix("- ").map(str::trim_start);
     let line = item.unwrap_or(line);
-    let value = match setting(line) {
-        Some(setting) if setting.is_harmless() => return odd_words(setting.lead),
-        Some(setting) if !setting.is_prose() => Some(setting.value),
+    let mut settings = std::iter::successors(setting(line), |prose| setting(prose.value));
+    let value = match settings.find(|setting| setting.is_harmless() || !setting.is_prose()) {
+        Some(setting) if setting.is_harmless() => return odd_words(&line[..span_of(line, setting.lead).end]),
+        Some(setting) => Some(setting.value),
         // A lone list item may be a command's argument.
         None if item.is_some() && !line.contains(' ') && !is_port_or_mount(line) => Some(line),
         _ => None,

@@ -50,7 +50,8 @@ pub(super) fn read(text: &str, known: &mut Known) -> Result<Layout, SyntaxError>
     let mut reader = Reader::new(text, known);
     for statement in parse(text)? {
         match statement {
-            Statement::Comment(comment) => reader.comment(comment),
+            // To Compose, a file with bare CRs that starts with a comment is all comment.
+            Statement::Comment(comment) => comment.split('\r').for_each(|line| reader.comment(line)),
             Statement::Variable(variable) => read_variable(&mut reader, &variable),
         }
     }
@@ -162,6 +163,6 @@ fn line_at(text: &str) -> &str {
 }
 
 /// White space within a line.
-fn is_blank(c: char) -> bool {
+pub(super) fn is_blank(c: char) -> bool {
     matches!(c, ' ' | '\t' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{a0}')
 }

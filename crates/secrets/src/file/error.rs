@@ -43,28 +43,29 @@ pub enum EditError {
     WouldNotParse(SyntaxError),
 
     #[error(
-        "the edit would change a masked value, or move it to where it could be seen. Keep masked values under \
-         the same kind of name, in the same section, and leave comments that hold one as they are; to change or remove a variable, set \
-         or unset it by its name"
+        "the edit would change a masked value, or move it to where it could be seen. Keep masked values \
+         under the same kind of name, in the same section, and leave comments that hold one as they are; \
+         to change or remove a variable, set or unset it by its name"
     )]
     WouldReveal,
 
     #[error(
-        "the edit would put the value of {0} where results show it, and that value is masked. Write the value \
-         itself there, or use a variable whose name says what it holds, such as *_PORT, *_HOST, *_DIR or *_VERSION"
+        "the edit would put the value of {0} where results show it, and that value is masked. Write the \
+         value itself there, or use a variable whose name says what it holds, such as *_PORT, *_HOST, \
+         *_DIR or *_VERSION"
     )]
     WouldExpose(String),
 
     #[error(
-        "the file does not parse ({0}), so its secrets cannot be told from the rest. Only an edit that mends it \
-         by changing spaces, quotes or brackets, or by adding a colon, is accepted. Otherwise replace the whole \
-         file, or correct it in Arcane"
+        "the file does not parse ({0}), so its secrets cannot be told from the rest. Only an edit that \
+         mends it by changing spaces, quotes or brackets, or by adding a colon, is accepted. Otherwise \
+         replace the whole file, or correct it in Arcane"
     )]
     Unreadable(SyntaxError),
 
     #[error(
-        "name {position} in `{list}` is not a variable name. Use letters, digits, `_`, `.` and `-`, starting \
-         with a letter or `_`"
+        "name {position} in `{list}` is not a variable name. Use letters, digits, `_`, `.` and `-`, \
+         starting with a letter or `_`"
     )]
     BadName { list: &'static str, position: usize },
 

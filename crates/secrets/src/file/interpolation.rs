@@ -64,8 +64,6 @@ fn braced(text: &str) -> Reference<'_> {
         depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
         byte == b'}' && depth == 0
     });
-    // Compose is content with any later `}` where the braces do not balance.
-    let close = close.or_else(|| text.rfind('}').filter(|&last| !text[last..].contains('$')));
     let inside = &text[2..close.unwrap_or(text.len())];
     let name = name_at(inside);
     let rest = &inside[name.len()..];

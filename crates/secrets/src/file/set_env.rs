@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::dotenv::{self, Statement, Variable};
+use super::dotenv::{self, Statement, Variable, is_blank};
 use super::{EditError, FileKind, line_end, without_bom};
 use crate::json::holds_placeholder;
 use crate::text::{Span, leading, span_of, splice};
@@ -76,18 +76,18 @@ fn assignment(text: &str, variable: &Variable<'_>, value: &str) -> (Span, String
     let end = span_of(text, variable.whole).end;
     let Some(old) = &variable.value else { return (end..end, format!("={}", quoted(value, None))) };
     // After a bare `=`, a comment would be read as the value.
-    let needs_quotes = value.is_empty() && text[end..].trim_start_matches([' ', '\t']).starts_with('#');
+    let needs_quotes = value.is_empty() && text[end..].trim_start_matches(is_blank).starts_with('#');
     (span_of(text, old.written), quoted(value, old.quote.or(needs_quotes.then_some('"'))))
 }
 
 /// The variable's lines with their comment, or just the variable where it shares a line.
 fn removal(text: &str, variable: &Variable<'_>) -> Span {
     let own = span_of(text, variable.whole);
-    let before = text[..own.start].trim_end_matches([' ', '\t']);
+    let before = text[..own.start].trim_end_matches(is_blank);
     if !without_bom(before).is_empty() && !before.ends_with('\n') {
         return own;
     }
-    let mut after = text[own.end..].trim_start_matches([' ', '\t', '\r']);
+    let mut after = text[own.end..].trim_start_matches(is_blank);
     if after.starts_with('#') {
         after = &after[leading(after, |c| c != '\n').len()..];
     }

@@ -8,8 +8,8 @@ use crate::allow::{self, Names};
 const OPEN_KEYS: &[&str] = &[
     "AddCapability", "AddDevice", "After", "AutoUpdate", "Before", "ContainerName", "Description", "Driver",
     "DropCapability", "EnvironmentFile", "Gateway", "Group", "HealthInterval", "HostName", "Image", "Network",
-    "NetworkName", "Pod", "PodName", "PublishPort", "Requires", "Restart", "Subnet", "TimeoutStartSec", "User",
-    "UserNS", "Volume", "VolumeName", "WantedBy", "Wants", "WorkingDir", "Yaml",
+    "NetworkName", "Pod", "PodName", "PublishPort", "Requires", "Restart", "Subnet", "TimeoutStartSec",
+    "User", "UserNS", "Volume", "VolumeName", "WantedBy", "Wants", "WorkingDir", "Yaml",
 ];
 
 pub(super) fn read(text: &str, known: &mut Known) -> Layout {

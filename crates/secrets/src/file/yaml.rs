@@ -180,7 +180,16 @@ fn syntax_error(
     offset: impl Fn(libyaml_safer::Mark) -> usize,
 ) -> SyntaxError {
     let at = |mark, cause: &str| SyntaxError::at(text, offset(mark), cause);
-    let problem = at(error.problem_mark().unwrap_or_default(), error.problem());
+    let mark = error.problem_mark().unwrap_or_default();
+    // It has poor words for the characters that people cannot see.
+    let (before, after) = text.split_at(offset(mark));
+    if after.starts_with('\t') {
+        return at(mark, "a tab is used for indentation; use spaces");
+    }
+    if let Some(space) = before.rfind(":\u{a0}") {
+        return SyntaxError::at(text, space, "a no-break space follows a colon; use an ordinary space");
+    }
+    let problem = at(mark, error.problem());
     match error.context().zip(error.context_mark()).map(|(context, mark)| at(mark, context)) {
         Some(SyntaxError { line, cause }) if line != problem.line => {
             SyntaxError { cause: format!("{} {cause} from line {line}", problem.cause), ..problem }

@@ -90,6 +90,7 @@ fn comments_lose_settings_and_keep_prose() {
         "- ./data:/data",
         "TZ=UTC",
         "old password: «abc»",
+        "Note: until May we had PIN=«abc»",
         "Password: «correct horse battery»",
         "the password was «swordfish»",
         "token until May was «Old-TOKEN»",
@@ -102,6 +103,20 @@ fn comments_lose_settings_and_keep_prose() {
         check(Dotenv, &format!("# {comment}\n"));
         check(Compose, &format!("name: a # {comment}\n"));
     }
+}
+
+#[test]
+fn bare_carriage_returns_do_not_turn_settings_into_prose() {
+    check(Dotenv, "# Note: see the wiki\rPIN «12345678a»\rPIN=«abc»\r");
+    check(Compose, &COMPOSE.replace('\n', "\r"));
+}
+
+#[test]
+fn an_invisible_mistake_is_named() {
+    assert!(Compose.check("a:\n\tb: c\n").unwrap_err().to_string().starts_with("line 2: a tab"));
+    assert!(
+        Compose.check("a:\u{a0}b\nc: d\n").unwrap_err().to_string().starts_with("line 1: a no-break space")
+    );
 }
 
 #[test]
@@ -164,6 +179,7 @@ fn what_compose_would_refuse_fails_the_check_but_is_still_shown() {
         assert_eq!(kind.check(&real(marked)).unwrap_err().line, 2);
         check(kind, marked);
     }
+    assert!(Dotenv.check("A=${B:-${C:-d}").is_err());
     assert_eq!(Dotenv.check("A='pa${ss'\nB=\"pa\\${ss\"\nC=pa$${ss\nD=5$"), Ok(()));
 }
 

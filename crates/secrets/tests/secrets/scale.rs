@@ -47,9 +47,10 @@ fn commands_and_values_of_any_shape_are_learned() {
 
 #[test]
 fn files_of_any_shape_are_masked() {
-    for piece in
-        ["${", "${A:-", "${A:-{}", "$A", "# a: ", "# is ", "A='b' ", "A=b\n", "[", "- ", "? ", "&a ", "\\"]
-    {
+    for piece in [
+        "${", "${A:-", "${A:-{}", "$A", "# a: ", "# Note: ", "# is ", "A='b' ", "A=b\n", "[", "- ", "? ",
+        "&a ", "\\",
+    ] {
         let text = format!("A: swordfish\nB: {}", repeated(piece, MEGABYTE / 4));
         for kind in [Compose, Dotenv] {
             assert!(!kind.mask(&text, &mut Known::default()).contains("swordfish"), "{piece}");

@@ -42,6 +42,7 @@ fn values_are_quoted_so_that_compose_reads_them_back() {
     for (old, value, written) in [
         ("x", "", ""),
         ("x # why", "", "\"\" # why"),
+        ("x\u{a0} # why", "", "\"\"\u{a0} # why"),
         ("x", "a b #c", "'a b #c'"),
         ("x", "$HOME ${A}", "'$HOME ${A}'"),
         ("x", "say \"hi\"", "'say \"hi\"'"),
@@ -59,6 +60,7 @@ fn unset_removes_every_line_of_the_variable() {
     for (before, after) in [
         ("# keep\n  export A=1 # gone\r\nB=2\r\nA='x\ny'", "# keep\nB=2\r\n"),
         ("\u{feff}A=1\nB=2\n", "\u{feff}B=2\n"),
+        ("A=1\u{a0} \nB=2\n", "B=2\n"),
         ("B='2' A=1\nC=3\n", "B='2' \nC=3\n"),
     ] {
         assert_eq!(set_env(before, &[], &["A"]).unwrap(), after);
