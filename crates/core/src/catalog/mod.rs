@@ -148,7 +148,7 @@ impl<'d> Binder<'d> {
 
     fn add(&mut self, id: String, entry: Cow<'static, Entry>, bound: Option<(Arc<Operation>, Option<&str>)>) {
         let unbound = (bound.is_none() && !entry.op.is_empty())
-            .then(|| format!("Arcane {} has no operation for it", self.document.version));
+            .then(|| "this version of Arcane has no operation for it".to_owned());
         let (operation, verb) = bound.unzip();
         let action = Action {
             id: id.clone(),

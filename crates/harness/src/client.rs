@@ -1,0 +1,299 @@
+//! A plain JSON-RPC client for an MCP server on stdio. It shares no code with the server's own library.
+
+use std::collections::HashMap;
+use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+/// Turns a hang into a failure.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(180);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Era {
+    /// A handshake, with this protocol version.
+    Legacy(&'static str),
+    Modern,
+}
+
+impl Era {
+    pub const BOTH: [Self; 2] = [Self::Legacy("2025-11-25"), Self::Modern];
+}
+
+/// How to start a server and what kind of client to be.
+pub struct Launch {
+    command: Command,
+    era: Era,
+    answer: Option<Value>,
+}
+
+pub struct Client {
+    child: Child,
+    era: Era,
+    shared: Arc<Shared>,
+    next_id: AtomicU64,
+    stderr_reader: JoinHandle<()>,
+    /// The result of `initialize`; null for a modern client.
+    pub greeting: Value,
+}
+
+struct Shared {
+    stdin: tokio::sync::Mutex<Option<ChildStdin>>,
+    /// The user's answer to every question, if the client can ask.
+    answer: Option<Value>,
+    pending: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
+    notifications: Mutex<Vec<Value>>,
+    questions: Mutex<Vec<String>>,
+    stderr: Mutex<String>,
+}
+
+/// The result of a tool call.
+#[derive(Debug, Clone)]
+pub struct ToolResult(pub Value);
+
+impl Launch {
+    /// The server gets none of this process's `ARCANE_` variables.
+    pub fn new(program: impl AsRef<std::ffi::OsStr>) -> Self {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ARCANE_")) {
+            command.env_remove(name);
+        }
+        Self { command, era: Era::BOTH[0], answer: None }
+    }
+
+    pub fn arg(mut self, argument: &str) -> Self {
+        self.command.arg(argument);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn era(self, era: Era) -> Self {
+        Self { era, ..self }
+    }
+
+    /// Declares elicitation, and gives this result to every question.
+    pub fn answering(self, answer: Value) -> Self {
+        Self { answer: Some(answer), ..self }
+    }
+
+    /// Runs the program to its end, with no input.
+    pub async fn output(mut self) -> std::process::Output {
+        self.command.stdin(Stdio::null()).output().await.expect("the program starts")
+    }
+
+    pub async fn start(mut self) -> Client {
+        let piped = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = piped.kill_on_drop(true).spawn().expect("the server starts");
+        let (pending, notifications, questions, stderr) = Default::default();
+        let shared = Arc::new(Shared {
+            stdin: child.stdin.take().into(),
+            answer: self.answer,
+            pending,
+            notifications,
+            questions,
+            stderr,
+        });
+        tokio::spawn(Arc::clone(&shared).read_messages(child.stdout.take().unwrap()));
+        let (mut lines, log) = (BufReader::new(child.stderr.take().unwrap()).lines(), Arc::clone(&shared));
+        let stderr_reader = tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_line().await {
+                *log.stderr.lock().unwrap() += &format!("{line}\n");
+            }
+        });
+
+        let mut client = Client {
+            child,
+            era: self.era,
+            shared,
+            next_id: AtomicU64::new(1),
+            stderr_reader,
+            greeting: Value::Null,
+        };
+        if let Era::Legacy(version) = self.era {
+            let hello = json!({"protocolVersion": version, "capabilities": client.capabilities(), "clientInfo": {"name": "harness", "version": "0"}});
+            client.greeting = client.request("initialize", hello).await.expect("a handshake");
+            client.notify("notifications/initialized", json!({})).await;
+        }
+        client
+    }
+}
+
+impl Client {
+    /// The result, or the JSON-RPC error.
+    pub async fn request(&self, method: &str, params: Value) -> Result<Value, Value> {
+        let (_, response) = self.begin(method, params).await;
+        let response = tokio::time::timeout(GIVE_UP_AFTER, response).await.expect("an answer in time");
+        let mut response = response.unwrap_or_else(|_| panic!("the server ended:\n{}", self.stderr()));
+        if response["error"].is_null() {
+            Ok(response["result"].take())
+        } else {
+            Err(response["error"].take())
+        }
+    }
+
+    /// Sends a request, and gives its ID and the place where its response will arrive.
+    pub async fn begin(&self, method: &str, mut params: Value) -> (u64, oneshot::Receiver<Value>) {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        if self.era == Era::Modern {
+            params["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities();
+        }
+        let (sender, response) = oneshot::channel();
+        self.shared.pending.lock().unwrap().insert(id, sender);
+        self.shared.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
+        (id, response)
+    }
+
+    pub async fn notify(&self, method: &str, params: Value) {
+        self.shared.send(json!({"jsonrpc": "2.0", "method": method, "params": params})).await;
+    }
+
+    /// Calls a tool, and repeats the call with the user's answer if a modern server asks.
+    pub async fn tool(&self, name: &str, arguments: Value) -> ToolResult {
+        let mut params = json!({"name": name, "arguments": arguments});
+        loop {
+            let result = self
+                .request("tools/call", params.clone())
+                .await
+                .unwrap_or_else(|error| panic!("{name}: {error}"));
+            let Some((key, request)) =
+                result["inputRequests"].as_object().and_then(|requests| requests.iter().next())
+            else {
+                return ToolResult(result);
+            };
+            params["inputResponses"] = json!({key: self.shared.ask(request)});
+            params["requestState"] = result["requestState"].clone();
+        }
+    }
+
+    /// Runs an action on the default surface.
+    pub async fn act(&self, action: &str, params: Value) -> ToolResult {
+        self.tool("arcane_execute_action", json!({"action": action, "params": params})).await
+    }
+
+    /// The same with `confirm: true`.
+    pub async fn confirm(&self, action: &str, params: Value) -> ToolResult {
+        self.tool("arcane_execute_action", json!({"action": action, "params": params, "confirm": true})).await
+    }
+
+    pub fn notifications(&self) -> Vec<Value> {
+        self.shared.notifications.lock().unwrap().clone()
+    }
+
+    /// The questions that the user has been asked.
+    pub fn questions(&self) -> Vec<String> {
+        self.shared.questions.lock().unwrap().clone()
+    }
+
+    /// What the server has written to stderr so far.
+    pub fn stderr(&self) -> String {
+        self.shared.stderr.lock().unwrap().clone()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id().expect("a running server")
+    }
+
+    /// Closes the server's input and waits for it to exit. Gives its status and all of its stderr.
+    pub async fn finish(self) -> (ExitStatus, String) {
+        self.shared.stdin.lock().await.take();
+        self.exited().await
+    }
+
+    /// Waits for the server to exit by itself.
+    pub async fn exited(mut self) -> (ExitStatus, String) {
+        let status =
+            tokio::time::timeout(GIVE_UP_AFTER, self.child.wait()).await.expect("an exit in time").unwrap();
+        (&mut self.stderr_reader).await.unwrap();
+        (status, self.stderr())
+    }
+
+    /// Ends the server, and gives its audit records.
+    pub async fn audit_log(self) -> Vec<Value> {
+        let (_, stderr) = self.finish().await;
+        let lines = stderr
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap_or_else(|_| panic!("not JSON: {line}")));
+        lines.filter(|line| line["msg"].is_string()).collect()
+    }
+
+    fn capabilities(&self) -> Value {
+        if self.shared.answer.is_some() { json!({"elicitation": {"form": {}}}) } else { json!({}) }
+    }
+}
+
+impl Shared {
+    async fn send(&self, message: Value) {
+        if let Some(stdin) = self.stdin.lock().await.as_mut() {
+            // A server that has ended shows as a missing response.
+            let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
+        }
+    }
+
+    fn ask(&self, request: &Value) -> Value {
+        self.questions.lock().unwrap().push(request["params"]["message"].as_str().unwrap().to_owned());
+        self.answer.clone().expect("no question for a client that cannot ask")
+    }
+
+    async fn read_messages(self: Arc<Self>, stdout: ChildStdout) {
+        let mut lines = BufReader::new(stdout).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            let Ok(message) = serde_json::from_str::<Value>(&line) else { break };
+            match (message["method"].is_string(), message.get("id")) {
+                (true, Some(id)) => {
+                    self.send(json!({"jsonrpc": "2.0", "id": id, "result": self.ask(&message)})).await
+                }
+                (true, None) => self.notifications.lock().unwrap().push(message),
+                (false, id) => {
+                    let waiting =
+                        id.and_then(Value::as_u64).and_then(|id| self.pending.lock().unwrap().remove(&id));
+                    // Nobody may be waiting for the response to a cancelled request.
+                    let _ = waiting.map(|waiting| waiting.send(message));
+                }
+            }
+        }
+        self.pending.lock().unwrap().clear();
+    }
+}
+
+impl ToolResult {
+    pub fn is_error(&self) -> bool {
+        self.0["isError"] == true
+    }
+
+    pub fn text(&self) -> &str {
+        self.0["content"][0]["text"].as_str().unwrap_or_default()
+    }
+
+    /// The structured value of a call that must have succeeded.
+    #[track_caller]
+    pub fn value(&self) -> Value {
+        assert!(!self.is_error(), "the call failed: {}", self.text());
+        self.0["structuredContent"].clone()
+    }
+
+    /// Asserts that the call failed, with each of `phrases` in its text.
+    #[track_caller]
+    pub fn fails_with(&self, phrases: &[&str]) -> &Self {
+        assert!(self.is_error(), "the call succeeded: {}", self.text());
+        phrases
+            .iter()
+            .for_each(|phrase| assert!(self.text().contains(phrase), "no {phrase:?} in: {}", self.text()));
+        self
+    }
+
+    /// The tokens of the larger of its two forms.
+    pub fn tokens(&self) -> usize {
+        crate::tokens(self.text()).max(crate::tokens(&self.0["structuredContent"].to_string()))
+    }
+}

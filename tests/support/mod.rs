@@ -1,0 +1,68 @@
+//! Starts the real binary against the simulated Arcane.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use arcane_core::catalog::Generation;
+use arcane_demo::{Demo, Options};
+use arcane_harness::{Client, Launch, Stub};
+use serde_json::Value;
+
+/// The simulation under the routes of 2.8, with the bugs that `version` has.
+pub async fn demo_of(version: &'static str) -> Demo {
+    let generation = if version.starts_with("v3") { Generation::V3 } else { Generation::V2 };
+    Demo::start(Options { document: generation.built_in(), version }).await.unwrap()
+}
+
+pub async fn demo() -> Demo {
+    demo_of("v2.9.0").await
+}
+
+/// The binary with no settings.
+pub fn program() -> Launch {
+    Launch::new(env!("CARGO_BIN_EXE_arcane-mcp"))
+}
+
+/// The binary, set up for the Arcane at `url` with the simulation's admin key.
+pub fn server(url: &str) -> Launch {
+    program().env("ARCANE_URL", url).env("ARCANE_API_KEY", arcane_demo::API_KEY)
+}
+
+/// A simulated Arcane, and a client of a server that has these settings.
+pub async fn connected(settings: &[(&str, &str)]) -> (Demo, Client) {
+    let demo = demo().await;
+    let client = with(server(demo.url()), settings).start().await;
+    (demo, client)
+}
+
+/// The same, with a stub between the server and the simulation.
+pub async fn stubbed(settings: &[(&str, &str)]) -> (Demo, Stub, Client) {
+    let demo = demo().await;
+    let stub = Stub::start(demo.url()).await;
+    let client = with(server(stub.url()), settings).start().await;
+    (demo, stub, client)
+}
+
+pub fn with(launch: Launch, settings: &[(&str, &str)]) -> Launch {
+    settings.iter().fold(launch, |launch, (name, value)| launch.env(name, value))
+}
+
+/// The operations of the requests that could have changed something.
+pub fn writes(demo: &Demo) -> Vec<String> {
+    demo.requests().into_iter().filter(|seen| seen.method != "GET").map(|seen| seen.operation).collect()
+}
+
+/// The member `name` of each item of a list.
+pub fn column(items: &Value, name: &str) -> Vec<String> {
+    items.as_array().unwrap().iter().map(|item| item[name].as_str().unwrap_or_default().to_owned()).collect()
+}
+
+/// Waits until `condition` holds. The bound only turns a hang into a failure.
+pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
+    for _ in 0..1_200 {
+        if condition().await {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    panic!("the condition never held");
+}
