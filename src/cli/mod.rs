@@ -56,6 +56,8 @@ enum Command {
     Call(call::Arguments),
     /// Check the connection to Arcane and to each host, and say how to mend what fails
     Doctor,
+    /// Exit with 0 if the HTTP server at ARCANE_MCP_HTTP_ADDR answers, else with 1
+    Health,
     /// Print the configuration for an MCP client
     Config { client: client_config::Client },
     /// Print a completion script for a shell
@@ -116,6 +118,13 @@ async fn dispatch(subcommand: Command, arcane: &Arc<Arcane>, settings: &Settings
     match subcommand {
         Command::Call(arguments) => return call::run(&session, arguments, settings.demo).await,
         Command::Doctor => return Ok(doctor::run(&session).await),
+        Command::Health => {
+            if let Err(error) = http::probe(&settings.listener).await {
+                eprintln!("arcane-mcp: {error:#}");
+                // Docker reserves the status 2.
+                return Ok(ExitCode::FAILURE);
+            }
+        }
         Command::Find { query, limit, json } => {
             let answer = find::answer(&*session.catalog().await, session.policy(), &query.join(" "), limit);
             if json { print_value(&answer, true) } else { print(&catalog::found(&answer)) }

@@ -131,6 +131,10 @@ impl ServerHandler for Server {
     ) -> Outcome<ListToolsResult> {
         refuse_cursor(page)?;
         let tenant = self.tenant(&context)?;
+        if tenant.surface != Surface::Dynamic {
+            // These lists are large enough to be worth a flood.
+            admit(tenant)?;
+        }
         // The other surfaces follow Arcane's version.
         let ttl = if tenant.surface == Surface::Dynamic { STATIC_TTL_MS } else { 0 };
         Ok(ListToolsResult::with_all_items(tools::list(tenant, self.0.options.icons).await).with_ttl_ms(ttl))

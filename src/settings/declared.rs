@@ -82,6 +82,18 @@ settings! {
     "HTTP" {
         HTTP = "ARCANE_MCP_HTTP", Switch, "false", "Serve `/mcp` and `/health` over HTTP in place of stdio";
         HTTP_ADDR = "ARCANE_MCP_HTTP_ADDR", Value("ADDRESS"), "127.0.0.1:8080", "Where to listen";
+        HTTP_ALLOWED_HOSTS = "ARCANE_MCP_HTTP_ALLOWED_HOSTS", Value("LIST"), "", "Host names that callers may use besides `localhost` and IP addresses, or `*`";
+        HTTP_ALLOWED_ORIGINS = "ARCANE_MCP_HTTP_ALLOWED_ORIGINS", Value("LIST"), "", "Origins of web pages that may call, besides those on loopback";
+        HTTP_TLS_CERT_FILE = "ARCANE_MCP_HTTP_TLS_CERT_FILE", Value("FILE"), "", "A PEM certificate chain, which turns TLS on";
+        HTTP_TLS_KEY_FILE = "ARCANE_MCP_HTTP_TLS_KEY_FILE", Value("FILE"), "", "Its PEM private key";
+        HTTP_MAX_BODY_BYTES = "ARCANE_MCP_HTTP_MAX_BODY_BYTES", Value("COUNT"), "4194304", "The largest request body";
+        HTTP_MAX_CONNECTIONS = "ARCANE_MCP_HTTP_MAX_CONNECTIONS", Value("COUNT"), "2048", "Open connections; further ones wait";
+        HTTP_MAX_KEYS = "ARCANE_MCP_HTTP_MAX_KEYS", Value("COUNT"), "1000", "API keys in use at once";
+        HTTP_MAX_SESSIONS = "ARCANE_MCP_HTTP_MAX_SESSIONS", Value("COUNT"), "500", "Sessions of legacy clients, for each key";
+        HTTP_CLIENT_TIMEOUT = "ARCANE_MCP_HTTP_CLIENT_TIMEOUT", Value("TIME"), "30s", "How long a client may take to send a request, or pause in reading";
+        HTTP_IDLE_TIMEOUT = "ARCANE_MCP_HTTP_IDLE_TIMEOUT", Value("TIME"), "15m", "How long an unused session, or what is kept for an unused key, lasts";
+        HTTP_KEY_RECHECK = "ARCANE_MCP_HTTP_KEY_RECHECK", Value("TIME"), "1m", "How long Arcane's yes or no to a key is remembered";
+        HTTP_DRAIN_TIMEOUT = "ARCANE_MCP_HTTP_DRAIN_TIMEOUT", Value("TIME"), "25s", "How long calls may go on after a request to stop";
         SIGNING_KEY = "ARCANE_MCP_SIGNING_KEY", Never, "", "32 or more characters that sign confirmations. Replicas must share it; otherwise it is random";
     }
 }

@@ -1,6 +1,7 @@
 //! The operator's settings. A flag beats its variable, and a malformed value stops the start.
 
 pub mod declared;
+mod listener;
 mod source;
 
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ pub(crate) struct Settings {
     pub log_level: LevelFilter,
     pub demo: bool,
     pub http: bool,
+    pub listener: crate::http::Options,
 }
 
 impl Settings {
@@ -68,7 +70,8 @@ impl Settings {
         };
         let credential =
             if demo { Credential::ApiKey(arcane_demo::API_KEY.into()) } else { read_credential(source)? };
-        Ok(Self { core, credential, mcp, log_level: source.parse(&LOG_LEVEL, str::parse)?, demo, http })
+        let log_level = source.parse(&LOG_LEVEL, str::parse)?;
+        Ok(Self { core, credential, mcp, log_level, demo, http, listener: listener::read(source)? })
     }
 }
 
@@ -201,6 +204,13 @@ mod tests {
             ("ARCANE_ENVIRONMENT_ID", "all"),
             ("ARCANE_CA_FILE", "Cargo.toml"),
             ("ARCANE_USERNAME", "lonely"),
+            ("ARCANE_MCP_HTTP_ADDR", "8080"),
+            ("ARCANE_MCP_HTTP_ALLOWED_HOSTS", "https://mcp.example.com"),
+            ("ARCANE_MCP_HTTP_ALLOWED_HOSTS", "*.example.com"),
+            ("ARCANE_MCP_HTTP_ALLOWED_ORIGINS", "chat.example.com"),
+            ("ARCANE_MCP_HTTP_TLS_CERT_FILE", "Cargo.toml"),
+            ("ARCANE_MCP_HTTP_TLS_KEY_FILE", "Cargo.toml"),
+            ("ARCANE_MCP_HTTP_MAX_KEYS", "0"),
         ] {
             let message = read(&[(variable, value)]).err().unwrap().to_string();
             assert!(message.starts_with(variable), "{message}");

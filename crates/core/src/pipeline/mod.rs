@@ -8,6 +8,7 @@ mod audit;
 mod call;
 mod coerce;
 mod consent;
+mod credential;
 mod discovery;
 mod fan_out;
 mod job;

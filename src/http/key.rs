@@ -1,0 +1,102 @@
+//! All that belongs to one API key: its tenant, and an MCP transport that holds its legacy sessions.
+//!
+//! rmcp does not tie a session to a credential. With a transport for each key, another key's session
+//! is simply not there.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::http::{Request, StatusCode};
+use axum::response::Response;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::streamable_http_server::{
+    SessionManager, StreamableHttpServerConfig, StreamableHttpService,
+};
+use tokio::sync::Mutex;
+
+use super::Options;
+use super::refusal::Refusal;
+use crate::mcp::{Server, Tenant};
+
+/// While Arcane gives no verdicts, anyone can open sessions.
+const MAX_UNPROVEN_SESSIONS: usize = 16;
+/// How long a delivered result stays in memory for a client whose stream broke. It comes back after 3 s.
+const RESUMABLE_FOR: Duration = Duration::from_secs(10);
+
+pub struct Key {
+    pub tenant: Tenant,
+    /// When Arcane is next to be asked. Held during a check, so that requests that arrive together share it.
+    pub next_check: Mutex<Instant>,
+    is_proven: AtomicBool,
+    transport: StreamableHttpService<Server, LocalSessionManager>,
+    sessions: Arc<LocalSessionManager>,
+    max_sessions: usize,
+}
+
+impl Key {
+    pub fn new(tenant: Tenant, server: Server, options: &Options, first_check: Instant) -> Self {
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.keep_alive = Some(options.idle_timeout);
+        sessions.session_config.completed_cache_ttl = RESUMABLE_FOR;
+        let sessions = Arc::new(sessions);
+        // The endpoint has checked Host and Origin, before the key could cost Arcane a request.
+        let config = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_max_request_body_bytes(options.max_body_bytes)
+            .with_json_response(true);
+        Self {
+            tenant,
+            next_check: Mutex::new(first_check),
+            is_proven: AtomicBool::new(false),
+            transport: StreamableHttpService::new(move || Ok(server.clone()), Arc::clone(&sessions), config),
+            sessions,
+            max_sessions: options.max_sessions,
+        }
+    }
+
+    pub async fn serve(self: &Arc<Self>, mut request: Request<Body>) -> Result<Response, Refusal> {
+        // This keeps the key in use for as long as the request's handler runs.
+        request.extensions_mut().insert(Arc::clone(self));
+        let response = self.transport.handle(request).await;
+
+        // Only the response tells that a request has opened a session.
+        let opened = response.headers().get("mcp-session-id").and_then(|id| id.to_str().ok());
+        let limit = self.max_sessions.min(if self.is_proven() { usize::MAX } else { MAX_UNPROVEN_SESSIONS });
+        if let Some(id) = opened
+            && self.sessions.sessions.read().await.len() > limit
+        {
+            let _ = self.sessions.close_session(&id.into()).await;
+            let problem = format!(
+                "This key has its {limit} sessions (ARCANE_MCP_HTTP_MAX_SESSIONS). End one, or let one expire."
+            );
+            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, problem));
+        }
+        Ok(response.map(Body::new))
+    }
+
+    /// Whether Arcane has accepted the key.
+    pub fn is_proven(&self) -> bool {
+        self.is_proven.load(Ordering::Relaxed)
+    }
+
+    pub fn prove(&self) {
+        self.is_proven.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a request is being served, or work goes on in the background.
+    pub fn is_working(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) > 1 || self.tenant.session.has_running_work()
+    }
+
+    /// Whether forgetting the key would take anything from a client.
+    pub fn is_in_use(self: &Arc<Self>) -> bool {
+        self.is_working() || !self.sessions.sessions.try_read().is_ok_and(|sessions| sessions.is_empty())
+    }
+
+    /// Ends its sessions and streams.
+    pub fn close(&self) {
+        self.transport.config.cancellation_token.cancel();
+    }
+}
