@@ -41,7 +41,7 @@ impl Report {
             ),
             (false, _) => line("note", "TLS", "plain HTTP: the credential travels unencrypted"),
         }
-        let version = call(session, "server.app_version", json!({})).await;
+        let version = call(session, "server.app_version", json!({"detail": "full"})).await;
         self.check("version", version.map(|version| format!("Arcane {}", version.text("displayVersion"))));
 
         let offered = || catalog.actions().filter(|action| session.policy().withholds(action).is_none());
@@ -79,8 +79,10 @@ impl Report {
         let hosts = match call(session, "environment.list", json!({"limit": -1})).await {
             Ok(hosts) => hosts,
             Err(error) => {
-                return self
-                    .failure(if error.fault() == Fault::Permission { "hosts" } else { "credential" }, &error);
+                return self.failure(
+                    if error.fault() == Fault::Permission { "hosts" } else { "credential" },
+                    &error,
+                );
             }
         };
         line("ok", "credential", "accepted");

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::Result;
 use crate::json::Json;
 use crate::pipeline::Step;
+use crate::{Error, Result};
 
 pub const PROJECT_LABEL: &str = "labels.com.docker.compose.project";
 pub const SERVICE_LABEL: &str = "labels.com.docker.compose.service";
@@ -20,6 +20,22 @@ const LONGEST_RESTART_GAP_SECONDS: i64 = 70;
 /// Every container on the step's host, unmasked, as of the first time that the job asked.
 pub async fn containers(step: &Step) -> Result<Arc<Vec<Value>>> {
     step.whole_list("container.list", json!({"includeInternal": true, "includeHidden": true})).await
+}
+
+/// Those services in a project's runtime view that have a container, once for each container.
+pub fn deployed_services(project: &Value) -> impl Iterator<Item = &Value> {
+    project.list("runtimeServices").iter().filter(|service| !service.text("containerId").is_empty())
+}
+
+/// The step's `services`, checked against the project, or all of the project's if it names none.
+pub fn chosen_services<'v>(step: &'v Step, project: &'v Value) -> Result<Vec<&'v str>> {
+    let all: Vec<&str> = project.list("runtimeServices").iter().map(|service| service.text("name")).collect();
+    let chosen = step.args.texts("services");
+    match chosen.iter().find(|name| !all.contains(name)) {
+        Some(unknown) => Err(Error::bad_call(format!("The project has no service {unknown:?}."))
+            .hint(format!("It has: {}.", all.join(", ")))),
+        None => Ok(if chosen.is_empty() { all } else { chosen }),
+    }
 }
 
 /// The name of a listed or an inspected container.

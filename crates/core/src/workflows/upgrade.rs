@@ -64,15 +64,8 @@ impl<'s> Upgrade<'s> {
     async fn note_what_runs(step: &'s Step) -> Result<Self> {
         // Only image references and policies are taken from the resolved configuration.
         let project = step.raw().call("project.runtime", json!({"projectId": step.arg("projectId")})).await?;
-        let (all, chosen) = (project.list("runtimeServices"), step.args.texts("services"));
-        if let Some(unknown) = chosen.iter().find(|name| !all.iter().any(|service| service["name"] == **name))
-        {
-            let names: Vec<&str> = all.iter().map(|service| service.text("name")).collect();
-            return Err(Error::bad_call(format!("The project has no service {unknown:?}."))
-                .hint(format!("It has: {}.", names.join(", "))));
-        }
-        let services: Vec<&Value> =
-            all.iter().filter(|service| !service.text("containerId").is_empty()).collect();
+        let chosen = docker::chosen_services(step, &project)?;
+        let services: Vec<&Value> = docker::deployed_services(&project).collect();
         let inspect =
             |service: &&Value| step.call("container.get", json!({"containerId": service["containerId"]}));
         let containers = try_join_all(services.iter().map(inspect)).await?;
@@ -93,7 +86,7 @@ impl<'s> Upgrade<'s> {
         for (service, container) in services.iter().zip(&containers) {
             let Some(reference) = tag_in_use(service, container)? else { continue };
             let (name, image_id) = (service.text("name"), container.text("imageId"));
-            let is_chosen = chosen.is_empty() || chosen.contains(&name);
+            let is_chosen = chosen.contains(&name);
             match images.iter_mut().find(|pinned| pinned.reference == reference) {
                 Some(pinned) if pinned.image_id != image_id => {
                     return Err(no_way_back(&format!(
@@ -237,9 +230,7 @@ impl<'s> Upgrade<'s> {
         let project =
             self.step.call("project.runtime", json!({"projectId": self.step.arg("projectId")})).await?;
         let tagged = self.tagged_images().await?;
-        for service in
-            project.list("runtimeServices").iter().filter(|service| !service.text("containerId").is_empty())
-        {
+        for service in docker::deployed_services(&project) {
             let pinned =
                 self.images.iter().find(|pinned| pinned.services.iter().any(|name| service["name"] == *name));
             let Some(wanted) = pinned.and_then(|pinned| tagged_as(&tagged, &pinned.reference)) else {

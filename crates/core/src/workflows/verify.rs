@@ -37,9 +37,8 @@ impl Watch<'_> {
     pub async fn run(&self, step: &Step) -> Result<Verdict> {
         let began = Instant::now();
         let project = step.call("project.runtime", json!({"projectId": step.arg("projectId")})).await?;
-        let ids = project.list("runtimeServices").iter().map(|service| service.text("containerId"));
-        let ids: Vec<&str> =
-            ids.filter(|id| !id.is_empty() && !self.ignored.iter().any(|ignored| ignored == id)).collect();
+        let ids = docker::deployed_services(&project).map(|service| service.text("containerId"));
+        let ids: Vec<&str> = ids.filter(|id| !self.ignored.iter().any(|ignored| ignored == id)).collect();
         let mut first_starts: HashMap<String, String> = HashMap::new();
         loop {
             // Read before the inspection, so that the last one falls after the full time.

@@ -2,12 +2,14 @@
 
 mod select;
 mod socket;
+mod sources;
 
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use regex::{Regex, RegexBuilder};
-use select::{Context, Newest, Shown};
+use select::{Context, Newest};
 use serde_json::{Value, json};
 use socket::Query;
+use sources::Sources;
 
 use crate::json::Json;
 use crate::pipeline::Step;
@@ -34,29 +36,18 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
     let pattern = pattern(step.arg("grep"))?;
     let since = since(step.arg("since"))?;
     let tail = step.args.number("tail").unsigned_abs() as usize;
-    // This also finds a missing object or an offline host, for which the socket would only be silent.
-    match step.learn_subject().await {
-        Err(error) if error.is_denial() && step.shows_secrets() => {}
-        Err(error) if error.is_denial() => {
-            return Err(error
-                .context("The log cannot be rid of its object's secrets.")
-                .hint("`reveal` shows it as it is."));
-        }
-        other => other?,
-    }
+    let sources = Sources::of(step).await?;
 
     let mut newest = Newest::new(tail);
     let Some(pattern) = pattern else {
-        let ending =
-            socket::read(step, &Query { tail: Some(tail), since }, |line| newest.offer(line)).await?;
-        let lines: Vec<Shown> =
-            newest.into_sorted().into_iter().map(|line| Shown { line, number: None }).collect();
-        return Ok(present(&lines, json!({}), ending.note));
+        let ending = sources.read(&Query { tail: Some(tail), since }, |line| newest.offer(line)).await?;
+        return Ok(present(&[newest.into_sorted()], json!({}), ending.note));
     };
 
     let query = Query { tail: None, since };
-    let (mut matches, mut kept_bytes, mut kept) = (0, 0, Some(Vec::new()));
-    let searched = socket::read(step, &query, |line| {
+    let width = step.args.number("context").unsigned_abs() as usize;
+    let (mut matches, mut kept_bytes, mut kept) = (0, 0, (width > 0).then(Vec::new));
+    let search = |line: Line| {
         if pattern.is_match(&line.text) {
             matches += 1;
             newest.offer(line.clone());
@@ -66,28 +57,28 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
             Some(kept) if kept_bytes <= MAX_KEPT_BYTES => kept.push(line),
             _ => kept = None,
         }
-    });
-    let ending = searched.await?;
+    };
+    let mut ending = sources.read(&query, search).await?;
 
     let found = newest.into_sorted();
-    let width = step.args.number("context").unsigned_abs() as usize;
-    let mut context = Context::new(&found, width);
-    let mut lines = match kept {
-        _ if found.is_empty() => Vec::new(),
-        Some(kept) => {
-            kept.into_iter().for_each(|line| context.offer(line));
-            context.into_shown()
-        }
-        None if width == 0 => found.iter().map(|line| Shown { line: line.clone(), number: None }).collect(),
-        None => socket::read(step, &query, |line| context.offer(line)).await.map(|_| context.into_shown())?,
-    };
-    if since.is_some() || ending.note.is_some() {
-        // The numbers would not count from the start of the log.
-        lines.iter_mut().for_each(|shown| shown.number = None);
-    }
     let more = (matches > found.len())
         .then(|| format!("These are the last {} matches; raise `tail` for more.", found.len()));
-    Ok(present(&lines, json!({"matches": matches, "linesSearched": ending.count, "hint": more}), ending.note))
+    let mut passages = vec![found];
+    if width > 0 && matches > 0 {
+        let mut context = Context::new(&passages[0], width);
+        match kept {
+            Some(kept) => kept.into_iter().for_each(|line| context.offer(line)),
+            None => {
+                ending.note = sources.read(&query, |line| context.offer(line)).await?.note.or(ending.note)
+            }
+        }
+        passages = context.into_passages();
+    }
+    Ok(present(
+        &passages,
+        json!({"matches": matches, "linesSearched": ending.count, "hint": more}),
+        ending.note,
+    ))
 }
 
 fn pattern(text: &str) -> Result<Option<Regex>> {
@@ -121,44 +112,45 @@ fn since(text: &str) -> Result<Option<Timestamp>> {
     }
 }
 
-/// Each line reads `time [#number] [service|] [stderr:] text`. The date stands apart if all lines share it.
-fn present(lines: &[Shown], mut result: Value, note: Option<String>) -> Value {
-    let date = |shown: &Shown| shown.line.time.strftime("%Y-%m-%d").to_string();
-    let shared_date = lines.first().map(date).filter(|first| lines.last().map(date).as_ref() == Some(first));
-    let time = |line: &Line| {
-        line.time.strftime(if shared_date.is_some() { "%H:%M:%S" } else { "%Y-%m-%dT%H:%M:%SZ" }).to_string()
-    };
-    let render = |Shown { line, number }: &Shown| {
-        let number = number.map(|number| format!("#{number} ")).unwrap_or_default();
-        let source = if line.source.is_empty() { String::new() } else { format!("{}| ", line.source) };
-        format!(
-            "{} {number}{source}{}{}",
-            time(line),
-            if line.is_stderr { "stderr: " } else { "" },
-            line.text
-        )
-    };
-
-    let mut rendered = Vec::new();
-    let mut rest = lines;
-    while !rest.is_empty() {
-        let (run, times) = repetition(rest);
-        // The last round is the one shown, so that the time tells when it last happened.
-        let (covered, after) = rest.split_at(run * times);
-        let mark =
-            if times > 1 { format!(" (×{times} since {})", time(&rest[0].line)) } else { String::new() };
-        rendered.extend(covered[covered.len() - run..].iter().map(|shown| render(shown) + &mark));
-        rest = after;
-    }
+/// Each line reads `time [service|] [stderr:] text`, and `--` marks a gap, as in grep. The date stands
+/// apart if all lines share it.
+fn present(passages: &[Vec<Line>], mut result: Value, note: Option<String>) -> Value {
+    let date = |line: &Line| line.time.strftime("%Y-%m-%d").to_string();
+    let lines = || passages.iter().flatten();
+    let shared_date =
+        lines().next().map(date).filter(|first| lines().next_back().map(date).as_ref() == Some(first));
+    let format = if shared_date.is_some() { "%H:%M:%S" } else { "%Y-%m-%dT%H:%M:%SZ" };
+    let rendered: Vec<String> =
+        passages.iter().map(|passage| folded(passage, format)).collect::<Vec<_>>().join(&"--".to_owned());
     result["date"] = shared_date.map(|date| format!("{date} UTC")).into();
     result["note"] = note.or(rendered.is_empty().then(|| "No lines.".to_owned())).into();
     result["lines"] = rendered.into();
     result
 }
 
+fn folded(mut lines: &[Line], time_format: &str) -> Vec<String> {
+    let mut rendered = Vec::new();
+    while let Some(first) = lines.first() {
+        let (run, times) = repetition(lines);
+        let mark = if times > 1 {
+            format!(" (×{times} since {})", first.time.strftime(time_format))
+        } else {
+            String::new()
+        };
+        // The last round is the one shown, so that the time tells when it last happened.
+        for line in &lines[run * (times - 1)..run * times] {
+            let source = if line.source.is_empty() { String::new() } else { format!("{}| ", line.source) };
+            let stream = if line.is_stderr { "stderr: " } else { "" };
+            rendered.push(format!("{} {source}{stream}{}{mark}", line.time.strftime(time_format), line.text));
+        }
+        lines = &lines[run * times..];
+    }
+    rendered
+}
+
 /// The length of the run that the lines begin by repeating, and how many times it stands.
-fn repetition(lines: &[Shown]) -> (usize, usize) {
-    let is_same = |(a, b): (&Shown, &Shown)| a.line.text == b.line.text && a.line.source == b.line.source;
+fn repetition(lines: &[Line]) -> (usize, usize) {
+    let is_same = |(a, b): (&Line, &Line)| a.text == b.text && a.source == b.source;
     let times =
         |run: usize| lines.chunks_exact(run).take_while(|round| round.iter().zip(lines).all(is_same)).count();
     (1..=MAX_FOLDED_RUN).map(|run| (run, times(run))).find(|(_, times)| *times > 1).unwrap_or((1, 1))
@@ -176,8 +168,7 @@ mod tests {
     #[test]
     fn repeated_lines_and_repeated_runs_are_folded() {
         let texts = ["up", "ping", "ping", "ping", "start", "crash", "start", "crash", "end"];
-        let lines: Vec<Shown> =
-            (0..).zip(texts).map(|(second, text)| Shown { line: line(second, text), number: None }).collect();
+        let lines = (0..).zip(texts).map(|(second, text)| line(second, text)).collect();
         let expected = [
             "00:00:00 up",
             "00:00:03 ping (×3 since 00:00:01)",
@@ -185,7 +176,7 @@ mod tests {
             "00:00:07 crash (×2 since 00:00:04)",
             "00:00:08 end",
         ];
-        assert_eq!(present(&lines, json!({}), None).texts("lines"), expected);
+        assert_eq!(present(&[lines], json!({}), None).texts("lines"), expected);
     }
 
     #[test]

@@ -4,13 +4,6 @@ use std::collections::BTreeSet;
 
 use super::Line;
 
-/// A line to show, with its place in the whole log if that is known.
-#[derive(Debug)]
-pub(super) struct Shown {
-    pub line: Line,
-    pub number: Option<usize>,
-}
-
 /// Keeps the newest lines that it is offered.
 pub(super) struct Newest {
     lines: BTreeSet<Line>,
@@ -70,15 +63,19 @@ impl<'m> Context<'m> {
         }
     }
 
-    pub fn into_shown(self) -> Vec<Shown> {
-        let (mut shown, mut start) = (Vec::new(), 1);
+    /// The runs of lines that follow one another in the log.
+    pub fn into_passages(self) -> Vec<Vec<Line>> {
+        let (mut passages, mut passage) = (Vec::new(), Vec::new());
         for Stretch { length, head, tail } in self.stretches {
             let tail = tail.into_sorted();
-            let numbered = (start..).zip(head).chain((start + length - tail.len()..).zip(tail));
-            shown.extend(numbered.map(|(number, line)| Shown { line, number: Some(number) }));
-            start += length;
+            let has_gap = length > head.len() + tail.len();
+            passage.extend(head);
+            if has_gap {
+                passages.push(std::mem::take(&mut passage));
+            }
+            passage.extend(tail);
         }
-        shown
+        passages.into_iter().chain([passage]).filter(|passage| !passage.is_empty()).collect()
     }
 }
 
@@ -88,17 +85,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn context_and_line_numbers_follow_time_whatever_the_order_of_arrival() {
+    fn context_follows_time_whatever_the_order_of_arrival() {
         let matches = [line(5, ""), line(7, ""), line(20, "")];
         let mut seconds: Vec<i64> = (1..=30).collect();
         fastrand::Rng::with_seed(1).shuffle(&mut seconds);
         let mut context = Context::new(&matches, 2);
         seconds.into_iter().for_each(|second| context.offer(line(second, "")));
-        let shown: Vec<_> = context
-            .into_shown()
-            .iter()
-            .map(|shown| (shown.line.sequence, shown.number.unwrap() as i64))
-            .collect();
-        assert_eq!(shown, [3, 4, 5, 6, 7, 8, 9, 18, 19, 20, 21, 22].map(|second| (second, second)));
+        let seconds = |passage: &Vec<Line>| passage.iter().map(|line| line.sequence).collect::<Vec<_>>();
+        let passages: Vec<_> = context.into_passages().iter().map(seconds).collect();
+        assert_eq!(passages, [vec![3, 4, 5, 6, 7, 8, 9], vec![18, 19, 20, 21, 22]]);
     }
 }

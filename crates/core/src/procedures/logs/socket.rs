@@ -1,6 +1,5 @@
 //! Reads a log socket to its end, which old servers never announce.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -23,8 +22,6 @@ const SILENCE_AT_START: Duration = Duration::from_millis(2_000);
 const SILENCE_AFTER_FULL_BATCH: Duration = Duration::from_millis(900);
 const SILENCE_AFTER_LAST_BATCH: Duration = Duration::from_millis(500);
 const MAX_LINE_CHARS: usize = 4_000;
-/// A bound on the streams whose scrubbing state is kept apart.
-const MAX_STREAMS: usize = 1_000;
 
 pub(super) struct Query {
     /// Without it, the whole log.
@@ -49,7 +46,12 @@ struct Entry {
 }
 
 /// Hands each line, scrubbed, to `take`.
-pub(super) async fn read(step: &Step, query: &Query, mut take: impl FnMut(Line)) -> Result<Ending> {
+pub(super) async fn read(
+    step: &Step,
+    source: &str,
+    query: &Query,
+    mut take: impl FnMut(Line),
+) -> Result<Ending> {
     let tail = query.tail.map_or("all".to_owned(), |tail| tail.to_string());
     let since = distinct(query.since);
     // Unbatched, a burst of 1,000 lines ends in a dropped connection.
@@ -61,7 +63,8 @@ pub(super) async fn read(step: &Step, query: &Query, mut take: impl FnMut(Line))
     let lag = started.elapsed();
 
     let is_one_container = step.args.contains_key("containerId");
-    let mut scrubbers = HashMap::new();
+    // A private key spans lines, and the other stream's lines can come between them.
+    let mut scrubbers = [step.scrubber(), step.scrubber()];
     let (mut count, mut last_sequence, mut silence) = (0, 0, SILENCE_AT_START);
     let interruption = loop {
         if is_one_container && query.tail.is_some_and(|tail| count >= tail) {
@@ -92,12 +95,7 @@ pub(super) async fn read(step: &Step, query: &Query, mut take: impl FnMut(Line))
             last_sequence = last_sequence.max(entry.seq);
             let is_stderr = entry.level == "stderr";
             let text = without_escapes(without_swarm_labels(&entry.message));
-            if scrubbers.len() > MAX_STREAMS {
-                scrubbers.clear();
-            }
-            // A private key spans lines, and another stream's lines can come between them.
-            let scrubber =
-                scrubbers.entry((entry.service.clone(), is_stderr)).or_insert_with(|| step.scrubber());
+            let scrubber = &mut scrubbers[usize::from(is_stderr)];
             let text = shorten(
                 &scrubber.as_mut().map_or((*text).into(), |scrubber| scrubber.line(&text)),
                 MAX_LINE_CHARS,
@@ -106,7 +104,7 @@ pub(super) async fn read(step: &Step, query: &Query, mut take: impl FnMut(Line))
                 time: entry.timestamp.parse().unwrap_or_default(),
                 sequence: entry.seq,
                 is_stderr,
-                source: entry.service,
+                source: source.to_owned(),
                 text,
             });
         }

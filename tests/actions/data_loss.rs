@@ -1,0 +1,244 @@
+//! Each of Arcane's dangerous defaults and bugs, which the simulation has too, loses nothing through us.
+
+use arcane_harness::{Act, Client};
+use serde_json::{Value, json};
+
+use crate::support::{column, connected, demo_of, server, stubbed, writes};
+
+const ONE_SERVICE: &str = "services:\n  app:\n    image: nginx:1.27\n";
+
+async fn volumes(client: &Client) -> Vec<String> {
+    column(
+        &client.act("volume.list", json!({"limit": -1, "includeInternal": true})).await.value()["items"],
+        "name",
+    )
+}
+
+async fn back_up_blog(client: &Client) -> Value {
+    client.act("volume_backup.create", json!({"volumeName": "blog_data"})).await.value()["id"].clone()
+}
+
+fn version(text: &str) -> Act {
+    Act::json(200, &json!({"success": true, "data": {"currentVersion": text}}))
+}
+
+#[tokio::test]
+async fn destroying_a_project_keeps_its_files_and_volumes() {
+    for version in ["v2.9.0", "v3.0.0"] {
+        let demo = demo_of(version).await;
+        let client = server(demo.url()).start().await;
+        client.confirm("project.destroy", json!({"projectId": "blog"})).await.value();
+        assert!(
+            demo.project_file("blog", "uploads/photo.txt").is_some()
+                && demo.volume_file("blog_data", "posts.db").is_some()
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_image_prune_takes_no_tagged_image() {
+    let (_demo, client) = connected(&[]).await;
+    let count = async || {
+        client.act("image.list", json!({})).await.value()["pagination"]["totalItems"].as_u64().unwrap()
+    };
+    let before = count().await;
+    client.confirm("image.prune", json!({})).await.value();
+    assert_eq!(count().await, before);
+    client.confirm("image.prune", json!({"mode": "all"})).await.value();
+    assert!(count().await < before);
+}
+
+#[tokio::test]
+async fn a_whole_restore_is_refused_up_to_2_8_1_and_works_after() {
+    for (version, works) in
+        [("v2.8.1", false), ("v2.9.0-next.1", false), ("dev", false), ("v2.9.0", true), ("v3.0.0", true)]
+    {
+        let demo = demo_of(version).await;
+        let client = server(demo.url()).start().await;
+        let restore = json!({"volumeName": "blog_data", "backupId": back_up_blog(&client).await});
+        client.confirm("project.down", json!({"projectId": "blog"})).await.value();
+        let result = client.confirm("volume_backup.restore", restore).await;
+        if works {
+            result.value();
+        } else {
+            result.fails_with(&[
+                "empties the volume",
+                "`volume_backup.restore_files {volumeName, backupId, paths}`",
+            ]);
+        }
+        assert!(demo.volume_file("blog_data", "posts.db").is_some(), "{version}");
+    }
+}
+
+#[tokio::test]
+async fn a_bug_goes_by_the_version_of_the_target_host_and_an_unknown_one_has_it() {
+    let (demo, stub, client) = stubbed(&[]).await;
+    let restore = json!({"environmentId": "edge", "volumeName": "blog_mirror-config", "backupId": "any"});
+    for answer in [version("v2.8.0"), Act::json(500, &json!({"detail": "no"}))] {
+        stub.set_rule(move |request| {
+            if request.path().ends_with("/version") && !request.path().contains("/0/") {
+                answer.clone()
+            } else {
+                Act::Forward
+            }
+        });
+        client.confirm("volume_backup.restore", restore.clone()).await.fails_with(&["Refused"]);
+    }
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_restore_from_an_upload_is_refused_before_3_0() {
+    let (demo, client) = connected(&[]).await;
+    client
+        .confirm("volume_backup.upload", json!({"volumeName": "blog_data", "file": "a.tar.gz"}))
+        .await
+        .fails_with(&["empties the volume"]);
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_volume_prune_spares_backups_always_and_named_volumes_unless_told() {
+    let (demo, client) = connected(&[]).await;
+    back_up_blog(&client).await;
+    client.confirm("project.down", json!({"projectId": "blog"})).await.value();
+    let anonymous: Vec<String> = volumes(&client).await.into_iter().filter(|name| name.len() == 64).collect();
+
+    assert_eq!(client.confirm("volume.prune", json!({})).await.value()["deleted"], json!(anonymous));
+    client
+        .confirm("system.prune", json!({"volumes": {"mode": "anonymous"}, "networks": {"mode": "unused"}}))
+        .await
+        .value();
+    assert!(demo.volume_file("blog_data", "posts.db").is_some());
+
+    client.confirm("system.prune", json!({"volumes": {"mode": "all"}})).await.value();
+    let left = volumes(&client).await;
+    assert!(left.contains(&"arcane-backups".to_owned()) && !left.contains(&"blog_data".to_owned()));
+    assert!(
+        demo.requests()
+            .iter()
+            .all(|seen| seen.operation != "prune-volumes" && !seen.body.contains("volumes"))
+    );
+}
+
+#[tokio::test]
+async fn a_volume_prune_takes_no_more_than_it_previewed() {
+    let (demo, client) = connected(&[]).await;
+    client.act("volume.create", json!({"name": "scratch"})).await.value();
+    let preview = client.act("volume.prune", json!({"all": true})).await;
+    assert!(!preview.fails_with(&["scratch"]).text().contains("blog_data"));
+    client.confirm("project.down", json!({"projectId": "blog"})).await.value();
+    client.confirm("volume.prune", json!({"all": true})).await.value();
+    assert!(
+        demo.volume_file("blog_data", "posts.db").is_some()
+            && !volumes(&client).await.contains(&"scratch".to_owned())
+    );
+}
+
+#[tokio::test]
+async fn a_project_name_in_use_is_refused_however_it_is_given() {
+    let (demo, client) = connected(&[]).await;
+    for (name, compose, env) in [
+        ("blog", ONE_SERVICE.to_owned(), ""),
+        ("Blog!", ONE_SERVICE.to_owned(), ""),
+        ("other", format!("\u{feff}name: \"blog\" # same\r\n{ONE_SERVICE}"), ""),
+        ("other", ONE_SERVICE.to_owned(), "export COMPOSE_PROJECT_NAME=blog\r\n"),
+    ] {
+        client
+            .act("project.create", json!({"name": name, "composeContent": compose, "envContent": env}))
+            .await
+            .fails_with(&["in use", "project blog"]);
+    }
+    client
+        .confirm("project.update", json!({"projectId": "old-forum", "name": "blog"}))
+        .await
+        .fails_with(&["in use"]);
+    client
+        .act("project.set_env", json!({"projectId": "shop", "set": {"COMPOSE_PROJECT_NAME": "blog"}}))
+        .await
+        .fails_with(&["in use"]);
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_project_whose_name_is_shared_is_left_alone() {
+    let (demo, stub, client) = stubbed(&[]).await;
+    let duplicate = "11111111-1111-4111-8111-111111111111";
+    let by_name = json!([{"id": "original", "name": "blog"}, {"id": duplicate, "name": "Blog"}]);
+    let shared = json!([{"containerId": "c1"}]);
+    let by_container = json!([{"id": "original", "name": "blog", "runtimeServices": shared}, {"id": duplicate, "name": "copy", "runtimeServices": shared}]);
+    for projects in [by_name, by_container] {
+        stub.on("/projects", Act::json(200, &json!({"success": true, "data": projects})));
+        for action in ["project.up", "project.redeploy", "project.upgrade", "project.down", "project.destroy"]
+        {
+            client
+                .confirm(action, json!({"projectId": duplicate}))
+                .await
+                .fails_with(&["same Compose name", "original"]);
+        }
+    }
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_misspelt_volume_is_neither_backed_up_nor_browsed_into_being() {
+    let (_demo, client) = connected(&[]).await;
+    for action in ["volume_backup.create", "volume.list_files"] {
+        client.act(action, json!({"volumeName": "blog-data"})).await.fails_with(&["Not found", "blog_data"]);
+    }
+    assert!(!volumes(&client).await.contains(&"blog-data".to_owned()));
+}
+
+#[tokio::test]
+async fn the_updater_is_never_asked_for_one_thing_where_it_would_update_all() {
+    let demo = demo_of("v2.0.0").await;
+    let client = server(demo.url()).start().await;
+    client
+        .confirm("updater.run", json!({"resourceIds": ["shop"], "type": "project"}))
+        .await
+        .fails_with(&["updates everything", "`project.upgrade"]);
+    client.confirm("updater.run", json!({"resourceIds": []})).await.fails_with(&["update everything"]);
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_notification_provider_is_not_switched_off_where_that_erases_it() {
+    let demo = demo_of("v2.0.0").await;
+    let client = server(demo.url()).start().await;
+    client
+        .confirm("notification.set", json!({"provider": "discord", "enabled": false}))
+        .await
+        .fails_with(&["erases its configuration"]);
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_broken_env_file_is_not_saved() {
+    let (demo, client) = connected(&[]).await;
+    client
+        .confirm("project.update", json!({"projectId": "blog", "envContent": "A='unclosed\n"}))
+        .await
+        .fails_with(&["does not parse", "line 1"]);
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_update_of_a_swarm_service_keeps_what_it_does_not_mention() {
+    let (_demo, client) = connected(&[]).await;
+    let spec = async || {
+        client
+            .confirm("swarm_service.get", json!({"serviceId": "api", "reveal": true, "detail": "full"}))
+            .await
+            .value()["spec"]
+            .clone()
+    };
+    let mut expected = spec().await;
+    expected["TaskTemplate"]["ContainerSpec"]["Env"].as_array_mut().unwrap().push("ADDED=1".into());
+    let change = json!({"TaskTemplate": {"ContainerSpec": {"Env": ["ADDED=1"]}}});
+    client.act("swarm_service.update", json!({"serviceId": "api", "spec": change})).await.value();
+    assert_eq!(spec().await, expected);
+    client
+        .act("swarm_service.update", json!({"serviceId": "api", "spec": change, "version": 1}))
+        .await
+        .fails_with(&[]);
+}

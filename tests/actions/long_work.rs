@@ -1,0 +1,108 @@
+//! Work that takes long: progress, `status: "running"`, and what a shutdown waits for.
+
+use std::time::Duration;
+
+use arcane_harness::{Client, ToolResult};
+use serde_json::{Value, json};
+
+use crate::support::{connected, writes};
+
+const SHORT_WAIT: (&str, &str) = ("ARCANE_MCP_WAIT", "700ms");
+
+/// Follows a result for as long as it says that the work goes on.
+async fn to_the_end(client: &Client, mut result: ToolResult) -> ToolResult {
+    while result.0["structuredContent"]["status"] == "running" {
+        result = client.act("activity.wait", json!({"activityId": result.value()["activityId"]})).await;
+    }
+    result
+}
+
+async fn image_of(client: &Client, container: &str) -> Value {
+    to_the_end(client, client.act("container.get", json!({"containerId": container})).await).await.value()["imageId"].clone()
+}
+
+#[tokio::test]
+async fn a_deploy_reports_rising_progress_to_a_caller_that_asks_for_it() {
+    let (_demo, client) = connected(&[]).await;
+    let up = json!({"action": "project.up", "params": {"projectId": "old-forum", "verifySeconds": 2}});
+    client
+        .request(
+            "tools/call",
+            json!({"name": "arcane_execute_action", "arguments": up, "_meta": {"progressToken": "p"}}),
+        )
+        .await
+        .unwrap();
+    let reports: Vec<Value> =
+        client.notifications().into_iter().map(|notification| notification["params"].clone()).collect();
+    assert!(
+        !reports.is_empty()
+            && reports.iter().all(|report| report["progressToken"] == "p" && report["message"].is_string())
+    );
+    assert!(reports.is_sorted_by(|a, b| a["progress"].as_f64() < b["progress"].as_f64()));
+
+    client.tool("arcane_execute_action", up).await.value();
+    assert_eq!(client.notifications().len(), reports.len());
+}
+
+#[tokio::test]
+async fn slow_work_answers_running_and_its_end_can_be_awaited() {
+    let (demo, client) = connected(&[SHORT_WAIT]).await;
+    demo.set_deploy_time(Duration::from_secs(2));
+    let first = client.act("project.up", json!({"projectId": "old-forum", "verifySeconds": 1})).await;
+    assert!(first.value()["status"] == "running" && first.text().contains("activity.wait"));
+    assert!(
+        to_the_end(&client, first).await.value()["verified"].as_str().unwrap().starts_with("watched for")
+    );
+    assert_eq!(writes(&demo), ["deploy-project"]);
+}
+
+#[tokio::test]
+async fn any_activity_of_arcanes_can_be_awaited_but_not_another_processs_work() {
+    let (_demo, client) = connected(&[]).await;
+    let id = client.act("image.pull", json!({"imageName": "caddy:2"})).await.value()["activityId"].clone();
+    assert_eq!(client.act("activity.wait", json!({"activityId": id})).await.value()["status"], "done");
+    client
+        .act("activity.wait", json!({"activityId": "mcp-0123456789ab"}))
+        .await
+        .fails_with(&["only in the process"]);
+}
+
+#[tokio::test]
+async fn an_upgrade_names_the_old_digests_at_once_and_is_followed_through_its_rollback() {
+    let (demo, client) = connected(&[("ARCANE_MCP_WAIT", "3s")]).await;
+    demo.set_deploy_time(Duration::from_secs(3));
+    let first = client.confirm("project.upgrade", json!({"projectId": "notes", "verifySeconds": 1})).await;
+    assert!(
+        first.value()["status"] == "running"
+            && first.value()["previous"]["app"].as_str().unwrap().starts_with("sha256:")
+    );
+    to_the_end(&client, first).await.fails_with(&["the old images run again"]);
+}
+
+#[tokio::test]
+async fn an_upgrade_rolls_back_before_the_process_exits() {
+    for by_signal in [false, cfg!(unix)] {
+        let (demo, client) = connected(&[SHORT_WAIT]).await;
+        let old_image = image_of(&client, "notes-app-1").await;
+        demo.set_deploy_time(Duration::from_secs(2));
+        client.confirm("project.upgrade", json!({"projectId": "notes", "verifySeconds": 1})).await.value();
+        crate::support::eventually(async || writes(&demo).contains(&"pull-image".to_owned())).await;
+        let (status, stderr) = if by_signal {
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill -TERM {}", client.pid())])
+                .status()
+                .unwrap();
+            client.exited().await
+        } else {
+            client.finish().await
+        };
+        assert!(
+            status.success() && stderr.contains(r#""action":"project.upgrade","outcome":"error""#),
+            "{stderr}"
+        );
+
+        let client = crate::support::server(demo.url()).start().await;
+        assert_eq!(image_of(&client, "notes-app-1").await, old_image);
+        assert_eq!(writes(&demo).iter().filter(|operation| *operation == "deploy-project").count(), 2);
+    }
+}

@@ -1,0 +1,17 @@
+//! What actions do, tested through the real binary against the simulated Arcane.
+
+#![cfg(test)]
+
+mod arguments;
+mod cli;
+mod consent;
+mod data_loss;
+mod files;
+mod lifecycle;
+mod long_work;
+mod policy;
+mod results;
+mod secrets;
+#[path = "../support/mod.rs"]
+mod support;
+mod workflows;

@@ -1,0 +1,153 @@
+//! What a result holds, and what a failure says.
+
+use arcane_harness::Act;
+use serde_json::{Value, json};
+
+use crate::support::{column, connected, demo, server, stubbed};
+
+#[tokio::test]
+async fn a_list_has_twenty_sorted_summary_rows_and_says_how_to_get_more() {
+    let (demo, client) = connected(&[]).await;
+    let first = client.act("container.list", json!({})).await;
+    assert!(demo.requests().last().unwrap().target.contains("sort=name"));
+    assert_eq!(first.value()["pagination"]["totalItems"], 26);
+    assert!(
+        first.text().contains("start=20") && first.value()["hint"].as_str().unwrap().contains("start=20")
+    );
+    let second = client.act("container.list", json!({"start": 20})).await.value();
+    assert!(second["hint"].is_null());
+
+    let all = client.act("container.list", json!({"limit": -1})).await;
+    assert_eq!(
+        [column(&first.value()["items"], "name"), column(&second["items"], "name")].concat(),
+        column(&all.value()["items"], "name")
+    );
+    assert!(all.tokens() <= 1_500, "{}", all.tokens());
+}
+
+#[tokio::test]
+async fn fields_and_full_detail_reach_what_the_summary_leaves_out() {
+    let (_demo, client) = connected(&[]).await;
+    let picked = client
+        .act("container.get", json!({"containerId": "wiki", "fields": "state.health.status, name"}))
+        .await
+        .value();
+    assert_eq!(picked, json!({"state": {"health": {"status": "unhealthy"}}, "name": "wiki"}));
+    assert!(client.act("container.list", json!({"detail": "full", "limit": 1})).await.value()["items"][0]["imageId"].is_string());
+    client
+        .act("container.list", json!({"fields": ["nope"]}))
+        .await
+        .fails_with(&["none of the `fields`", "imageId"]);
+}
+
+#[tokio::test]
+async fn a_result_over_the_budget_is_cut_between_items_and_the_rest_can_be_had() {
+    let (_demo, client) = connected(&[("ARCANE_MCP_MAX_RESULT_CHARS", "1200")]).await;
+    let mut names = Vec::new();
+    while names.len() < 26 {
+        let page = client.act("container.list", json!({"start": names.len(), "limit": 100})).await;
+        assert!(page.text().len() <= 1_200 && page.value().to_string().len() <= 1_200);
+        names.extend(column(&page.value()["items"], "name"));
+        assert_eq!(page.text().contains(&format!("start={} ", names.len())), names.len() < 26);
+    }
+    assert!(names.len() == 26 && names.is_sorted_by(|a, b| a < b));
+}
+
+#[tokio::test]
+async fn a_list_on_all_hosts_names_the_host_of_each_row_and_those_that_failed() {
+    let (_demo, client) = connected(&[]).await;
+    let found =
+        client.act("container.list", json!({"environmentId": "all", "search": "nginx:1.27"})).await.value();
+    assert_eq!(column(&found["items"], "environment").iter().filter(|host| *host == "edge").count(), 1);
+    assert_eq!(found["pagination"]["totalItems"], 4);
+    assert_eq!(found["failedEnvironments"], json!([{"environment": "attic", "message": "offline"}]));
+
+    let last = client
+        .act("container.list", json!({"environmentId": "0, edge", "start": 25, "limit": 3}))
+        .await
+        .value();
+    assert_eq!(column(&last["items"], "name"), ["wiki", "blog-mirror-1", "sensors-exporter-1"]);
+    assert!(last["hint"].as_str().unwrap().contains("start=28"));
+}
+
+#[tokio::test]
+async fn each_kind_of_failure_has_its_own_next_step() {
+    let (demo, client) = connected(&[]).await;
+    client
+        .act("container.get", json!({"containerId": "wikki"}))
+        .await
+        .fails_with(&["Not found", "The nearest names are: wiki"]);
+    client
+        .act("container.list", json!({"environmentId": "attic"}))
+        .await
+        .fails_with(&["host is offline", "agent runs"]);
+    client
+        .act("swarm_service.list", json!({"environmentId": "edge"}))
+        .await
+        .fails_with(&["Swarm is off", "swarm manager"]);
+    demo.stop_daemon("edge");
+    let on_dead_host = json!({"environmentId": "edge", "containerId": "blog-mirror-1"});
+    client
+        .act("container.get", on_dead_host)
+        .await
+        .fails_with(&["Docker daemon could not be reached", "may well exist"]);
+
+    let narrow = server(demo.url()).env("ARCANE_API_KEY", arcane_demo::NARROW_KEY).start().await;
+    narrow.act("image.list", json!({})).await.fails_with(&["lacks a permission", "images:list", "Grant"]);
+    let wrong = server(demo.url()).env("ARCANE_API_KEY", "arc_wrong").start().await;
+    wrong.act("image.list", json!({})).await.fails_with(&["rejected the credential", "ARCANE_API_KEY"]);
+}
+
+#[tokio::test]
+async fn text_from_arcane_carries_no_escapes_and_stays_in_its_cell() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    stub.on(
+        "/containers",
+        Act::json(200, &json!({"success": true, "data": [{"names": ["\x1b[31ma|b"], "state": "running"}]})),
+    );
+    let list = client.act("container.list", json!({})).await;
+    assert_eq!(
+        (list.value()["items"][0]["name"].as_str(), list.text().lines().last()),
+        (Some("a|b"), Some(r"|a\|b|running|"))
+    );
+}
+
+#[tokio::test]
+async fn an_operation_that_no_entry_knows_is_usable_and_masked_cautiously() {
+    let demo = demo().await;
+    let stub = arcane_harness::Stub::start(demo.url()).await;
+    let mut document: Value = serde_json::from_str(arcane_core::catalog::Generation::V2.built_in()).unwrap();
+    let body = json!({"content": {"application/json": {"schema": {"type": "object", "properties": {"weight": {"type": "integer"}}}}}});
+    document["paths"]["/environments/{id}/widgets/{widgetId}"] = json!({
+        "get": {"operationId": "get-widget", "tags": ["Widgets"], "summary": "Inspect a widget"},
+        "put": {"operationId": "tune-widget", "tags": ["Widgets"], "requestBody": body},
+    });
+    let widget = json!({"success": true, "data": {"name": "w1", "weight": 3, "sauce": "CANARY-new-field"}});
+    stub.set_rule(move |request| {
+        Act::json(200, if request.path().ends_with("openapi.json") { &document } else { &widget })
+    });
+    let client = server(stub.url()).start().await;
+
+    assert_eq!(
+        client.tool("arcane_find_action", json!({"query": "inspect widget"})).await.value()["results"][0]["id"],
+        "widget.get_widget"
+    );
+    let read = client.act("widget.get_widget", json!({"widgetId": "w1"})).await.value();
+    assert_eq!(read, json!({"name": "w1", "weight": 3, "sauce": "[redacted: needs reveal]"}));
+    client
+        .act("widget.tune_widget", json!({"widgetId": "w1", "weight": "4"}))
+        .await
+        .fails_with(&["is destructive"]);
+    client.confirm("widget.tune_widget", json!({"widgetId": "w1", "weight": "4"})).await.value();
+    let sent = stub.requests().pop().unwrap();
+    assert_eq!(
+        (sent.method.as_str(), sent.target.as_str(), &sent.body[..]),
+        ("PUT", "/api/environments/0/widgets/w1", &br#"{"weight":4}"#[..])
+    );
+}
+
+#[tokio::test]
+async fn what_the_demo_does_not_model_is_said_plainly() {
+    let (_demo, client) = connected(&[]).await;
+    client.act("registry.list", json!({})).await.fails_with(&["not in the demo"]);
+}
