@@ -38,3 +38,42 @@ fn a_query_that_matches_nothing_gets_the_domains() {
     let answer = find::answer(&Catalog::built_in(Generation::V3), &Policy::default(), "xyzzy plugh", 5);
     assert!(answer.list("results").is_empty() && answer.text("domains").contains("volume_backup"));
 }
+
+#[test]
+fn the_form_of_a_query_chooses_among_siblings() {
+    let catalog = Catalog::built_in(Generation::V3);
+    for (query, id) in [
+        ("show the network", "network.get"),
+        ("show the networks", "network.list"),
+        ("restart the stack", "project.restart"),
+        ("delete the stack", "project.destroy"),
+        ("delete the swarm stack", "swarm_stack.delete"),
+        ("shut the wiki container down", "container.stop"),
+        ("restart the keycloak container", "container.restart"),
+        ("delete redis:7", "image.delete"),
+        ("read app.ini in the volume", "volume.read_file"),
+        ("read compose.yaml", "project.compose"),
+        ("unset SMTP_HOST in the project", "project.set_env"),
+        ("lsit netwroks", "network.list"),
+        ("volume_backup.files", "volume_backup.files"),
+    ] {
+        assert_eq!(find::rank(&catalog, query).next().map(|action| action.id()), Some(id), "{query}");
+    }
+}
+
+#[test]
+fn names_are_not_taken_for_typing_mistakes() {
+    let catalog = Catalog::built_in(Generation::V3);
+    for name in ["blog", "plex", "jellyfin", "loki", "shop", "wiki", "redis", "größe"] {
+        assert_eq!(find::rank(&catalog, name).count(), 0, "{name}");
+    }
+}
+
+#[test]
+fn an_answer_leaves_out_matches_far_weaker_than_the_first() {
+    let catalog = Catalog::built_in(Generation::V3);
+    let query = "network topology diagram";
+    let answer = find::answer(&catalog, &Policy::default(), query, 5);
+    assert!(find::rank(&catalog, query).count() > 5);
+    assert_eq!(answer.list("results").len(), 1);
+}

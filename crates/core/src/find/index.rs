@@ -1,132 +1,225 @@
 //! Ranks actions for a query, by rarity-weighted terms in the ID, the summary and the search words.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::iter::once;
 
-use super::words::{VOCABULARY, terms, words};
-use crate::catalog::{Action, Catalog, Effect, table};
+use super::document::Document;
+use super::query::{Asked, Query};
+use super::words::{VOCABULARY, words};
+use crate::catalog::Catalog;
 
 // How much a term counts, by where it stands.
-const IN_VERB: f32 = 1.0;
-const IN_DOMAIN: f32 = 1.0;
-const IN_SUMMARY: f32 = 0.8;
-const IN_WORDS: f32 = 0.75;
-const IN_DOMAIN_WORDS: f32 = 0.65;
-/// The share of its weight that a term adds each further time it stands in the same entry.
+const IN_ID: f32 = 0.9;
+const IN_SUMMARY: f32 = 0.65;
+const IN_WORDS: f32 = 0.9;
+const IN_DOMAIN_WORDS: f32 = 0.7;
+/// The share that a term keeps when the query lacks the rest of its phrase.
+const OUT_OF_PHRASE: f32 = 0.5;
+/// The share that a term adds each further time it stands in the same entry.
 const REPEAT: f32 = 0.12;
-/// What a phrase adds when the query holds all of it, as a share of its terms' rarity.
-const WHOLE_PHRASE: f32 = 0.35;
-/// What an action loses for each term of its ID that the query lacks.
-const UNASKED_TERM: f32 = 0.07;
-const EVERYDAY: f32 = 1.12;
-/// A question wants a read.
-const WRITE_FOR_A_QUESTION: f32 = 0.8;
 
-#[derive(Debug)]
+// How much a term counts, by what it is to the query.
+const RELATED: f32 = 0.72;
+const FAINT: f32 = 0.45;
+const NAME: f32 = 0.35;
+
+// What terms add by standing together, as a share of their rarity.
+const WHOLE_PHRASE: f32 = 0.2;
+const SAME_ORDER: f32 = 0.1;
+
+// Factors for each term of the query that an action lacks.
+const LACKS_TERM: f32 = 0.93;
+const LACKS_OBJECT: f32 = 0.8;
+
+#[derive(Debug, Default)]
 pub(crate) struct Index {
-    /// For each term, the actions that have it and how much it counts there.
-    postings: HashMap<String, Vec<(usize, f32)>>,
     documents: Vec<Document>,
-    /// Every word as written, for mending typing mistakes.
+    passages: Vec<Passage>,
+    /// For each term, the passages that have it, in the order of their documents.
+    postings: HashMap<String, Vec<usize>>,
+    rarities: HashMap<String, f32>,
+    /// For each two terms that follow one another, the documents in which they do.
+    pairs: HashMap<(String, String), BTreeSet<usize>>,
+    // For mending typing mistakes: every word as written, and the terms that IDs are made of.
     spellings: BTreeSet<String>,
+    id_terms: HashSet<String>,
 }
 
+/// A half of an ID, a summary, or one phrase of the search words.
 #[derive(Debug)]
-struct Document {
-    id_terms: Vec<String>,
-    phrases: Vec<Vec<String>>,
-    is_read: bool,
-    is_everyday: bool,
+struct Passage {
+    document: usize,
+    weight: f32,
+    /// The terms of a phrase count fully only together.
+    is_phrase: bool,
+    terms: usize,
+    /// The sum of its terms' rarities.
+    rarity: f32,
 }
 
 impl Index {
     pub fn new(catalog: &Catalog) -> Self {
-        let mut index = Self { postings: HashMap::new(), documents: Vec::new(), spellings: BTreeSet::new() };
-        catalog.actions().for_each(|action| index.add(action));
+        let mut index = Self::default();
+        // Many texts recur, those of a domain above all.
+        let mut known: HashMap<String, Vec<String>> = HashMap::new();
+        for action in catalog.actions() {
+            index.add(Document::new(action, |text| {
+                known.entry(text.to_owned()).or_insert_with(|| VOCABULARY.terms(text)).clone()
+            }));
+        }
+        index.spellings = known.keys().flat_map(|text| words(text)).collect();
+        for (term, postings) in &index.postings {
+            let share = index.by_document(postings).count() as f32 / index.documents.len() as f32;
+            let rarity = (1.0 + 1.0 / share).ln() * if VOCABULARY.faint.contains(term) { FAINT } else { 1.0 };
+            index.rarities.insert(term.clone(), rarity);
+        }
+        // In a fixed order, so that sums round alike and ties fall alike in every run.
+        for term in index.postings.keys().collect::<BTreeSet<_>>() {
+            for passage in &index.postings[term] {
+                index.passages[*passage].rarity += index.rarities[term];
+            }
+        }
         index
     }
 
-    /// The positions in the catalog of the actions that match, best first.
-    pub fn rank(&self, query: &str) -> Vec<usize> {
-        let words: Vec<String> = words(query).into_iter().map(|word| self.respelt(word)).collect();
-        let is_question = words.first().is_some_and(|word| VOCABULARY.read_cues.contains(word));
-        let asked: BTreeSet<String> = terms(&words).into_iter().collect();
-        let mut scores = vec![0.0; self.documents.len()];
-        for (term, postings) in asked.iter().filter_map(|term| self.postings.get_key_value(term)) {
-            let rarity = self.rarity(term);
-            postings.iter().for_each(|(position, weight)| scores[*position] += rarity * weight);
-        }
-        let matching = scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0);
-        let mut ranked: Vec<(usize, f32)> = matching
-            .map(|(position, score)| {
-                (position, self.adjust(&self.documents[position], score, &asked, is_question))
-            })
-            .collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        ranked.into_iter().map(|(position, _)| position).collect()
-    }
-
-    fn add(&mut self, action: &Action) {
-        let entry = action.entry();
-        let domain_words = table::domains().get(action.domain()).map_or("", |domain| &domain.words);
-        let mut read = |text: &str| {
-            let words = words(text);
-            let terms = terms(&words);
-            self.spellings.extend(words);
-            terms
-        };
-        let (domain, verb) = (read(action.domain()), read(action.verb()));
-        let id_terms = [domain.clone(), verb.clone()].concat();
-        let mut phrases: Vec<Vec<String>> = entry.words.split(',').map(&mut read).collect();
-        let fields = [
-            (verb, IN_VERB),
-            (domain, IN_DOMAIN),
-            (read(&entry.summary), IN_SUMMARY),
-            (phrases.concat(), IN_WORDS),
-            (read(domain_words), IN_DOMAIN_WORDS),
-        ];
-        let mut weights: HashMap<String, (f32, f32)> = HashMap::new();
-        for (terms, weight) in fields {
-            for term in terms {
-                weights.entry(term).and_modify(|(_, repeats)| *repeats += 1.0).or_insert((weight, 0.0));
+    /// The positions in the catalog of the actions that match, with their scores, best first.
+    pub fn rank(&self, query: &str) -> Vec<(usize, f32)> {
+        let query = Query::new(query, self);
+        let held = self.held(&query);
+        let mut scores = self.togetherness(&query, &held);
+        let mut factors = vec![1.0; scores.len()];
+        for (term, asked) in &query.terms {
+            let lack = match term {
+                _ if VOCABULARY.objects.contains(term) => LACKS_OBJECT,
+                _ if query.telling.contains(term) => LACKS_TERM,
+                _ => 1.0,
+            };
+            for (document, gain) in self.gains(term, asked, &held).into_iter().enumerate() {
+                scores[document] += gain;
+                factors[document] *= if gain > 0.0 { 1.0 } else { lack };
             }
         }
-        for (term, (weight, repeats)) in weights {
-            self.postings
-                .entry(term)
-                .or_default()
-                .push((self.documents.len(), weight * (1.0 + REPEAT * repeats.min(2.0))));
-        }
-        phrases.push(id_terms.clone());
-        let (is_read, is_everyday) =
-            (action.effect() == Effect::Read, VOCABULARY.common.contains(action.id()));
-        self.documents.push(Document { id_terms, phrases, is_read, is_everyday });
+        let matching = scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0);
+        let mut ranked: Vec<(usize, f32)> =
+            matching.map(|(at, score)| (at, score * factors[at] * self.documents[at].fit(&query))).collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked
     }
 
-    fn adjust(&self, document: &Document, score: f32, asked: &BTreeSet<String>, is_question: bool) -> f32 {
-        let whole = document.phrases.iter().filter(|phrase| phrase.iter().all(|term| asked.contains(term)));
-        let best_phrase =
-            whole.map(|phrase| phrase.iter().map(|term| self.rarity(term)).sum()).fold(0.0, f32::max);
-        let unasked = document.id_terms.iter().filter(|term| !asked.contains(*term)).count();
-        (score + WHOLE_PHRASE * best_phrase)
-            * (1.0 - UNASKED_TERM).powi(unasked as i32)
-            * if document.is_everyday { EVERYDAY } else { 1.0 }
-            * if is_question && !document.is_read { WRITE_FOR_A_QUESTION } else { 1.0 }
-    }
-
-    fn rarity(&self, term: &str) -> f32 {
-        (1.0 + self.documents.len() as f32 / self.postings.get(term).map_or(1, Vec::len) as f32).ln()
+    /// Whether any action has the term.
+    pub(super) fn has(&self, term: &str) -> bool {
+        self.postings.contains_key(term)
     }
 
     /// The word, or the known word that it is a slip of the finger for.
-    fn respelt(&self, word: String) -> String {
-        let is_known =
-            || terms(std::slice::from_ref(&word)).iter().all(|term| self.postings.contains_key(term));
-        let Some(first) = word.chars().next().filter(|_| word.len() >= 4 && !is_known()) else { return word };
-        let allowed = if word.len() >= 8 { 2 } else { 1 };
+    ///
+    /// Most unknown words are the user's names for things, and short ones resemble many a word by chance.
+    /// So the shorter the word, the fewer the slips that are believed.
+    pub(super) fn respelt(&self, word: String) -> String {
+        let is_known = |term: &String| {
+            self.has(term) || VOCABULARY.related.contains_key(term) || VOCABULARY.is_verb(term)
+        };
+        let is_sound = |word: &str| {
+            VOCABULARY.questions.contains(word)
+                || VOCABULARY.terms(word).iter().all(|term| is_known(term) || VOCABULARY.faint.contains(term))
+        };
+        let Some(first) = word.chars().next().filter(|_| word.len() >= 3 && !is_sound(&word)) else {
+            return word;
+        };
+        let allowed = if word.len() >= 9 { 2 } else { 1 };
+        let is_in_ids = |known: &str| VOCABULARY.terms(known).iter().any(|term| self.id_terms.contains(term));
+        let is_believable = |known: &str| match word.len() {
+            // A letter left out, or two swapped.
+            ..=5 => known.len() >= word.len() && word.chars().all(|c| known.contains(c)) && is_in_ids(known),
+            6 => is_in_ids(known),
+            _ => true,
+        };
         let same_start =
             self.spellings.range(first.to_string()..).take_while(|known| known.starts_with(first));
         let near = same_start.filter(|known| known.len().abs_diff(word.len()) <= allowed);
-        let best = near.map(|known| (strsim::osa_distance(known, &word), known)).min();
-        best.filter(|(distance, _)| *distance <= allowed).map_or(word, |(_, known)| known.clone())
+        let slips = near.map(|known| (strsim::osa_distance(known, &word), known));
+        let best = slips.filter(|(distance, known)| *distance <= allowed && is_believable(known)).min();
+        best.map_or(word, |(_, known)| known.clone())
+    }
+
+    fn add(&mut self, document: Document) {
+        let position = self.documents.len();
+        let id = [document.domain.as_slice(), document.verb.as_slice()].concat();
+        let plain = [(&document.domain, IN_ID), (&document.verb, IN_ID), (&document.summary, IN_SUMMARY)];
+        let passages = (plain.into_iter().map(|(terms, weight)| (terms, weight, false)))
+            .chain(document.phrases.iter().map(|terms| (terms, IN_WORDS, true)))
+            .chain(document.domain_phrases.iter().map(|terms| (terms, IN_DOMAIN_WORDS, true)));
+        for (terms, weight, is_phrase) in passages {
+            let terms: HashSet<&String> = terms.iter().collect();
+            for term in &terms {
+                self.postings.entry((*term).clone()).or_default().push(self.passages.len());
+            }
+            let terms = terms.len();
+            self.passages.push(Passage { document: position, weight, is_phrase, terms, rarity: 0.0 });
+        }
+        let ordered = document.phrases.iter().chain([&id, &document.summary]);
+        for pair in ordered.flat_map(|terms| terms.windows(2)) {
+            self.pairs.entry((pair[0].clone(), pair[1].clone())).or_default().insert(position);
+        }
+        self.id_terms.extend(id);
+        self.documents.push(document);
+    }
+
+    /// For each passage, the share of it that the query holds, by rarity.
+    fn held(&self, query: &Query) -> Vec<f32> {
+        let mut held = vec![0.0; self.passages.len()];
+        for term in &query.meanings {
+            let rarity = self.rarity(term);
+            self.postings(term).iter().for_each(|at| held[*at] += rarity / self.passages[*at].rarity);
+        }
+        held
+    }
+
+    /// For each document, what it earns by its best whole phrase and by terms in the query's order.
+    fn togetherness(&self, query: &Query, held: &[f32]) -> Vec<f32> {
+        let mut scores = vec![0.0_f32; self.documents.len()];
+        for (passage, held) in self.passages.iter().zip(held) {
+            if passage.is_phrase && passage.terms > 1 && *held > 0.999 {
+                scores[passage.document] = scores[passage.document].max(WHOLE_PHRASE * passage.rarity);
+            }
+        }
+        for pair in &query.pairs {
+            let gain = SAME_ORDER * (self.rarity(&pair.0) + self.rarity(&pair.1));
+            self.pairs.get(pair).into_iter().flatten().for_each(|document| scores[*document] += gain);
+        }
+        scores
+    }
+
+    /// For each document, what one term of the query earns it, in the meaning that suits it best.
+    fn gains(&self, term: &str, asked: &Asked, held: &[f32]) -> Vec<f32> {
+        let strength = |at: &usize| {
+            let passage = &self.passages[*at];
+            let whole = if passage.is_phrase { held[*at].powi(2) } else { 1.0 };
+            passage.weight * (OUT_OF_PHRASE + (1.0 - OUT_OF_PHRASE) * whole)
+        };
+        let mut gains = vec![0.0_f32; self.documents.len()];
+        let related = asked.related.iter().map(|term| (term.as_str(), RELATED));
+        for (meaning, trust) in once((term, 1.0)).chain(related) {
+            let worth = self.rarity(meaning) * trust * if asked.is_name { NAME } else { 1.0 };
+            for passages in self.by_document(self.postings(meaning)) {
+                let best = passages.iter().map(strength).fold(0.0, f32::max);
+                let repeats = passages.iter().map(strength).sum::<f32>() - best;
+                let gain = &mut gains[self.passages[passages[0]].document];
+                *gain = gain.max(worth * (best + REPEAT * repeats.min(2.0)));
+            }
+        }
+        gains
+    }
+
+    fn postings(&self, term: &str) -> &[usize] {
+        self.postings.get(term).map_or(&[], Vec::as_slice)
+    }
+
+    fn by_document<'a>(&'a self, passages: &'a [usize]) -> impl Iterator<Item = &'a [usize]> {
+        passages.chunk_by(|a, b| self.passages[*a].document == self.passages[*b].document)
+    }
+
+    fn rarity(&self, term: &str) -> f32 {
+        self.rarities.get(term).copied().unwrap_or_default()
     }
 }

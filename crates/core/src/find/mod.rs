@@ -1,6 +1,8 @@
 //! Finds actions by what a person would call them.
 
+mod document;
 mod index;
+mod query;
 mod words;
 
 use std::sync::Arc;
@@ -20,25 +22,25 @@ pub const MAX_LIMIT: usize = 20;
 const MAX_QUERY_CHARS: usize = 300;
 /// The first result is the likely one, so it gets more room for its parameters.
 const PARAMS_CHARS: [usize; 2] = [560, 130];
+/// A result that scores less than this share of the first is not worth its tokens.
+const STRAY: f32 = 0.33;
 
 /// The actions that match, best first, whether or not they are offered.
 pub fn rank<'c>(catalog: &'c Catalog, query: &str) -> impl Iterator<Item = &'c Arc<Action>> {
-    let ranked = catalog.index.get_or_init(|| Index::new(catalog)).rank(&shorten(query, MAX_QUERY_CHARS));
-    let exact = catalog.get(query.trim());
-    let others = ranked.into_iter().filter_map(|position| catalog.at(position));
-    exact.into_iter().chain(others.filter(move |action| exact.is_none_or(|exact| exact.id() != action.id())))
+    scored(catalog, query).map(|(action, _)| action)
 }
 
 /// The answer to a query: enough about each action to call it, or the domains if none matches.
 pub fn answer(catalog: &Catalog, policy: &Policy, query: &str, limit: usize) -> Object {
-    let mut ranked = rank(catalog, query).peekable();
+    let mut ranked = scored(catalog, query).peekable();
     // Without this, a model would keep searching for what the operator has switched off.
     let withheld = ranked
         .peek()
-        .and_then(|best| Some(format!("`{}` fits best, but {}.", best.id(), policy.withholds(best)?)));
-    let offered = ranked.filter(|action| policy.withholds(action).is_none());
-    let results: Vec<Value> =
-        offered.take(limit.clamp(1, MAX_LIMIT)).enumerate().map(|(rank, action)| hit(action, rank)).collect();
+        .and_then(|(best, _)| Some(format!("`{}` fits best, but {}.", best.id(), policy.withholds(best)?)));
+    let mut offered = ranked.filter(|(action, _)| policy.withholds(action).is_none()).peekable();
+    let floor = offered.peek().map_or(0.0, |(_, best)| best * STRAY);
+    let close = offered.take_while(|(_, score)| *score >= floor).take(limit.clamp(1, MAX_LIMIT));
+    let results: Vec<Value> = close.enumerate().map(|(rank, (action, _))| hit(action, rank)).collect();
     let is_empty = results.is_empty();
     let mut answer = object(json!({"results": results}));
     answer.extend(withheld.map(|reason| ("withheld".to_owned(), reason.into())));
@@ -79,6 +81,16 @@ pub(crate) fn closest<'c>(
     let mut scored: Vec<(f64, &str)> = candidates.map(|candidate| (likeness(candidate), candidate)).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.into_iter().take(count).map(|(_, candidate)| candidate).collect()
+}
+
+/// The matches with their scores, best first. A query that is an action's ID puts that action on top.
+fn scored<'c>(catalog: &'c Catalog, query: &str) -> impl Iterator<Item = (&'c Arc<Action>, f32)> + use<'c> {
+    let ranked = catalog.index.get_or_init(|| Index::new(catalog)).rank(&shorten(query, MAX_QUERY_CHARS));
+    let best = ranked.first().map_or(0.0, |(_, score)| *score);
+    let exact = catalog.get(query.trim());
+    let others = ranked.into_iter().filter_map(|(position, score)| Some((catalog.at(position)?, score)));
+    let others = others.filter(move |(action, _)| exact.is_none_or(|exact| exact.id() != action.id()));
+    exact.map(|action| (action, best)).into_iter().chain(others)
 }
 
 fn hit(action: &Action, rank: usize) -> Value {

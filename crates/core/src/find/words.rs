@@ -3,66 +3,136 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use regex::Regex;
 use rust_stemmers::{Algorithm, Stemmer};
 use serde::Deserialize;
 
 use crate::catalog::table;
 
-/// `data/search.toml`.
+/// The most words that can stand for one term.
+const LONGEST_RUN: usize = 3;
+
+pub(super) static VOCABULARY: LazyLock<Vocabulary> =
+    LazyLock::new(|| Vocabulary::new(table::embedded("search", include_str!("../../data/search.toml"))));
+
+/// `data/search.toml`, which says what each list is for, in the form in which it is looked up.
+#[derive(Default)]
+pub(super) struct Vocabulary {
+    // Words as they are written.
+    pub noise: HashSet<String>,
+    pub questions: HashSet<String>,
+    pub named: HashSet<String>,
+    pub particles: HashSet<String>,
+    unstemmed: HashSet<String>,
+    pub shapes: Vec<(Regex, String)>,
+    /// A run of stems, to the term that stands for it.
+    same: HashMap<Vec<String>, String>,
+    // Terms.
+    pub faint: HashSet<String>,
+    pub reads: HashSet<String>,
+    pub writes: HashSet<String>,
+    pub objects: HashSet<String>,
+    pub related: HashMap<String, Vec<String>>,
+    // Action IDs and domains.
+    pub common: HashSet<String>,
+    pub specialist: HashSet<String>,
+}
+
+/// A term, and the position of the last word that it stands for.
+pub(super) struct Token {
+    pub term: String,
+    pub at: usize,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Source {
     noise: String,
+    questions: String,
+    named: String,
+    particles: String,
+    unstemmed: String,
+    shapes: Vec<(String, String)>,
     same: Vec<String>,
-    read_cues: String,
-    common: Vec<String>,
+    faint: String,
+    reads: String,
+    writes: String,
+    objects: String,
+    related: HashMap<String, String>,
+    common: HashSet<String>,
+    specialist: HashSet<String>,
 }
-
-pub(super) struct Vocabulary {
-    noise: HashSet<String>,
-    /// A stem, or two stems and a space, to the term that stands for it.
-    same: HashMap<String, String>,
-    /// Words that open a question, as opposed to an order.
-    pub read_cues: HashSet<String>,
-    /// The everyday actions, which win a close call.
-    pub common: HashSet<String>,
-}
-
-pub(super) static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
-    let source: Source = table::embedded("search", include_str!("../../data/search.toml"));
-    let stems = |phrase: &str| words(phrase).iter().map(|word| stem(word)).collect::<Vec<_>>().join(" ");
-    let groups = source.same.iter().map(|group| group.split(',').map(stems).collect::<Vec<_>>());
-    Vocabulary {
-        noise: words(&source.noise).into_iter().collect(),
-        same: groups
-            .flat_map(|group| group.clone().into_iter().map(move |member| (member, group[0].clone())))
-            .collect(),
-        read_cues: words(&source.read_cues).into_iter().collect(),
-        common: source.common.into_iter().collect(),
-    }
-});
 
 /// The lower-case words of a text or an ID.
 pub(super) fn words(text: &str) -> Vec<String> {
-    let text = text.to_lowercase().replace(['\'', '’'], "");
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    let text = text.to_lowercase().replace('’', "'");
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '\'');
+    words.map(|word| word.trim_end_matches("'s").replace('\'', "")).filter(|word| !word.is_empty()).collect()
 }
 
-/// The terms of some words, in order.
-pub(super) fn terms(words: &[String]) -> Vec<String> {
-    let stems: Vec<String> = words.iter().map(|word| stem(word)).collect();
-    let mut terms = Vec::new();
-    let mut next = 0;
-    while let Some(stem) = stems.get(next) {
-        let pair = stems.get(next + 1).and_then(|second| VOCABULARY.same.get(&format!("{stem} {second}")));
-        if pair.is_some() || !VOCABULARY.noise.contains(&words[next]) {
-            terms.push(pair.or(VOCABULARY.same.get(stem)).unwrap_or(stem).clone());
+impl Vocabulary {
+    /// The terms of some words, in order.
+    pub fn tokens(&self, words: &[String]) -> Vec<Token> {
+        let stems = self.stems(words);
+        let mut tokens = Vec::new();
+        let mut next = 0;
+        while next < stems.len() {
+            let mut runs = (next..next + LONGEST_RUN).rev();
+            let run = runs.find_map(|at| Some((at, self.same.get(stems.get(next..=at)?)?)));
+            let (at, term) = run.unwrap_or((next, &stems[next]));
+            if run.is_some() || !self.noise.contains(&words[next]) {
+                tokens.push(Token { term: term.clone(), at });
+            }
+            next = at + 1;
         }
-        next += if pair.is_some() { 2 } else { 1 };
+        tokens
     }
-    terms
-}
 
-fn stem(word: &str) -> String {
-    Stemmer::create(Algorithm::English).stem(word).into_owned()
+    pub fn terms(&self, text: &str) -> Vec<String> {
+        self.tokens(&words(text)).into_iter().map(|token| token.term).collect()
+    }
+
+    /// Whether these words together stand for one term.
+    pub fn is_run(&self, words: &[String]) -> bool {
+        self.same.contains_key(&self.stems(words))
+    }
+
+    pub fn is_verb(&self, term: &str) -> bool {
+        self.reads.contains(term) || self.writes.contains(term)
+    }
+
+    fn new(source: Source) -> Self {
+        let word_set = |text: &str| words(text).into_iter().collect();
+        let shape = |(pattern, meaning): (String, String)| Some((Regex::new(&pattern).ok()?, meaning));
+        let mut this = Self {
+            noise: word_set(&source.noise),
+            questions: word_set(&source.questions),
+            named: word_set(&source.named),
+            particles: word_set(&source.particles),
+            unstemmed: word_set(&source.unstemmed),
+            shapes: source.shapes.into_iter().filter_map(shape).collect(),
+            common: source.common,
+            specialist: source.specialist,
+            ..Self::default()
+        };
+        for group in &source.same {
+            let runs: Vec<Vec<String>> = group.split(',').map(|run| this.stems(&words(run))).collect();
+            this.same.extend(runs.iter().map(|run| (run.clone(), runs[0].join(" "))));
+        }
+        // Word by word, or neighbours in a list would be read as a run.
+        let each = |list: &str| words(list).iter().flat_map(|word| this.terms(word)).collect::<Vec<_>>();
+        let related = source.related.iter().map(|(word, others)| (each(word).concat(), each(others)));
+        let related = related.collect();
+        let lists = [&source.faint, &source.reads, &source.writes, &source.objects];
+        let [faint, reads, writes, objects] = lists.map(|list| each(list).into_iter().collect());
+        Self { faint, reads, writes, objects, related, ..this }
+    }
+
+    fn stems(&self, words: &[String]) -> Vec<String> {
+        let stemmer = Stemmer::create(Algorithm::English);
+        let stem = |word: &String| {
+            if self.unstemmed.contains(word) { word.clone() } else { stemmer.stem(word).into_owned() }
+        };
+        words.iter().map(stem).collect()
+    }
 }

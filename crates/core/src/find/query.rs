@@ -1,0 +1,139 @@
+//! Reads a query: its terms, whether it asks or orders, and whether it is about one thing or many.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::Index;
+use super::words::{Token, VOCABULARY, words};
+
+pub(super) struct Query {
+    pub terms: IndexMap<String, Asked>,
+    /// The terms and all that they may also mean.
+    pub meanings: IndexSet<String>,
+    /// The terms that are neither faint, nor names, nor unknown.
+    pub telling: Vec<String>,
+    /// The terms that follow one another.
+    pub pairs: IndexSet<(String, String)>,
+    pub intent: Intent,
+    /// The first term that tells something, unless the query is a question. Mostly a verb.
+    pub lead: Option<String>,
+    /// How many of its object the query is about, if it names one.
+    pub number: Option<Number>,
+}
+
+pub(super) struct Asked {
+    /// What else the term may mean.
+    pub related: Vec<String>,
+    /// It is what the user calls something, as in "the backup container".
+    pub is_name: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Intent {
+    Read,
+    Write,
+    Unclear,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Number {
+    One,
+    Many,
+}
+
+impl Query {
+    pub fn new(text: &str, index: &Index) -> Self {
+        let words = text.split_whitespace().map(by_shape).flat_map(words).map(|word| index.respelt(word));
+        let words = with_verb_joined(words.collect());
+        let mut tokens = VOCABULARY.tokens(&words);
+
+        let is_question = words.first().is_some_and(|word| VOCABULARY.questions.contains(word));
+        let tells =
+            |token: &Token| !VOCABULARY.faint.contains(&token.term) || VOCABULARY.is_verb(&token.term);
+        let lead = tokens.iter().position(tells).filter(|_| !is_question);
+        let verb = lead.filter(|lead| is_order(&tokens[*lead], &words));
+        let intent = match verb {
+            Some(verb) if VOCABULARY.writes.contains(&tokens[verb].term) => Intent::Write,
+            None if !is_question => Intent::Unclear,
+            _ => Intent::Read,
+        };
+        let number = number(&tokens[verb.map_or(0, |verb| verb + 1)..], &words);
+        // To show many things is to list them.
+        if let Some(verb) = verb.filter(|verb| tokens[*verb].term == "get" && number == Some(Number::Many)) {
+            tokens[verb].term = "list".to_owned();
+        }
+
+        let lead = lead.map(|lead| tokens[lead].term.clone());
+        // A list is of all things anyway.
+        tokens.retain(|token| token.term != "all" || lead.as_deref() != Some("list"));
+
+        let asked = |token: &Token| {
+            let related = VOCABULARY.related.get(&token.term).into_iter().flatten();
+            let related = related.filter(|term| tokens.iter().all(|token| token.term != **term));
+            Asked { related: related.cloned().collect(), is_name: is_name(token, &words) }
+        };
+        let terms: IndexMap<String, Asked> =
+            tokens.iter().map(|token| (token.term.clone(), asked(token))).collect();
+        let telling = terms
+            .iter()
+            .filter(|(term, asked)| !asked.is_name && !VOCABULARY.faint.contains(*term) && index.has(term));
+        Self {
+            telling: telling.map(|(term, _)| term.clone()).collect(),
+            meanings: terms.keys().chain(terms.values().flat_map(|asked| &asked.related)).cloned().collect(),
+            pairs: tokens.windows(2).map(|pair| (pair[0].term.clone(), pair[1].term.clone())).collect(),
+            lead,
+            terms,
+            intent,
+            number,
+        }
+    }
+
+    /// Whether the query holds the term other than as a name.
+    pub fn means(&self, term: &str) -> bool {
+        self.meanings.contains(term) && self.terms.get(term).is_none_or(|asked| !asked.is_name)
+    }
+}
+
+/// "image" for `postgres:16`, "file" for `nginx.conf`, and so on.
+fn by_shape(word: &str) -> &str {
+    let word = word.trim_matches(['?', '!', ',', '"', '\'', '`']).trim_end_matches('.');
+    VOCABULARY.shapes.iter().find(|(shape, _)| shape.is_match(word)).map_or(word, |(_, meaning)| meaning)
+}
+
+/// Makes "shut down the blog" of "shut the blog down".
+fn with_verb_joined(mut words: Vec<String>) -> Vec<String> {
+    let ends_clause = |next: &String| {
+        VOCABULARY.particles.contains(next) || (VOCABULARY.noise.contains(next) && next != "the")
+    };
+    let belongs_to_verb = |at: &usize| {
+        VOCABULARY.particles.contains(&words[*at])
+            && words.get(at + 1).is_none_or(ends_clause)
+            && VOCABULARY.is_run(&[words[0].clone(), words[*at].clone()])
+    };
+    if let Some(at) = (2..words.len()).find(belongs_to_verb) {
+        words[1..=at].rotate_right(1);
+    }
+    words
+}
+
+/// "Build" is an order; "builds" and "building" are not.
+fn is_order(token: &Token, words: &[String]) -> bool {
+    let word = &words[token.at];
+    let is_inflected = word != "ls" && ["s", "ed", "ing"].iter().any(|ending| word.ends_with(ending));
+    VOCABULARY.is_verb(&token.term) && !is_inflected
+}
+
+fn is_name(token: &Token, words: &[String]) -> bool {
+    let before = token.at.checked_sub(1).map(|at| words[at].as_str());
+    matches!(before, Some("the" | "my" | "our"))
+        && words.get(token.at + 1).is_some_and(|next| VOCABULARY.named.contains(next))
+        && !VOCABULARY.objects.contains(&token.term)
+}
+
+/// Goes by the last noun of the first object: "volume backups" are many, a "backup of the volumes" is one.
+fn number(tokens: &[Token], words: &[String]) -> Option<Number> {
+    let objects = tokens.iter().filter(|token| VOCABULARY.objects.contains(&token.term));
+    let head = objects.reduce(|head, next| if next.at == head.at + 1 { next } else { head })?;
+    // One container has logs, and one host has settings.
+    let is_many = words[head.at].ends_with('s') && !["log", "settings"].contains(&head.term.as_str());
+    Some(if is_many { Number::Many } else { Number::One })
+}
