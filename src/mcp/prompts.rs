@@ -152,11 +152,14 @@ pub fn get(tenant: &Tenant, name: &str, given: &Object) -> Outcome<Value> {
     }
     let mut values = String::new();
     for argument in prompt.arguments() {
-        // As JSON, a value cannot pass for one of the steps.
-        values.extend(argument.read(given)?.map(|value| format!("- {}: {}\n", argument.name, json!(value))));
+        // The host is always named, because `fleet.audit` would otherwise take them all.
+        let default = (argument.name == HOST).then(|| tenant.session.config().default_environment.clone());
+        if let Some(value) = argument.read(given)?.or(default) {
+            // As JSON, a value cannot pass for one of the steps.
+            values += &format!("- {}: {}\n", argument.name, json!(value));
+        }
     }
-    let values = if values.is_empty() { String::new() } else { format!("Use these values:\n{values}\n") };
-    let text = format!("{}\n\n{values}{}", prompt.steps, tenant.surface.how_to_call());
+    let text = format!("{}\n\nUse these values:\n{values}\n{}", prompt.steps, tenant.surface.how_to_call());
     let guide = prompt.guide.as_ref().map(|guide| {
         json!({"type": "resource", "resource": {"uri": guide.uri(), "mimeType": guides::MIME_TYPE, "text": guide.text(tenant.surface)}})
     });

@@ -124,7 +124,7 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
     if uri == CATALOG_URI {
         let catalog = tenant.session.catalog().await;
         let entry = |action: &Action| {
-            let (tool, call) = (tenant.surface.tool_for(action), tenant.surface.call_for(action));
+            let (tool, call) = (tenant.surface.tool_for(action, &catalog), tenant.surface.call_for(action));
             json!({"id": action.id(), "effect": action.effect(), "summary": action.entry().summary, "tool": tool, "call": call})
         };
         let offered: Value = catalog
@@ -147,7 +147,7 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
     let action = catalog.require(values.text("id")).map_err(|error| failure(uri, &error))?;
     let mut description = describe(action, policy);
     if !description.contains_key("withheld") {
-        description.insert("tool".to_owned(), tenant.surface.tool_for(action).into());
+        description.insert("tool".to_owned(), tenant.surface.tool_for(action, &catalog).into());
         description.insert("call".to_owned(), tenant.surface.call_for(action));
     }
     as_json(description.into())

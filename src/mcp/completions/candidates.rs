@@ -30,6 +30,8 @@ pub struct Candidate {
     aliases: Vec<String>,
     /// Inserted in place of the value when its start was typed.
     id: String,
+    /// After all the others, however well it matches.
+    comes_last: bool,
 }
 
 impl Source {
@@ -73,32 +75,34 @@ impl Source {
 
     /// The candidates in its action's result, in Arcane's order.
     pub fn candidates(self, result: &Object) -> Vec<Candidate> {
-        let mut items: Vec<&Value> = result
-            .list(if self == Self::ProjectServices { "runtimeServices" } else { "items" })
-            .iter()
-            .collect();
-        items.sort_by_key(|item| {
-            self == Self::Volumes && item["labels"].get("com.docker.volume.anonymous").is_some()
-        });
+        let items = result.list(if self == Self::ProjectServices { "runtimeServices" } else { "items" });
         let candidate = |item: &Value| match self {
             Self::Environments | Self::Projects => Candidate::new(item.text("id"), [item.text("name")], ""),
             Self::Containers => {
-                Candidate::new(item.text("names.0").trim_start_matches('/'), [], item.text("id"))
+                // A linked container is also listed as `/other/alias`, which is not its name.
+                let mut names = item.texts("names").into_iter().map(|name| name.trim_start_matches('/'));
+                Candidate::new(
+                    names.find(|name| !name.contains('/')).unwrap_or_default(),
+                    [],
+                    item.text("id"),
+                )
             }
             Self::SwarmServices => Candidate::new(item.text("name"), [], item.text("id")),
             Self::Images => {
                 let tags = item.texts("repoTags").into_iter().filter(|tag| !tag.starts_with("<none>"));
                 Candidate::new(item.text("id"), tags.chain(item.text("id").strip_prefix("sha256:")), "")
             }
-            Self::ProjectServices | Self::Volumes | Self::Severities => {
-                Candidate::new(item.text("name"), [], "")
-            }
+            Self::Volumes => Candidate {
+                comes_last: item["labels"].get("com.docker.volume.anonymous").is_some(),
+                ..Candidate::new(item.text("name"), [], "")
+            },
+            Self::ProjectServices | Self::Severities => Candidate::new(item.text("name"), [], ""),
         };
         let fixed = SEVERITIES
             .iter()
             .filter(|_| self == Self::Severities)
             .map(|severity| Candidate::new(severity, [], ""));
-        items.into_iter().map(candidate).chain(fixed).collect()
+        items.iter().map(candidate).chain(fixed).collect()
     }
 }
 
@@ -108,6 +112,7 @@ impl Candidate {
             value: value.to_owned(),
             aliases: aliases.into_iter().map(str::to_lowercase).collect(),
             id: id.to_owned(),
+            comes_last: false,
         }
     }
 
@@ -117,7 +122,7 @@ impl Candidate {
         if value.starts_with(typed) {
             Some((0, &self.value))
         } else if self.id.to_lowercase().starts_with(typed) {
-            Some((0, &self.id))
+            Some((1, &self.id))
         } else if self.aliases.iter().any(|alias| alias.starts_with(typed)) {
             Some((1, &self.value))
         } else {
@@ -129,13 +134,15 @@ impl Candidate {
 /// The values to offer, best first, each once, and only such as a prompt would accept.
 pub fn matching(candidates: &[Candidate], typed: &str) -> Vec<String> {
     let typed = typed.to_lowercase();
-    let mut ranked: Vec<(u8, &str)> =
-        candidates.iter().filter_map(|candidate| candidate.rank(&typed)).collect();
-    ranked.sort_by_key(|(rank, _)| *rank);
+    let mut ranked: Vec<(bool, (u8, &str))> = candidates
+        .iter()
+        .filter_map(|candidate| Some((candidate.comes_last, candidate.rank(&typed)?)))
+        .collect();
+    ranked.sort_by_key(|(comes_last, (rank, _))| (*comes_last, *rank));
     let mut seen = HashSet::new();
     ranked
         .into_iter()
-        .map(|(_, value)| value)
+        .map(|(_, (_, value))| value)
         .filter(|value| is_identifier(value) && seen.insert(*value))
         .map(str::to_owned)
         .collect()

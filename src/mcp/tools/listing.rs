@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use arcane_core::catalog::{Action, Effect, HOST, table};
-use arcane_core::{Policy, Secrets, output};
+use arcane_core::catalog::{Action, Catalog, Effect, HOST, table};
+use arcane_core::{Policy, Secrets};
 use base64::Engine;
 use rmcp::model::{Icon, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::mcp::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL};
+use crate::mcp::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL, is_offered};
 use crate::mcp::{Surface, Tenant};
 
-/// Claude Code silently cuts a description at 2,048 characters.
-const MAX_DESCRIPTION_CHARS: usize = 2_000;
+/// Claude Code silently cuts a longer description.
+const MAX_DESCRIPTION_CHARS: usize = 2_048;
 
 /// The commonest calls, named in the descriptions to save a find: ID, then main parameters.
 const COMMON_READS: [(&str, &str); 9] = [
@@ -50,8 +50,11 @@ pub async fn list(tenant: &Tenant, icons: bool) -> Vec<Tool> {
         catalog.actions().filter(|action| policy.withholds(action).is_none()).collect();
     offered.sort_by_key(|action| action.domain());
     let tools: Vec<(Tool, Effect)> = match tenant.surface {
-        Surface::Meta => offered.chunk_by(|a, b| a.domain() == b.domain()).map(for_domain).collect(),
-        _ => offered.iter().map(|action| for_action(action, policy)).collect(),
+        Surface::Meta => offered
+            .chunk_by(|a, b| a.domain() == b.domain())
+            .map(|actions| for_domain(actions, &catalog))
+            .collect(),
+        _ => offered.iter().map(|action| for_action(action, &catalog, policy)).collect(),
     };
     let with_icon = |(mut tool, effect): (Tool, Effect)| {
         tool.icons = icons.then(|| vec![icon(Some(effect))]);
@@ -76,30 +79,20 @@ pub fn icon(effect: Option<Effect>) -> Icon {
 }
 
 fn dynamic(policy: &Policy) -> Vec<Tool> {
-    let named = |calls: &[(&str, &str)]| {
-        let offered = calls.iter().filter(|(id, _)| !policy.excludes(id) && policy.includes(id));
-        offered
-            .map(
-                |(id, params)| if params.is_empty() { (*id).to_owned() } else { format!("{id}{{{params}}}") },
-            )
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
     let find = json!({"query": {"type": "string", "description": "What to do, in plain words"}, "limit": {"type": "integer"}});
     let read = format!(
-        "Run a read action, such as: {}. Lists take search, sort, start and limit (20; -1 for all). \
+        "Run a read action{}. Lists take search, sort, start and limit (20; -1 for all). \
          Any action takes environmentId, fields (dotted paths) and detail:\"full\".",
-        named(&COMMON_READS)
+        examples(&COMMON_READS, policy)
     );
-    let execute = match policy.read_only {
-        true => {
-            "Run a read action with reveal:true, which unmasks secrets and needs confirmation.".to_owned()
-        }
-        false => format!(
-            "Run any action, such as: {}. A destructive one, or reveal:true in params (unmasks secrets), needs confirmation.",
-            named(&COMMON_WRITES)
-        ),
+    let mut execute = if policy.read_only {
+        "Run a read action.".to_owned()
+    } else {
+        format!("Run any action{}. A destructive one needs confirmation.", examples(&COMMON_WRITES, policy))
     };
+    if policy.secrets == Secrets::Masked {
+        execute += " reveal:true in params unmasks secrets, once confirmed.";
+    }
     let action = json!({"type": "string"});
     vec![
         tool(
@@ -118,7 +111,16 @@ fn dynamic(policy: &Policy) -> Vec<Tool> {
     ]
 }
 
-fn for_domain(actions: &[&Arc<Action>]) -> (Tool, Effect) {
+/// `, such as: …` with those of the calls that are on offer, if any is.
+fn examples(calls: &[(&str, &str)], policy: &Policy) -> String {
+    let sketch = |&(id, params): &(&str, &str)| {
+        if params.is_empty() { id.to_owned() } else { format!("{id}{{{params}}}") }
+    };
+    let offered: Vec<String> = calls.iter().filter(|(id, _)| is_offered(id, policy)).map(sketch).collect();
+    if offered.is_empty() { String::new() } else { format!(", such as: {}", offered.join(" ")) }
+}
+
+fn for_domain(actions: &[&Arc<Action>], catalog: &Catalog) -> (Tool, Effect) {
     let first = actions[0];
     let about = table::domains()
         .get(first.domain())
@@ -132,19 +134,24 @@ fn for_domain(actions: &[&Arc<Action>]) -> (Tool, Effect) {
             format!("{}{mark}{{{}}}", action.verb(), required.join(","))
         }
     };
-    let description = format!(
-        "{about}. The resource arcane://tools/{}.<action> has all parameters. Actions with their required ones (! is destructive): {}",
-        first.domain(),
+    let mut description =
+        format!("{about}. The resource arcane://tools/{}.<action> has all parameters.", first.domain());
+    let sketches = format!(
+        " Actions with their required ones (! is destructive): {}",
         actions.iter().map(sketch).collect::<Vec<_>>().join(" "),
     );
+    // Half a list would hide actions, whereas the schema names them all.
+    if description.len() + sketches.len() <= MAX_DESCRIPTION_CHARS {
+        description += &sketches;
+    }
     let verbs: Vec<&str> = actions.iter().map(|action| action.verb()).collect();
     let properties =
         json!({"action": {"type": "string", "enum": verbs}, "params": params(), "confirm": confirm()});
     let effect = actions.iter().map(|action| action.worst_effect()).max().unwrap_or_default();
-    (tool(&Surface::Meta.tool_for(first), description, schema(properties, "action"), effect), effect)
+    (tool(&Surface::Meta.tool_for(first, catalog), description, schema(properties, "action"), effect), effect)
 }
 
-fn for_action(action: &Action, policy: &Policy) -> (Tool, Effect) {
+fn for_action(action: &Action, catalog: &Catalog, policy: &Policy) -> (Tool, Effect) {
     let mut schema = action.signature().portable();
     let properties = &mut schema["properties"];
     if action.signature().is_on_host() {
@@ -158,9 +165,9 @@ fn for_action(action: &Action, policy: &Policy) -> (Tool, Effect) {
             json!({"type": "boolean", "description": "Unmask secrets; needs confirmation"});
     }
     properties["confirm"] = confirm();
-    let description = format!("{}. {}", action.entry().summary, action.entry().notes);
+    let description = format!("{}. {}", action.entry().summary.trim_end_matches('.'), action.entry().notes);
     (
-        tool(&Surface::Individual.tool_for(action), description, schema, action.worst_effect()),
+        tool(&Surface::Individual.tool_for(action, catalog), description, schema, action.worst_effect()),
         action.worst_effect(),
     )
 }
@@ -169,8 +176,7 @@ fn tool(name: &str, description: String, schema: Value, effect: Effect) -> Tool 
     let schema = schema.as_object().cloned().unwrap_or_default();
     let annotations =
         ToolAnnotations::new().read_only(effect == Effect::Read).destructive(effect == Effect::Destructive);
-    Tool::new(name.to_owned(), output::shorten(description.trim_end(), MAX_DESCRIPTION_CHARS), schema)
-        .with_annotations(annotations)
+    Tool::new(name.to_owned(), description.trim_end().to_owned(), schema).with_annotations(annotations)
 }
 
 fn schema(properties: Value, required: &str) -> Value {

@@ -37,8 +37,10 @@ pub async fn call(
         Surface::Dynamic => return Err(unknown()),
         surface => {
             let catalog = tenant.session.catalog().await;
-            let action =
-                catalog.actions().find(|action| surface.tool_for(action) == tool).ok_or_else(unknown)?;
+            let action = catalog
+                .actions()
+                .find(|action| surface.tool_for(action, &catalog) == tool)
+                .ok_or_else(unknown)?;
             match surface {
                 Surface::Meta => nested_call(arguments, Some(action.domain()), &origin),
                 _ => Ok(Call {
