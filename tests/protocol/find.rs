@@ -1,0 +1,47 @@
+//! What the default surface costs in tokens.
+
+use arcane_harness::tokens;
+use serde_json::json;
+
+use crate::requests::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn the_tools_and_the_instructions_take_at_most_900_tokens_and_no_request() {
+    let (demo, client) = connected(&[SAFE_MODE]).await;
+    let listing = client.request("tools/list", json!({})).await.unwrap();
+    let expected = ["arcane_find_action", "arcane_read_action", "arcane_execute_action"];
+    assert_eq!(column(&listing["tools"], "name"), expected);
+    let cost = tokens(&listing.to_string()) + tokens(client.greeting["instructions"].as_str().unwrap());
+    println!("{cost} tokens");
+    assert!(cost <= 900);
+    assert!(demo.requests().is_empty());
+}
+
+#[tokio::test]
+async fn every_answer_takes_at_most_600_tokens_in_either_form() {
+    let labelled = include_str!("../../crates/core/tests/data/queries.tsv");
+    for version in VERSIONS {
+        let demo = demo_of(version).await;
+        let client = bound(demo.url(), &[NO_RATE_LIMIT]).await;
+        let mut costs = Vec::new();
+        for (query, _) in labelled.lines().filter_map(|line| line.split_once('\t')) {
+            let answer = client.tool("arcane_find_action", json!({"query": query})).await;
+            assert!(answer.value()["results"].is_array());
+            costs.push((answer.tokens(), query));
+        }
+        let dearest = costs.iter().max().unwrap();
+        println!("{version}: {} queries, the dearest {dearest:?}", costs.len());
+        assert!(dearest.0 <= 600);
+    }
+}
+
+#[tokio::test]
+async fn find_takes_its_limit_as_text_and_names_a_wrong_argument() {
+    let (_demo, client) = connected(&[]).await;
+    let find = async |arguments| client.tool("arcane_find_action", arguments).await;
+    let answer = find(json!({"query": "restart container", "limit": "1"})).await.value();
+    assert_eq!(column(&answer["results"], "id"), ["container.restart"]);
+    find(json!({})).await.fails_with(&["`query`"]);
+    find(json!({"query": "logs", "limit": "many"})).await.fails_with(&["`limit`"]);
+}
