@@ -137,3 +137,10 @@ async fn arguments_can_make_a_write_destructive() {
     assert_eq!(writes(&demo), [""; 0]);
     client.act("swarm_service.scale", json!({"serviceId": "api", "replicas": 2})).await.value();
 }
+
+#[tokio::test]
+async fn the_question_names_its_object_even_if_that_is_a_key() {
+    let (_demo, client) = connected(&[]).await;
+    let id = "11111111-1111-4111-8111-111111111111";
+    client.act("api_key.delete", json!({"keyId": id})).await.fails_with(&["is destructive", id]);
+}

@@ -157,6 +157,8 @@ async fn a_project_name_in_use_is_refused_however_it_is_given() {
         .act("project.set_env", json!({"projectId": "shop", "set": {"COMPOSE_PROJECT_NAME": "blog"}}))
         .await
         .fails_with(&["in use"]);
+    let sync = json!({"syncName": "blog", "gitRepo": "r", "branch": "main", "dockerComposePath": "c.yaml", "autoSync": false, "syncInterval": 5});
+    client.confirm("gitops.import", json!({"items": [sync]})).await.fails_with(&["in use"]);
     assert_eq!(writes(&demo), [""; 0]);
 }
 
@@ -241,4 +243,55 @@ async fn an_update_of_a_swarm_service_keeps_what_it_does_not_mention() {
         .act("swarm_service.update", json!({"serviceId": "api", "spec": change, "version": 1}))
         .await
         .fails_with(&[]);
+}
+
+#[tokio::test]
+async fn nothing_is_recreated_without_the_data_in_its_anonymous_volume() {
+    let (demo, client) = connected(&[]).await;
+    client.act("project.up", json!({"projectId": "blog", "verifySeconds": 0})).await.value();
+    client.confirm("container.exec", json!({"containerId": "blog-worker-1", "command": "echo mine > /scratch/only"})).await.value();
+    for (action, params) in [
+        ("project.up", json!({"projectId": "blog"})),
+        ("project.redeploy", json!({"projectId": "blog"})),
+        ("project.upgrade", json!({"projectId": "blog"})),
+        ("project.set_env", json!({"projectId": "blog", "set": {"A": "1"}, "apply": true})),
+        ("container.redeploy", json!({"containerId": "blog-worker-1"})),
+        ("container.update", json!({"containerId": "blog-worker-1"})),
+        ("updater.run", json!({"forceUpdate": true})),
+    ] {
+        client.confirm(action, params).await.fails_with(&["blog-worker-1", "/scratch", "anonymous volume"]);
+    }
+    assert_eq!(writes(&demo), ["deploy-project"]);
+
+    let giving_it_up = json!({"projectId": "blog", "dropAnonymousVolumes": true, "verifySeconds": 0});
+    client.act("project.up", giving_it_up.clone()).await.fails_with(&["is destructive", "left behind"]);
+    client.confirm("project.up", giving_it_up).await.value();
+}
+
+#[tokio::test]
+async fn the_scheduled_prune_is_neither_set_nor_run_to_take_volumes() {
+    let (demo, stub, client) = stubbed(&[]).await;
+    stub.on("/settings", Act::json(200, &json!([{"key": "pruneVolumeMode", "value": "all"}])));
+    for (action, params) in [
+        ("settings.update", json!({"pruneVolumeMode": "anonymous"})),
+        ("settings.update", json!({"scheduledPruneEnabled": true})),
+        ("job.run", json!({"jobId": "scheduled-prune"})),
+    ] {
+        client.confirm(action, params).await.fails_with(&["every backup"]);
+    }
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_file_that_the_listing_leaves_out_is_not_overwritten_unasked() {
+    let (demo, stub, client) = stubbed(&[]).await;
+    stub.on(
+        "/workspace",
+        Act::json(200, &json!({"success": true, "data": {"files": [], "fileTreeRevision": "1"}})),
+    );
+    client
+        .act("project.write_file", json!({"projectId": "blog", "path": "uploads/photo.txt", "content": ""}))
+        .await
+        .fails_with(&["exists"]);
+    assert_eq!(writes(&demo), [""; 0]);
 }

@@ -151,3 +151,33 @@ async fn what_the_demo_does_not_model_is_said_plainly() {
     let (_demo, client) = connected(&[]).await;
     client.act("registry.list", json!({})).await.fails_with(&["not in the demo"]);
 }
+
+#[tokio::test]
+async fn what_arcane_would_report_as_fine_without_doing_it_is_an_error() {
+    let (demo, client) = connected(&[]).await;
+    client
+        .act("project.restart", json!({"projectId": "old-forum"}))
+        .await
+        .fails_with(&["no containers", "`project.up"]);
+    client.act("volume.create", json!({"name": "blog_data"})).await.fails_with(&["exists"]);
+    demo.stop_daemon("edge");
+    client
+        .act("project.diagnose", json!({"environmentId": "edge", "projectId": "sensors"}))
+        .await
+        .fails_with(&["Docker is down"]);
+}
+
+#[tokio::test]
+async fn a_skipped_update_is_no_failure_and_a_failed_one_is() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    for (status, fails) in [("skipped", false), ("failed", true)] {
+        stub.on(
+            "/update",
+            Act::json(
+                200,
+                &json!({"success": true, "data": {"items": [{"status": status, "error": "why"}]}}),
+            ),
+        );
+        assert_eq!(client.confirm("container.update", json!({"containerId": "web"})).await.is_error(), fails);
+    }
+}

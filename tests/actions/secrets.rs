@@ -156,3 +156,26 @@ async fn the_secret_that_an_action_exists_to_create_is_returned() {
         "arc_brand_new_key"
     );
 }
+
+#[tokio::test]
+async fn an_activity_repeats_no_secret_of_its_object_and_a_link_no_token() {
+    let (demo, stub, client) = stubbed(&[]).await;
+    demo.write_project_file("blog", ".env", "DB_PASSWORD=CANARY-quoted\n");
+    let blog = client.act("project.get", json!({"projectId": "blog"})).await.value()["id"].clone();
+    let activity =
+        json!({"resourceType": "project", "resourceId": blog, "error": "cannot use CANARY-quoted"});
+    stub.on("/activities", Act::json(200, &json!({"success": true, "data": [activity]})));
+    assert_eq!(
+        client.act("activity.list", json!({})).await.value()["items"][0]["error"],
+        "cannot use [redacted: needs reveal]"
+    );
+
+    stub.on(
+        "/registries",
+        Act::json(200, &json!({"success": true, "data": [{"url": "https://h/list.json?token=CANARY-link"}]})),
+    );
+    assert_eq!(
+        client.act("template.list_registries", json!({})).await.value()["items"][0]["url"],
+        "https://h/list.json?token=[redacted: needs reveal]"
+    );
+}

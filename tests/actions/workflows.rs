@@ -123,7 +123,7 @@ async fn a_projects_log_names_the_service_of_each_line_and_honours_since() {
     assert!(log.text().contains("server| stderr: FATAL") && !log.text().contains("redis|"), "{}", log.text());
     let future =
         client.act("project.logs", json!({"projectId": "photos", "since": "2999-01-01"})).await.value();
-    assert_eq!(future, json!({"note": "No lines."}));
+    assert_eq!(future, json!({"note": "Arcane sent no lines."}));
 }
 
 #[tokio::test]

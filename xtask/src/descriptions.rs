@@ -173,21 +173,20 @@ fn twins<'d>(id: &str, verbs: &[&str], old: &BTreeMap<&str, &'d Value>) -> Vec<&
         .collect()
 }
 
-/// One body that holds the fields of all twins.
+/// One body that holds the fields of all twins. None is required, since each belongs to one verb.
 fn joint_body(twins: &[&Value], original: &Value) -> Option<Value> {
     let bodies: Vec<&Value> = twins.iter().filter_map(|twin| twin.get("requestBody")).collect();
     if twins.len() == 1 || bodies.is_empty() {
         return bodies.first().copied().cloned();
     }
-    let (mut properties, mut required) = (Map::new(), Vec::new());
+    let mut properties = Map::new();
     for body in bodies {
         let schema = &body["content"]["application/json"]["schema"];
         let target = schema["$ref"].as_str().and_then(|target| original.pointer(target.strip_prefix('#')?));
         let schema = schema_facts(target.unwrap_or(schema));
         properties.extend(members(&schema["properties"]).map(|(name, inner)| (name.clone(), inner.clone())));
-        required.extend(elements(&schema["required"]).cloned());
     }
-    let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+    let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
     Some(json!({"content": {"application/json": {"schema": schema}}}))
 }
 

@@ -179,6 +179,13 @@ fn nothing_that_deletes_is_classed_below_destructive() {
 }
 
 #[test]
+fn what_can_recreate_a_container_is_guarded_itself_or_deploys_through_project_up() {
+    for (id, entry) in table::entries().filter(|(_, entry)| entry.recreates) {
+        assert!(entry.guard.is_some() || entry.own.contains_key("apply"), "{id}");
+    }
+}
+
+#[test]
 fn verbs_that_share_an_operation_take_only_their_own_arguments() {
     let takes = |id: &str, name: &str| CATALOGS[2].get(id).unwrap().signature().get(name).is_some();
     assert!(takes("container.kill", "signal") && !takes("container.stop", "signal"));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::document::{Components, Operation};
 use super::entry::{Effect, Entry};
-use super::signature::Signature;
+use super::signature::{DROP_ANONYMOUS, Signature};
 use crate::json::{Json, Object, object, plain};
 
 #[derive(Debug)]
@@ -57,21 +57,23 @@ impl Action {
 
     /// The worst effect that any arguments can give it.
     pub fn worst_effect(&self) -> Effect {
-        if self.entry.destructive_if.is_empty() && !self.entry.download {
-            self.effect()
-        } else {
-            Effect::Destructive
-        }
+        if self.destructive_if().next().is_none() { self.effect() } else { Effect::Destructive }
+    }
+
+    /// The arguments that make it destructive, each as `name` or `name=value`.
+    pub fn destructive_if(&self) -> impl Iterator<Item = &str> {
+        let implied = [(self.entry.download, "overwrite"), (self.entry.recreates, DROP_ANONYMOUS)];
+        let implied = implied.into_iter().filter_map(|(applies, name)| applies.then_some(name));
+        self.entry.destructive_if.iter().map(String::as_str).chain(implied).filter(|_| self.effect() != Effect::Destructive)
     }
 
     /// Whether these arguments make the call destructive.
     pub(crate) fn is_destructive_with(&self, arguments: &Object) -> bool {
-        let holds = |condition: &String| match condition.split_once('=') {
+        let holds = |condition: &str| match condition.split_once('=') {
             Some((name, value)) => plain(arguments.at(name)).eq_ignore_ascii_case(value),
             None => !matches!(arguments.at(condition), Value::Null | Value::Bool(false)),
         };
-        let overwrites = self.entry.download && arguments.flag("overwrite");
-        self.effect() == Effect::Destructive || overwrites || self.entry.destructive_if.iter().any(holds)
+        self.effect() == Effect::Destructive || self.destructive_if().any(holds)
     }
 
     /// Why this Arcane cannot serve the action.
@@ -101,7 +103,7 @@ impl Action {
             "description": self.entry.summary,
             "notes": self.entry.notes,
             "effect": self.effect(),
-            "destructiveIf": self.entry.destructive_if,
+            "destructiveIf": self.destructive_if().collect::<Vec<_>>(),
             "operationId": self.operation_id(),
             "route": self.route().map(|route| route.to_string()),
         }));

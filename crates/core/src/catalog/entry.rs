@@ -85,6 +85,8 @@ pub struct Entry {
     /// Bulky members that only `detail: "full"` shows, for results without a `row`.
     #[serde(default)]
     pub omit: Vec<String>,
+    /// The reply is a map of objects. They become a list, with each key as this member.
+    pub keyed_by: Option<String>,
     /// The default order of a paged list: `name`, or `-createdAt` for descending.
     pub sort: Option<String>,
     /// Dotted paths of the secret that the action exists to create, which is therefore shown.
@@ -107,6 +109,9 @@ pub struct Entry {
     /// The reply is a file, to be saved as `saveAs`.
     #[serde(default)]
     pub download: bool,
+    /// The action can recreate containers, and so takes `dropAnonymousVolumes`.
+    #[serde(default)]
+    pub recreates: bool,
     /// Where the body is a multipart form, the part that carries the `params` as JSON text.
     pub form_part: Option<String>,
 
@@ -144,6 +149,7 @@ impl Entry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Procedure {
+    ReadActivities,
     WaitForActivity,
     Logs,
     ContainerStats,
@@ -157,6 +163,8 @@ pub enum Procedure {
     PruneVolumes,
     PruneSystem,
     Ping,
+    ProjectRuntime,
+    DeleteStack,
     Deploy,
     Upgrade,
     SetEnv,
@@ -173,10 +181,16 @@ pub enum Procedure {
 pub enum Guard {
     ProjectDefinition,
     ProjectNameIsUnshared,
+    ProjectIsUp,
+    ProjectCanDeploy,
     VolumeExists,
+    VolumeIsNew,
+    ContainerKeepsItsVolumes,
+    ScheduledPruneSparesVolumes,
+    HostAnswers,
     RestoreWorks,
     RestoreFromUploadWorks,
-    UpdaterHonoursTargets,
+    UpdaterIsSafe,
     DisablingKeepsConfig,
 }
 

@@ -18,7 +18,7 @@ use document::{Document, Operation};
 pub use entry::{Domain, Effect, Entry, Guard, Impact, Merge, Procedure};
 use indexmap::IndexMap;
 pub use schema::{Kind, Schema};
-pub(crate) use signature::{BodyKind, Place};
+pub(crate) use signature::{BodyKind, DROP_ANONYMOUS, Place};
 pub use signature::{HOST, Param, Signature};
 
 use crate::find::Index;

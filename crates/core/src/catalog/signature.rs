@@ -10,6 +10,9 @@ use crate::json::Json;
 /// The parameter that names the host.
 pub const HOST: &str = "environmentId";
 
+/// The parameter by which a caller gives up the data in anonymous volumes. It makes a call destructive.
+pub(crate) const DROP_ANONYMOUS: &str = "dropAnonymousVolumes";
+
 /// Names that mean the same on every action, which Arcane's parameters must make way for.
 const RESERVED: [&str; 4] = ["fields", "detail", "reveal", "confirm"];
 
@@ -217,6 +220,9 @@ impl Signature {
         let in_folder = json!({"type": "string", "description": "A path inside ARCANE_MCP_FILES_DIR"});
         if entry.upload.is_some() {
             own.push(("file", in_folder.clone()));
+        }
+        if entry.recreates {
+            own.push((DROP_ANONYMOUS, json!({"type": "boolean", "description": "Give up the data in anonymous volumes"})));
         }
         if entry.download {
             own.extend([("saveAs", in_folder), ("overwrite", json!({"type": "boolean"}))]);

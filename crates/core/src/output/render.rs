@@ -67,7 +67,7 @@ impl Renderer {
         if label != "items:" {
             self.line(label);
         }
-        if items.iter().all(is_flat) && (objects.len() > 1 || label == "items:") {
+        if items.iter().all(is_flat) {
             return self.table(&objects);
         }
         let inner = format!("{indent}  ");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::formats;
-use crate::catalog::Entry;
+use crate::catalog::{Effect, Entry};
 use crate::json::{Json, Object, first_step, gather};
 use crate::{Error, Result};
 
@@ -27,7 +27,7 @@ pub(crate) fn shape(entry: &Entry, mut value: Object, shape: &Shape, start: usiz
     let next_start = page(&mut value, shape, start);
     let columns: Vec<Column> = entry.row.iter().map(|spec| Column::parse(spec)).collect();
     if !shape.fields.is_empty() {
-        value = keep_fields(value, &shape.fields, &columns)?;
+        value = keep_fields(value, &shape.fields, &columns, entry.effect)?;
     } else if !shape.full {
         value = summarise(entry, value, &columns);
     }
@@ -128,7 +128,7 @@ fn to_row(item: &mut Value, columns: &[Column]) {
     }
 }
 
-fn keep_fields(value: Object, fields: &[String], columns: &[Column]) -> Result<Object> {
+fn keep_fields(value: Object, fields: &[String], columns: &[Column], effect: Effect) -> Result<Object> {
     let is_list = value.get("items").is_some_and(Value::is_array);
     let (mut is_any_found, mut known) = (false, Vec::new());
     let kept = for_each_item(value, |item| {
@@ -149,9 +149,12 @@ fn keep_fields(value: Object, fields: &[String], columns: &[Column]) -> Result<O
     if is_any_found || known.is_empty() {
         return Ok(kept);
     }
-    // The action has run by now, so this must not read as if it had failed.
-    Err(Error::bad_call("The action ran, but none of the `fields` is in its result.")
-        .hint(format!("The result has: {}.", super::listed(&known, 40))))
+    let hint = format!("The result has: {}.", super::listed(&known, 40));
+    // A write has happened by now, and must not look as if it had failed.
+    match effect {
+        Effect::Read => Err(Error::bad_call("In the result there is none of the `fields`.").hint(hint)),
+        _ => Ok(crate::json::object(json!({"status": "done", "hint": hint}))),
+    }
 }
 
 /// Works on each item of a list, or on the value itself if it is no list.

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Answer, Question, Step};
-use crate::catalog::HOST;
-use crate::json::{Json, Object};
+use crate::json::{Json, Object, object};
 use crate::output::shorten;
 use crate::procedures::impact;
 use crate::{Confirm, Error, Fault, Result};
@@ -58,15 +57,14 @@ impl Step {
 
     /// The arguments on one line, identifiers as they are and the rest masked.
     fn shown(&self, given: &Object) -> String {
-        let mut shown = Value::Object(given.clone());
-        self.with_known(|known| arcane_secrets::mask_request(&mut shown, known));
-        for param in self.action.signature().params.iter().filter(|param| param.is_identifier()) {
-            shown[&param.name] = if param.name == HOST && !given.contains_key(HOST) {
-                self.host.as_str().into()
-            } else {
-                self.scrub(given.text(&param.name)).into()
-            };
+        let mut identifiers = self.identifiers();
+        let mut rest = given.clone();
+        for (name, value) in &mut identifiers {
+            *value = self.scrub(rest.shift_remove(name).as_ref().unwrap_or(value).text("")).into();
         }
+        let mut rest = Value::Object(rest);
+        self.with_known(|known| arcane_secrets::mask_request(&mut rest, known));
+        let mut shown: Value = identifiers.into_iter().chain(object(rest)).collect();
         // Nobody can agree to a command without reading it.
         if self.action.entry().procedure == Some(crate::catalog::Procedure::Exec) {
             shown["command"] = arcane_secrets::Known::default().scrubber().text(given.text("command")).into();

@@ -224,10 +224,7 @@ impl Job {
     }
 
     async fn present(&self, step: &Step, value: Value, common: &Common, purpose: Purpose) -> Result<Reply> {
-        let is_identifier =
-            |name: &String| step.action.signature().get(name).is_some_and(|param| param.is_identifier());
-        let identifiers: Object =
-            step.args.clone().into_iter().filter(|(name, _)| is_identifier(name)).collect();
+        let identifiers = step.identifiers();
         let start = usize::try_from(step.args.number("start")).unwrap_or(0);
         let start = if step.args.number("limit") == -1 { 0 } else { start };
         let mut value = match purpose {

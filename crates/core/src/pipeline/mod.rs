@@ -12,11 +12,13 @@ mod credential;
 mod discovery;
 mod fan_out;
 mod job;
+mod masking;
 mod names;
 mod progress;
 mod rate;
 mod requests;
 mod running;
+mod sending;
 mod step;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

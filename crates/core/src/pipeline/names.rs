@@ -37,8 +37,6 @@ struct Lookup {
     /// Some routes find nothing under a short ID.
     #[serde(default)]
     full_id: bool,
-    /// The only domain in which the parameter means this.
-    domain: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -69,20 +67,18 @@ impl Step {
         self.resolve_own_activity()?;
         let action = std::sync::Arc::clone(&self.action);
         for param in &action.signature().params {
-            let given = self.args.text(&param.name).to_owned();
-            let Some(lookup) = self.lookup(param).filter(|_| !given.is_empty()) else { continue };
-            let is_read = action.effect() == Effect::Read;
-            let is_native = lookup.native == Some(Native::Always) || (lookup.native.is_some() && is_read);
-            if !is_native && !lookup.is_id(&given) {
-                let id = match self.find_by_name(param, lookup, &given).await {
-                    // It may be an ID of a shape that we do not know. On a read, Arcane can safely be asked.
-                    Err(error) if is_read && !given.contains('/') && error.fault() == Fault::NotFound => {
-                        given
-                    }
-                    found => found?,
-                };
-                self.args.insert(param.name.clone(), id.into());
+            let (Some(lookup), Some(mut value)) = (self.lookup(param), self.args.get(&param.name).cloned())
+            else {
+                continue;
+            };
+            let given = match &mut value {
+                Value::Array(items) => items.as_mut_slice(),
+                single => std::slice::from_mut(single),
+            };
+            for name in given {
+                *name = self.id_for(param, lookup, name.text("")).await?.map_or(name.take(), Value::from);
             }
+            self.args.insert(param.name.clone(), value);
             if param.name == HOST && param.is_identifier() {
                 self.host = self.args.text(HOST).to_owned();
             }
@@ -107,9 +103,31 @@ impl Step {
     fn lookup(&self, param: &Param) -> Option<&'static Lookup> {
         static LOOKUPS: LazyLock<IndexMap<String, Lookup>> =
             LazyLock::new(|| table::embedded("names", include_str!("../../data/names.toml")));
-        LOOKUPS
-            .get(&param.name)
-            .filter(|lookup| lookup.domain.as_deref().is_none_or(|only| only == self.action.domain()))
+        // A list of IDs is looked up like one, and a target's kind is an argument of its own.
+        let name = param.name.strip_suffix("Ids").map_or(param.name.clone(), |kind| format!("{kind}Id"));
+        let context = if name == "targetId" { self.arg("targetType") } else { self.action.domain() };
+        LOOKUPS.get(&format!("{context}.{name}")).or_else(|| LOOKUPS.get(&name))
+    }
+
+    /// The ID to send in place of `given`, unless that will do as it is.
+    async fn id_for(&self, param: &Param, lookup: &Lookup, given: &str) -> Result<Option<String>> {
+        let is_read = self.action.effect() == Effect::Read;
+        let is_native = lookup.native == Some(Native::Always) || (lookup.native.is_some() && is_read);
+        if given.is_empty() || is_native || lookup.is_id(given) {
+            return Ok(None);
+        }
+        match self.find_by_name(param, lookup, given).await {
+            // It may be an ID of a shape that we do not know. On a read, Arcane can safely be asked.
+            Err(error)
+                if is_read
+                    && param.is_identifier()
+                    && !given.contains('/')
+                    && error.fault() == Fault::NotFound =>
+            {
+                Ok(None)
+            }
+            found => found.map(Some),
+        }
     }
 
     async fn find_by_name(&self, param: &Param, lookup: &Lookup, given: &str) -> Result<String> {

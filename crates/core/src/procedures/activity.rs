@@ -1,10 +1,36 @@
-//! `activity.wait`: waits for work of ours that is still running, or for any activity of Arcane's.
+//! Arcane's activities: reading them without their objects' secrets, and waiting for them or for work of our own.
 
 use serde_json::{Value, json};
 
-use crate::json::object;
+use crate::json::{Json, object};
 use crate::pipeline::{Running, Step, await_activity};
 use crate::{Error, Fault, Result};
+
+/// How many objects of a list have their secrets read.
+const MAX_LEARNED: usize = 8;
+
+/// An activity's messages can quote the files or build arguments of its object, so those are read first.
+pub(super) async fn read(step: &Step) -> Result<Value> {
+    let reply = step.raw().send().await?;
+    let mut activities: Vec<&Value> = reply.list("items").iter().chain(reply.get("activity")).collect();
+    // A list's rows show text only for failures.
+    activities.sort_by_key(|activity| activity.text("error").is_empty());
+    let mut reads = Vec::new();
+    for activity in activities {
+        let read = match (activity.text("type"), activity.text("resourceType")) {
+            ("image_build", _) => ("build.list", json!({"limit": 100})),
+            (_, "project") => ("project.compose", json!({"projectId": activity["resourceId"]})),
+            (_, "container") => ("container.get", json!({"containerId": activity["resourceId"]})),
+            _ => continue,
+        };
+        if !reads.contains(&read) && reads.len() < MAX_LEARNED && !step.shows_secrets() {
+            reads.push(read);
+        }
+    }
+    // An object that has gone has no secrets left to read.
+    futures_util::future::join_all(reads.into_iter().map(|(id, args)| step.learn_from(id, args))).await;
+    Ok(step.masked(reply))
+}
 
 pub(super) async fn wait(step: &Step) -> Result<Value> {
     let id = step.arg("activityId");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{guards, prune};
 use crate::Result;
-use crate::catalog::Impact;
+use crate::catalog::{DROP_ANONYMOUS, Impact};
 use crate::json::{Json, gather};
 use crate::output::{bytes, listed, short_id, shorten};
 use crate::pipeline::Step;
@@ -25,7 +25,14 @@ pub(crate) struct Preview {
 
 pub(crate) async fn of(step: &Step) -> Result<Preview> {
     let mut preview = Preview::default();
-    let Some(impact) = step.action.entry().impact else { return Ok(preview) };
+    let entry = step.action.entry();
+    let Some(impact) = entry.impact else {
+        preview.lines.extend(Some(entry.notes.clone()).filter(|notes| !notes.is_empty()));
+        return Ok(preview);
+    };
+    if step.args.flag(DROP_ANONYMOUS) {
+        preview.lines.push("A recreated container starts on empty anonymous volumes; their data is left behind.".to_owned());
+    }
     // Only names, paths and sizes are taken from what is read.
     let step = &step.raw();
     let described = match impact {
@@ -103,11 +110,7 @@ impl Preview {
         let project = step.call("project.compose", json!({"projectId": step.arg("projectId")})).await?;
         let all_containers = docker::containers(step).await?;
         let name = guards::compose_name(project.text("name"));
-        let is_its = |container: &&Value| {
-            container.text(PROJECT_LABEL) == name
-                || container["labels"]["com.docker.compose.project.working_dir"] == project["path"]
-        };
-        let containers: Vec<&Value> = all_containers.iter().filter(is_its).collect();
+        let containers: Vec<&Value> = all_containers.iter().filter(|container| guards::owns(&project, container)).collect();
         let names: Vec<&str> = containers.iter().copied().map(docker::name).collect();
         match step.action.verb() {
             "update" => self.replaced_files(step, &project),
@@ -133,7 +136,9 @@ impl Preview {
                 (_, true) => "Volumes emptied if their definition changed",
                 _ => "Volumes kept",
             };
-            self.add(fate, &named.chain(anonymous).collect::<Vec<_>>());
+            self.add(fate, &named.collect::<Vec<_>>());
+            let fate = if step.args.flag("removeVolumes") { "deleted with their data" } else { "left behind, which no new container gets" };
+            self.add(&format!("Anonymous volumes {fate}"), &anonymous.collect::<Vec<_>>());
         }
         if step.action.verb() == "destroy" && step.args.flag("removeFiles") {
             let folder = format!("{}/", project.text("path"));
@@ -152,6 +157,9 @@ impl Preview {
     }
 
     fn replaced_files(&mut self, step: &Step, project: &Value) {
+        if step.args.contains_key("name") {
+            self.lines.push("Volumes are named after their project. Where Arcane does not move them, the next deploy starts on empty ones.".to_owned());
+        }
         for (name, kind) in [
             ("composeContent", FileKind::Compose),
             ("overrideContent", FileKind::Compose),
@@ -181,7 +189,7 @@ impl Preview {
         );
         self.lines.extend(users.is_empty().then(|| format!("No container uses volume {name}.")));
         self.lines.extend(users.iter().any(|user| docker::is_arcane(user)).then(|| ARCANE_ITSELF.to_owned()));
-        if step.action.id() == "volume.delete" {
+        if step.action.id() == "volume.delete" && name != docker::BACKUP_VOLUME {
             step.call("volume.get", json!({"volumeName": name})).await?;
             let backups = step.all("volume_backup.list", json!({"volumeName": name})).await?;
             let size = prune::sizes(step).await.and_then(|sizes| sizes.get(name).copied());
@@ -264,6 +272,7 @@ impl Preview {
         if let Some(mode) = mode("volumes") {
             self.volume_prune(step, mode == "all").await?;
         }
+        prune::check_kinds(step)?;
         self.lines.extend(mode("buildCache").map(|mode| format!("Build cache deleted: {mode}")));
         Ok(())
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::catalog::{Kind, Merge, Place, Schema};
-use crate::json::{Json, Object, into_items};
+use crate::json::{Json, into_items};
 use crate::pipeline::Step;
 use crate::{Error, Fault, Result};
 
@@ -47,9 +47,15 @@ pub(super) async fn update(step: &Step, merge: &Merge) -> Result<Value> {
 async fn read(step: &Step, merge: &Merge) -> Result<Value> {
     let reader = step.permitted(&merge.read).await?;
     let identifies = |name: &String| reader.signature().get(name).is_some_and(|param| param.is_identifier());
-    let identifiers: Object = step.args.clone().into_iter().filter(|(name, _)| identifies(name)).collect();
-    let Some(pick) = &merge.pick else { return step.raw().call(&merge.read, identifiers.into()).await };
-    let items = into_items(step.raw().call(&merge.read, identifiers.into()).await?);
+    let current = step
+        .raw()
+        .call(
+            &merge.read,
+            Value::Object(step.args.clone().into_iter().filter(|(name, _)| identifies(name)).collect()),
+        )
+        .await?;
+    let Some(pick) = &merge.pick else { return Ok(current) };
+    let items = into_items(current);
     let wanted = step.args.at(pick);
     let found = items.into_iter().find(|item| item["id"] == *wanted || item[pick] == *wanted);
     found.ok_or_else(|| {

@@ -1,6 +1,7 @@
 //! The actions that are more than one plain request, and the checks around those that destroy.
 
 mod activity;
+mod detours;
 mod exec;
 mod files;
 pub(crate) mod guards;
@@ -25,11 +26,14 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
     let entry = step.action.entry();
     // Each is boxed, or a plain read would carry a future as large as the largest workflow.
     let work: futures_util::future::BoxFuture<Result<Value>> = match (entry.procedure, &entry.merge) {
+        (Some(Procedure::ReadActivities), _) => Box::pin(activity::read(step)),
+        (Some(Procedure::ProjectRuntime), _) => Box::pin(detours::project_runtime(step)),
+        (Some(Procedure::DeleteStack), _) => Box::pin(detours::delete_stack(step)),
         (Some(Procedure::WaitForActivity), _) => Box::pin(activity::wait(step)),
         (Some(Procedure::Logs), _) => Box::pin(logs::read(step)),
         (Some(Procedure::ContainerStats), _) => Box::pin(stats::of_container(step)),
         (Some(Procedure::SystemStats), _) => Box::pin(stats::of_system(step)),
-        (Some(Procedure::Ping), _) => Box::pin(stats::ping(step)),
+        (Some(Procedure::Ping), _) => Box::pin(detours::ping(step)),
         (Some(Procedure::Exec), _) => Box::pin(exec::run(step)),
         (Some(Procedure::ListFiles), _) => Box::pin(files::list(step)),
         (Some(Procedure::ReadFile), _) => Box::pin(files::read(step)),

@@ -33,6 +33,7 @@ pub(super) async fn volumes(step: &Step) -> Result<Value> {
 }
 
 pub(super) async fn system(step: &Step) -> Result<Value> {
+    check_kinds(step)?;
     let mut rest = step.clone();
     // The volumes are chosen first: those that the container prune sets free were in no preview.
     let volumes = match rest.args.shift_remove("volumes").unwrap_or_default().text("mode") {
@@ -40,14 +41,9 @@ pub(super) async fn system(step: &Step) -> Result<Value> {
         mode @ ("anonymous" | "all") => Some(doomed(step, mode == "all").await?),
         _ => return Err(Error::bad_call("`volumes.mode` must be anonymous, all or none.")),
     };
-    let has_rest = KINDS.iter().any(|kind| !["", "none"].contains(&rest.args.at(kind).text("mode")));
-    if !has_rest && volumes.is_none() {
-        return Err(Error::bad_call("Nothing was named to prune.")
-            .hint(r#"Give a mode for each kind, such as images: {"mode": "dangling"}."#));
-    }
 
     let mut result = json!({});
-    if has_rest {
+    if KINDS.iter().any(|kind| is_named(step, kind)) {
         refuse_if_pruning(step).await?;
         let started = rest.send().await?;
         result = match started["activityId"].as_str() {
@@ -64,6 +60,19 @@ pub(super) async fn system(step: &Step) -> Result<Value> {
     Ok(result)
 }
 
+/// A system prune takes only the kinds that are named, so it must name one.
+pub(super) fn check_kinds(step: &Step) -> Result<()> {
+    if KINDS.iter().chain(&["volumes"]).any(|kind| is_named(step, kind)) {
+        return Ok(());
+    }
+    Err(Error::bad_call("Nothing was named to prune.")
+        .hint(r#"Give a mode for each kind, such as images: {"mode": "dangling"}."#))
+}
+
+fn is_named(step: &Step, kind: &str) -> bool {
+    !["", "none"].contains(&step.args.at(kind).text("mode"))
+}
+
 /// The volumes that a prune would take now, which binds the next one.
 pub(super) async fn preview(step: &Step, all: bool) -> Result<Vec<String>> {
     let names = unused(step, all).await?;
@@ -76,7 +85,9 @@ pub(super) async fn preview(step: &Step, all: bool) -> Result<Vec<String>> {
 /// The size of each volume, if Docker can tell.
 pub(super) async fn sizes(step: &Step) -> Option<HashMap<String, i64>> {
     let sizes = into_items(step.call("volume.sizes", json!({})).await.ok()?);
-    Some(sizes.iter().map(|volume| (volume.text("name").to_owned(), volume.number("size").max(0))).collect())
+    // Docker gives -1 where it cannot measure.
+    let measured = sizes.iter().filter(|volume| volume["size"].is_u64());
+    Some(measured.map(|volume| (volume.text("name").to_owned(), volume.number("size"))).collect())
 }
 
 async fn doomed(step: &Step, all: bool) -> Result<Vec<String>> {

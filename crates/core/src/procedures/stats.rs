@@ -73,12 +73,6 @@ pub(super) async fn of_system(step: &Step) -> Result<Value> {
     }))
 }
 
-/// Arcane's own health route answers 500 on a healthy host up to 2.8.0, so Docker is asked instead.
-pub(super) async fn ping(step: &Step) -> Result<Value> {
-    let info = step.call("system.info", json!({})).await?;
-    Ok(json!({"status": "healthy", "dockerVersion": info["ServerVersion"]}))
-}
-
 fn share(used: i64, total: i64) -> String {
     format!("{} of {}, {}%", bytes(used), bytes(total), (used as f64 / total.max(1) as f64 * 100.0).round())
 }

@@ -4,9 +4,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base64::Engine;
 use cap_std::fs::{Dir, OpenOptions};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_util::bytes::Bytes;
 
 use crate::client::{Attachment, Content};
 use crate::json::Json;
@@ -16,6 +20,8 @@ use crate::{Error, Fault, Result};
 
 /// Within Arcane's range of 1 to 50 MiB, and the most of a file that is in memory at once.
 const CHUNK_BYTES: u64 = 4 << 20;
+/// The largest file whose base64 fits in one reply.
+const MAX_ENCODED_BYTES: usize = 40 << 20;
 
 pub(super) async fn upload(step: &Step) -> Result<Value> {
     send_file(step, local_file(step)?).await
@@ -94,7 +100,7 @@ pub(super) async fn download(step: &Step) -> Result<Value> {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(unwritable(error)),
         _ => {}
     }
-    let Some(mut response) = step.download().await? else { return Ok(json!({})) };
+    let Some(mut chunks) = open_download(step).await? else { return Ok(json!({})) };
 
     let partial =
         Partial { path: path.with_file_name(format!(".{}.part", uuid::Uuid::new_v4().simple())), folder };
@@ -105,7 +111,7 @@ pub(super) async fn download(step: &Step) -> Result<Value> {
     };
     let mut size = 0;
     loop {
-        let chunk = tokio::time::timeout(step.config().connection.timeout, response.chunk()).await;
+        let chunk = tokio::time::timeout(step.config().connection.timeout, chunks.try_next()).await;
         let Some(chunk) = chunk.map_err(|_| broken())?.map_err(|_| broken())? else { break };
         file.write_all(&chunk).await.map_err(unwritable)?;
         size += chunk.len() as i64;
@@ -119,6 +125,32 @@ pub(super) async fn download(step: &Step) -> Result<Value> {
     }
     partial.folder.rename(&partial.path, &partial.folder, &path).map_err(unwritable)?;
     Ok(json!({"savedAs": path.to_string_lossy(), "bytes": size}))
+}
+
+async fn open_download(step: &Step) -> Result<Option<BoxStream<'static, reqwest::Result<Bytes>>>> {
+    if step.action.signature().get("maxBytes").is_none() {
+        return Ok(step.download().await?.map(|response| response.bytes_stream().boxed()));
+    }
+    // The download route of the build folder is broken in 2.x, so the file comes through its viewer.
+    let content = encoded_content(&step.raw(), MAX_ENCODED_BYTES + 1)
+        .await?
+        .filter(|content| content.len() <= MAX_ENCODED_BYTES);
+    let content = content.ok_or_else(|| {
+        Error::new(
+            Fault::Failed,
+            format!(
+                "On this version such a file must be under the limit of {} MiB.",
+                MAX_ENCODED_BYTES >> 20
+            ),
+        )
+    })?;
+    Ok((!step.is_rehearsal()).then(|| futures_util::stream::iter([Ok(content.into())]).boxed()))
+}
+
+/// At most `limit` bytes of a file that the step's route gives as base64.
+pub(super) async fn encoded_content(step: &Step, limit: usize) -> Result<Option<Vec<u8>>> {
+    let reply = step.clone().with("maxBytes", limit).send().await?;
+    Ok(base64::engine::general_purpose::STANDARD.decode(reply.text("content")).ok())
 }
 
 /// A download's temporary file, which goes however the download ends.

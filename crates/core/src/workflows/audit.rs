@@ -35,7 +35,7 @@ const SENSITIVE_ENDINGS: [&str; 6] = ["/.ssh", "/.aws", "/.kube", "/.docker", "/
 
 /// Worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Check {
+enum Risk {
     Privileged,
     DockerSocket,
     SensitiveMount,
@@ -50,7 +50,7 @@ enum Check {
     NotChecked,
 }
 
-impl Check {
+impl Risk {
     fn severity_and_title(self) -> (&'static str, &'static str) {
         match self {
             Self::Privileged => ("high", "privileged"),
@@ -69,18 +69,18 @@ impl Check {
     }
 }
 
-type Finding = (Check, String);
+type Finding = (Risk, String);
 
 pub(crate) async fn run(step: &Step) -> Result<Value> {
-    let mut grouped: BTreeMap<(Check, String), Vec<String>> = BTreeMap::new();
+    let mut grouped: BTreeMap<(Risk, String), Vec<String>> = BTreeMap::new();
     let mut hosts = Vec::new();
     for (host, findings) in each_host(step, step.arg("environmentId"), audit).await? {
         hosts.extend(findings.is_ok().then(|| host.name.clone()));
         for (check, subject) in findings
-            .unwrap_or_else(|error| vec![(Check::NotChecked, format!("the host: {}", host_failure(&error)))])
+            .unwrap_or_else(|error| vec![(Risk::NotChecked, format!("the host: {}", host_failure(&error)))])
         {
             let subjects = grouped.entry((check, host.name.clone())).or_default();
-            subjects.push(if check == Check::NotChecked { step.scrub(&subject) } else { subject });
+            subjects.push(if check == Risk::NotChecked { step.scrub(&subject) } else { subject });
         }
     }
     let max_names = if step.args.flag("allNames") { usize::MAX } else { MAX_NAMES };
@@ -112,7 +112,7 @@ fn or_unchecked(what: &str, findings: Result<Vec<Finding>>) -> Vec<Finding> {
         // It has gone since the list was read.
         Err(error) if error.fault() == Fault::NotFound => Vec::new(),
         other => other
-            .unwrap_or_else(|error| vec![(Check::NotChecked, format!("{what}: {}", host_failure(&error)))]),
+            .unwrap_or_else(|error| vec![(Risk::NotChecked, format!("{what}: {}", host_failure(&error)))]),
     }
 }
 
@@ -126,27 +126,27 @@ fn of_container(listed: &Value, inspected: &Value) -> Vec<Finding> {
     let is_pinned =
         image.contains("sha256:") || docker::split_tag(image).1.contains(|c: char| c.is_ascii_digit());
     let flags = [
-        (Check::Privileged, inspected.flag("hostConfig.privileged")),
-        (Check::HostNetwork, listed.at("hostConfig.networkMode") == "host"),
+        (Risk::Privileged, inspected.flag("hostConfig.privileged")),
+        (Risk::HostNetwork, listed.at("hostConfig.networkMode") == "host"),
         (
-            Check::NoRestartPolicy,
+            Risk::NoRestartPolicy,
             is_running && !is_task && ["", "no"].contains(&inspected.text("hostConfig.restartPolicy")),
         ),
-        (Check::NoHealthCheck, is_running && !has_health_check),
+        (Risk::NoHealthCheck, is_running && !has_health_check),
     ];
     let mut findings: Vec<Finding> =
         flags.into_iter().filter(|(_, holds)| *holds).map(|(check, _)| (check, name.to_owned())).collect();
-    findings.extend((!is_pinned).then(|| (Check::FloatingTag, image.to_owned())));
+    findings.extend((!is_pinned).then(|| (Risk::FloatingTag, image.to_owned())));
 
     for mount in inspected.list("mounts").iter().filter(|mount| mount["type"] == "bind") {
         let source = mount.text("source").trim_end_matches('/');
         if ["docker.sock", "podman.sock", "containerd.sock"].iter().any(|socket| source.ends_with(socket)) {
-            findings.push((Check::DockerSocket, name.to_owned()));
+            findings.push((Risk::DockerSocket, name.to_owned()));
         } else if SENSITIVE_FOLDERS.contains(&source)
             || SENSITIVE_ENDINGS.iter().any(|ending| source.ends_with(ending))
         {
             findings.push((
-                Check::SensitiveMount,
+                Risk::SensitiveMount,
                 format!("{name} ({}{})", mount.text("source"), if mount.flag("rw") { "" } else { ", ro" }),
             ));
         }
@@ -159,7 +159,7 @@ fn of_container(listed: &Value, inspected: &Value) -> Vec<Finding> {
         .filter(is_open)
         .filter(|port| DATABASE_PORTS.contains(&port.number("privatePort")));
     findings
-        .extend(open_databases.map(|port| (Check::OpenDatabase, format!("{name} ({})", port["publicPort"]))));
+        .extend(open_databases.map(|port| (Risk::OpenDatabase, format!("{name} ({})", port["publicPort"]))));
     findings
 }
 
@@ -170,7 +170,7 @@ async fn backups(step: &Step) -> Result<Vec<Finding>> {
     let check = async |volume: &Value| {
         let backups = step.call("volume_backup.list", json!({"volumeName": volume["name"]})).await?;
         let has_none = backups.list("items").iter().all(|backup| backup["status"] == "failed");
-        Ok(has_none.then(|| (Check::NoBackup, volume.text("name").to_owned())))
+        Ok(has_none.then(|| (Risk::NoBackup, volume.text("name").to_owned())))
     };
     join_all(worth_keeping.map(check)).await.into_iter().filter_map(Result::transpose).collect()
 }
@@ -182,12 +182,12 @@ async fn vulnerabilities(step: &Step) -> Result<Vec<Finding>> {
     let critical = in_use.iter().filter_map(|image| {
         let count = image.number("vulnerabilityScan.summary.critical");
         let name = image["repoTags"][0].as_str().unwrap_or(crate::output::short_id(image.text("id")));
-        (count > 0).then(|| (Check::CriticalVulnerabilities, format!("{name} ({count})")))
+        (count > 0).then(|| (Risk::CriticalVulnerabilities, format!("{name} ({count})")))
     });
     Ok(critical
         .chain(
             (unscanned > 0)
-                .then(|| (Check::NotScanned, format!("{unscanned} of {} images in use", in_use.len()))),
+                .then(|| (Risk::NotScanned, format!("{unscanned} of {} images in use", in_use.len()))),
         )
         .collect())
 }
@@ -201,10 +201,10 @@ mod tests {
         let listed = |mode: &str, ip: &str| json!({"names": ["db"], "state": "running", "hostConfig": {"networkMode": mode}, "ports": [{"ip": ip, "privatePort": 5432, "publicPort": 15432}]});
         let bind = |source: &str| json!({"type": "bind", "source": source, "rw": true});
         let risky = json!({"image": "localhost:5000/db", "hostConfig": {"privileged": true}, "mounts": [bind("/"), bind("/run/docker.sock")]});
-        let mut failed: Vec<Check> =
+        let mut failed: Vec<Risk> =
             of_container(&listed("host", "0.0.0.0"), &risky).into_iter().map(|(check, _)| check).collect();
         failed.sort();
-        use Check::*;
+        use Risk::*;
         assert_eq!(
             failed,
             [

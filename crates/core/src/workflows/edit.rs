@@ -4,6 +4,7 @@
 use arcane_secrets::{EditError, FileKind, Known};
 use serde_json::{Value, json};
 
+use crate::catalog::DROP_ANONYMOUS;
 use crate::json::{Json, plain};
 use crate::pipeline::Step;
 use crate::procedures::{ProjectFile, guards};
@@ -34,7 +35,7 @@ async fn change(
     path: &str,
     edit: impl Fn(FileKind, &str, &Known) -> Result<String, EditError>,
 ) -> Result<Value> {
-    let project = json!({"projectId": step.arg("projectId")});
+    let project = json!({"projectId": step.arg("projectId"), DROP_ANONYMOUS: step.args.flag(DROP_ANONYMOUS)});
     let apply = step.args.flag("apply");
     if apply {
         // Whatever would stop the deploy must do so before the file changes.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::verify::{Verdict, Watch, trouble};
 use super::{deploy, docker};
+use crate::catalog::DROP_ANONYMOUS;
 use crate::json::{Json, object};
 use crate::output::short_id;
 use crate::pipeline::{Running, Step};
@@ -249,13 +250,15 @@ impl<'s> Upgrade<'s> {
     }
 
     async fn deploy(&self) -> Result<Value> {
-        // The host's default policy may be to pull, which would undo a rollback.
-        self.step
-            .call(
-                "project.up",
-                json!({"projectId": self.step.arg("projectId"), "pullPolicy": "missing", "verifySeconds": 0}),
-            )
-            .await
+        let arguments = json!({
+            "projectId": self.step.arg("projectId"),
+            // The host's default may be to pull, which would undo a rollback.
+            "pullPolicy": "missing",
+            "verifySeconds": 0,
+            // The upgrade's own guard has looked. What the new version wrote since must not block a rollback.
+            DROP_ANONYMOUS: true,
+        });
+        self.step.call("project.up", arguments).await
     }
 
     /// The references whose tag no longer points at the image that ran.

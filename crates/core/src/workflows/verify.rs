@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::{diagnose, docker};
 use crate::json::Json;
 use crate::pipeline::Step;
-use crate::{Fault, Result};
+use crate::{Error, Fault, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How many failed containers have their log read.
@@ -39,6 +39,10 @@ impl Watch<'_> {
         let project = step.call("project.runtime", json!({"projectId": step.arg("projectId")})).await?;
         let ids = docker::deployed_services(&project).map(|service| service.text("containerId"));
         let ids: Vec<&str> = ids.filter(|id| !self.ignored.iter().any(|ignored| ignored == id)).collect();
+        if docker::deployed_services(&project).next().is_none() {
+            return Err(Error::new(Fault::Failed, "The project has no container.")
+                .hint("Its services may all belong to profiles that are off."));
+        }
         let mut first_starts: HashMap<String, String> = HashMap::new();
         loop {
             // Read before the inspection, so that the last one falls after the full time.

@@ -176,13 +176,15 @@ impl Host {
         let mut play =
             |script: String| Shell::new(self, volumes, environment, Unknown::KeepsRunning).run(&script).0;
         let (run, probe) = (play(container.script()), container.health_script().map(&mut play));
+        let ended_before = container.process.as_ref().and_then(|process| process.state().finished);
         let repeats = match (container.service.restart_policy(), run.exit_code) {
             ("no", _) | (_, None) => false,
             (policy, Some(code)) => code != 0 || !policy.starts_with("on-failure"),
         };
         container.earlier_log = container.log();
         container.probe = probe;
-        container.process = Some(Process { run, repeats, started: self.now(), stopped: None, paused: false });
+        container.process =
+            Some(Process { run, repeats, started: self.now(), stopped: None, paused: false, ended_before });
         *self.container_mut(reference)? = container;
         Ok(())
     }

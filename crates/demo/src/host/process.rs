@@ -20,6 +20,8 @@ pub struct Process {
     /// When it was stopped from outside, and the exit code that this gave.
     pub stopped: Option<(Timestamp, i32)>,
     pub paused: bool,
+    /// When the container had ended before this start.
+    pub ended_before: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -58,7 +60,11 @@ impl Process {
             _ if self.paused => (Phase::Paused, 0, None),
             (_, Some(code)) if ended <= now && self.repeats => (Phase::Restarting, code, Some(ended)),
             (_, Some(code)) if ended <= now => (Phase::Exited, code, Some(ended)),
-            _ => (Phase::Running, 0, (restarts > 0).then(|| self.start_of(restarts - 1) + self.run.duration)),
+            _ => (
+                Phase::Running,
+                0,
+                (restarts > 0).then(|| self.start_of(restarts - 1) + self.run.duration).or(self.ended_before),
+            ),
         };
         State { phase, exit_code, started: Some(started), finished }
     }

@@ -46,7 +46,7 @@ impl<'v> Masker<'v, '_> {
             None => around,
         };
         match (kind, value) {
-            (Kind::Plain, Value::String(text)) => _ = clean_urls(text, url::mask),
+            (Kind::Plain, Value::String(text)) => self.plain(text),
             (_, Value::Null | Value::Bool(_)) => {}
             (Kind::Plain | Kind::Text | Kind::Cautious, Value::Number(_)) => {}
             (Kind::Plain | Kind::Text | Kind::Cautious, Value::Object(members)) => {
@@ -88,6 +88,15 @@ impl<'v> Masker<'v, '_> {
                     self.walk(member, position.and_then(|position| position.member(key)), kind, key)
                 }
             }
+        }
+    }
+
+    fn plain(&mut self, text: &'v mut String) {
+        // The query of a private download link holds its token.
+        if text.starts_with("http") && text.contains('?') {
+            self.texts.push(text);
+        } else {
+            clean_urls(text, url::mask);
         }
     }
 

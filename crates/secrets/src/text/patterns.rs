@@ -11,6 +11,8 @@ pub(crate) fn find(text: &str, spans: &mut Vec<Span>) -> bool {
     query_credentials(text, spans);
     header_tokens(text, spans);
     web_tokens(text, spans);
+    webhook_paths(text, spans);
+    build_variables(text, spans);
     private_keys(text, spans)
 }
 
@@ -36,6 +38,32 @@ fn query_credentials(text: &str, spans: &mut Vec<Span>) {
             done = value.end;
             spans.extend((!value.is_empty()).then_some(value));
         }
+    }
+}
+
+/// Go's error for a failed delivery quotes the URL, and a webhook's path is its secret.
+fn webhook_paths(text: &str, spans: &mut Vec<Span>) {
+    const OPENING: &str = "Post \"http";
+    for start in memmem::find_iter(text.as_bytes(), OPENING) {
+        let url = leading(&text[start + OPENING.len()..], |c| c != '"' && !c.is_whitespace());
+        let path = url.splitn(4, '/').nth(3).unwrap_or_default();
+        // Calls to an agent, to Docker and to a registry name no secret.
+        let is_known_api =
+            ["api/environments/", "api/agents/", "v1.", "v2/", "["].iter().any(|api| path.starts_with(api));
+        spans.extend((!path.is_empty() && !is_known_api).then(|| span_of(text, path)));
+    }
+}
+
+/// A build's output repeats each step of the Dockerfile, `ENV` and `ARG` with their values.
+fn build_variables(text: &str, spans: &mut Vec<Span>) {
+    let mut done = 0;
+    for colon in memmem::find_iter(text.as_bytes(), " : ") {
+        let step = text[colon + 3..].strip_prefix("ENV ").or_else(|| text[colon + 3..].strip_prefix("ARG "));
+        let Some(step) = step.filter(|_| colon >= done) else { continue };
+        let line = leading(step, |c| c != '\n' && c != '\r');
+        done = span_of(text, line).end;
+        let value = line.split_once(['=', ' ']).map_or("", |(_, value)| value);
+        spans.extend((!value.is_empty()).then(|| span_of(text, value)));
     }
 }
 

@@ -24,6 +24,8 @@ fn credentials_of_a_known_form_go() {
         "dial postgres://«me:p/a?s#s@w»@db/app failed",
         r#"{"url":"http:\/\/«me:pw»@host","mail":"me@example.org"}"#,
         "GET /api?page=2&api_key=«abc»&x=1",
+        r#"Post "https://hooks.example.org/«services/T0/B0/abc»": dial tcp: refused"#,
+        "Step 2/4 : ENV TOKEN=«abc OTHER=def»\nStep 3/4 : RUN make",
         "authorization: bearer «abc»",
         r#"{"Authorization":"Basic «YTpi»"}"#,
         "Authorization: Token «abc»",

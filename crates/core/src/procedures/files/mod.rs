@@ -6,13 +6,12 @@
 mod project;
 
 use arcane_secrets::FileKind;
-use base64::Engine;
 pub(crate) use project::ProjectFile;
 use serde_json::{Value, json};
 
 use super::transfer;
 use crate::client::{Attachment, Content};
-use crate::json::{Json, Object};
+use crate::json::Json;
 use crate::pipeline::Step;
 use crate::{Error, Fault, Result};
 
@@ -24,9 +23,8 @@ const THEIR_PATH: &str = "arcane.path";
 pub(super) async fn list(step: &Step) -> Result<Value> {
     let folder = relative(step.arg("path"))?;
     let is_browsed = has(step, THEIR_PATH);
-    let listing = if is_browsed { step.raw().with(THEIR_PATH, format!("/{folder}")) } else { step.raw() }
-        .send()
-        .await?;
+    let lister = if is_browsed { step.raw().with(THEIR_PATH, format!("/{folder}")) } else { step.raw() };
+    let listing = lister.send().await?;
     let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
     let entries = ["items", "files", "directoryFiles"].into_iter().flat_map(|name| listing.list(name));
     let items = entries.filter_map(|entry| {
@@ -86,20 +84,25 @@ pub(super) async fn write(step: &Step) -> Result<Value> {
         }
     }
 
-    let (revision, existing) = look_up(step, &path).await?;
-    if existing.is_some() && !step.args.flag("overwrite") {
+    let Found { revision, entry, has_parent } = look_up(step, &path).await?;
+    let exists =
+        entry.is_some() || (step.action.domain() == "project" && is_unlisted_file(step, &path).await?);
+    if exists && !step.args.flag("overwrite") {
         return Err(exists_already());
     }
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let file = Attachment { field: "file".to_owned(), name: name.to_owned(), content };
     if has(step, "manifest") {
-        let operation = if existing.is_some() { "update_file" } else { "create_file" };
+        let operation = if exists { "update_file" } else { "create_file" };
         change(step, revision, json!({"operation": operation, "relativePath": path, "uploadIndex": 0}))
             .send_with(vec![file])
             .await?;
     } else if has(step, "arcane.content") {
         step.clone().with(THEIR_PATH, &*path).with("arcane.content", step.arg("content")).send().await?;
     } else {
+        if !has_parent {
+            about_same_root(step, "create_folder", folder).await?;
+        }
         transfer::send_file(&step.clone().with(THEIR_PATH, format!("/{folder}")), file).await?;
     }
     Ok(written)
@@ -107,12 +110,12 @@ pub(super) async fn write(step: &Step) -> Result<Value> {
 
 pub(super) async fn delete(step: &Step) -> Result<Value> {
     let path = file_path(step)?;
-    let (revision, existing) = look_up(step, &path).await?;
+    let Found { revision, entry, .. } = look_up(step, &path).await?;
     let recursive = step.args.flag("recursive");
-    match existing {
+    match entry {
         None => {
             return Err(Error::new(Fault::NotFound, format!("There is no file {path}."))
-                .hint(format!("See `{}`.", lister(step))));
+                .hint(format!("See `{}.list_files`.", step.action.domain())));
         }
         Some(entry) if entry["type"] == "folder" && !recursive => {
             return Err(Error::refused(format!("{path} is a folder."))
@@ -127,26 +130,22 @@ pub(super) async fn delete(step: &Step) -> Result<Value> {
 
 pub(super) async fn create_folder(step: &Step) -> Result<Value> {
     let path = file_path(step)?;
-    let (revision, _) = look_up(step, &path).await?;
+    let revision = look_up(step, &path).await?.revision;
     apply(step, revision, json!({"operation": "create_folder", "relativePath": path})).await?;
     Ok(json!({"created": path}))
 }
 
 /// The file's real text.
 async fn fetch(step: &Step, path: &str) -> Result<String> {
-    let is_browsed = has(step, "maxBytes");
-    let request = match is_browsed {
-        true => step.raw().with(THEIR_PATH, format!("/{path}")).with("maxBytes", MAX_FILE_BYTES + 1),
-        false => step.raw().with(THEIR_PATH, path),
-    };
-    let reply = request.send().await?;
-    let text = match is_browsed {
-        true => base64::engine::general_purpose::STANDARD
-            .decode(reply.text("content"))
-            .ok()
-            .and_then(|bytes| String::from_utf8(bytes).ok()),
-        false => (!["binary", "too_large", "special"].contains(&reply.text("readOnlyReason")))
-            .then(|| reply.text("content").to_owned()),
+    let text = if has(step, "maxBytes") {
+        let browsing = step.raw().with(THEIR_PATH, format!("/{path}"));
+        transfer::encoded_content(&browsing, MAX_FILE_BYTES + 1)
+            .await?
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+    } else {
+        let reply = step.raw().with(THEIR_PATH, path).send().await?;
+        let is_text = !["binary", "too_large", "special"].contains(&reply.text("readOnlyReason"));
+        is_text.then(|| reply.text("content").to_owned())
     };
     text.filter(|text| text.len() <= MAX_FILE_BYTES && !text.contains('\0')).ok_or_else(|| {
         Error::new(
@@ -161,37 +160,69 @@ fn masked(step: &Step, kind: FileKind, text: &str) -> String {
     if step.shows_secrets() { text.to_owned() } else { step.with_known(|known| kind.mask(text, known)) }
 }
 
-/// The tree's revision, and the entry at `path` if there is one.
-async fn look_up(step: &Step, path: &str) -> Result<(Value, Option<Value>)> {
-    let identifies =
-        |name: &String| step.action.signature().get(name).is_some_and(|param| param.is_identifier());
-    let mut args: Object = step.args.clone().into_iter().filter(|(name, _)| identifies(name)).collect();
-    args.insert("path".to_owned(), path.rsplit_once('/').map_or("", |(folder, _)| folder).into());
-    let listing = step.call(&lister(step), args.into()).await?;
-    Ok((
-        listing["revision"].clone(),
-        listing.list("items").iter().find(|entry| entry["path"] == path).cloned(),
-    ))
+/// What the listings say of a path.
+struct Found {
+    revision: Value,
+    entry: Option<Value>,
+    has_parent: bool,
+}
+
+/// Walks down from the root, because a listing does not tell a missing folder, or a link to one, from an empty one.
+async fn look_up(step: &Step, path: &str) -> Result<Found> {
+    let mut listing = about_same_root(step, "list_files", "").await?;
+    let revision = listing["revision"].take();
+    let is_whole_tree = step.action.domain() == "project" || has(step, "manifest");
+    let entry_at = |listing: &Value, path: &str| {
+        listing.list("items").iter().find(|entry| entry["path"] == path).cloned()
+    };
+    for (end, _) in path.match_indices('/') {
+        match entry_at(&listing, &path[..end]) {
+            Some(entry) if entry["type"] != "folder" => {
+                return Err(Error::refused(format!(
+                    "{} is a {}, not a folder.",
+                    &path[..end],
+                    entry.text("type")
+                ))
+                .hint("Give the real path."));
+            }
+            _ if is_whole_tree => {}
+            Some(_) => listing = about_same_root(step, "list_files", &path[..end]).await?,
+            None => return Ok(Found { revision, entry: None, has_parent: false }),
+        }
+    }
+    Ok(Found { revision, entry: entry_at(&listing, path), has_parent: true })
+}
+
+/// A project's listing leaves out deep files, and folders such as `build`, so only a read can tell.
+async fn is_unlisted_file(step: &Step, path: &str) -> Result<bool> {
+    match about_same_root(&step.raw(), "read_file", path).await {
+        Err(error) if error.fault() == Fault::NotFound => Ok(false),
+        // It is there, but is not text.
+        Err(error) if error.fault() == Fault::Failed && error.status().is_none() => Ok(true),
+        read => read.map(|_| true),
+    }
+}
+
+/// Runs another of the domain's file actions on the same project or volume.
+async fn about_same_root(step: &Step, verb: &str, path: &str) -> Result<Value> {
+    let mut args = step.identifiers();
+    args.insert("path".to_owned(), path.into());
+    step.call(&format!("{}.{verb}", step.action.domain()), args.into()).await
 }
 
 /// Makes a change that carries no content.
 async fn apply(step: &Step, revision: Value, file_change: Value) -> Result<Value> {
     let path = format!("/{}", file_change.text("relativePath"));
-    if has(step, "manifest") {
+    let step = if has(step, "manifest") {
         change(step, revision, file_change)
     } else {
         step.clone().with(THEIR_PATH, path)
-    }
-    .send()
-    .await
+    };
+    step.send().await
 }
 
 fn change(step: &Step, revision: Value, file_change: Value) -> Step {
     step.clone().with("manifest", json!({"fileTreeRevision": revision, "fileChanges": [file_change]}))
-}
-
-fn lister(step: &Step) -> String {
-    format!("{}.list_files", step.action.domain())
 }
 
 fn has(step: &Step, name: &str) -> bool {

@@ -123,7 +123,7 @@ fn present(passages: &[Vec<Line>], mut result: Value, note: Option<String>) -> V
     let rendered: Vec<String> =
         passages.iter().map(|passage| folded(passage, format)).collect::<Vec<_>>().join(&"--".to_owned());
     result["date"] = shared_date.map(|date| format!("{date} UTC")).into();
-    result["note"] = note.or(rendered.is_empty().then(|| "No lines.".to_owned())).into();
+    result["note"] = note.or(rendered.is_empty().then(|| "Arcane sent no lines.".to_owned())).into();
     result["lines"] = rendered.into();
     result
 }

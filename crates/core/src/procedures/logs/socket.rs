@@ -5,22 +5,25 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use jiff::Timestamp;
-use reqwest_websocket::Message;
+use reqwest_websocket::{Message, WebSocket};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
 use super::Line;
-use crate::Result;
 use crate::client::failure::reported;
 use crate::output::{shorten, without_escapes};
 use crate::pipeline::Step;
+use crate::{Error, Fault, Result};
 
 /// Arcane sends a batch when it has this many lines, and otherwise every 400 ms.
 const FULL_BATCH: usize = 50;
-/// The silences that count as the end: before any line, after a full batch, and after a part of one.
-const SILENCE_AT_START: Duration = Duration::from_millis(2_000);
+/// An empty log sends nothing, so only this much silence tells it from a slow one.
+const SILENCE_OF_EMPTY_LOG: Duration = Duration::from_secs(2);
+/// Once the newest line has come, the silences that count as the end: after a full batch, and after a part of one.
 const SILENCE_AFTER_FULL_BATCH: Duration = Duration::from_millis(900);
 const SILENCE_AFTER_LAST_BATCH: Duration = Duration::from_millis(500);
+/// Until then a pause is only a pause, unless it lasts this long.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const MAX_LINE_CHARS: usize = 4_000;
 
 pub(super) struct Query {
@@ -45,6 +48,13 @@ struct Entry {
     service: String,
 }
 
+/// What came next on a socket.
+enum Next {
+    Entries(Vec<Entry>),
+    Silence,
+    Closed,
+}
+
 /// Hands each line, scrubbed, to `take`.
 pub(super) async fn read(
     step: &Step,
@@ -52,67 +62,101 @@ pub(super) async fn read(
     query: &Query,
     mut take: impl FnMut(Line),
 ) -> Result<Ending> {
-    let tail = query.tail.map_or("all".to_owned(), |tail| tail.to_string());
-    let since = distinct(query.since);
-    // Unbatched, a burst of 1,000 lines ends in a dropped connection.
-    let fixed = [("follow", "false"), ("format", "json"), ("batched", "true"), ("timestamps", "true")];
+    let Some(newest) = newest_time(step, query).await? else { return Ok(Ending { count: 0, note: None }) };
     let started = Instant::now();
-    let socket = step.socket(&[&fixed[..], &[("tail", &tail), ("since", &since)]].concat()).await?;
-    let Some(mut socket) = socket else { return Ok(Ending { count: 0, note: None }) };
+    // Unbatched, a burst of 1,000 lines ends in a dropped connection.
+    let Some(mut socket) = open(step, query, true).await? else { return Ok(Ending { count: 0, note: None }) };
     // A slow link stretches every pause.
     let lag = started.elapsed();
 
     let is_one_container = step.args.contains_key("containerId");
+    let deadline = step.config().connection.timeout;
     // A private key spans lines, and the other stream's lines can come between them.
     let mut scrubbers = [step.scrubber(), step.scrubber()];
-    let (mut count, mut last_sequence, mut silence) = (0, 0, SILENCE_AT_START);
+    let (mut count, mut last_sequence, mut has_newest, mut was_full) = (0, 0, false, false);
     let interruption = loop {
         if is_one_container && query.tail.is_some_and(|tail| count >= tail) {
             break None;
         }
-        if started.elapsed() > step.config().connection.timeout {
+        if started.elapsed() > deadline {
             break Some(
                 "The log did not end within ARCANE_MCP_TIMEOUT, so later lines are missing. Narrow it with `since`.",
             );
         }
-        let text = match timeout(silence + lag, socket.next()).await {
-            Ok(Some(Ok(Message::Text(text)))) => text,
-            Err(_) | Ok(Some(Ok(Message::Close { .. }))) => break None,
-            Ok(Some(Ok(_))) => continue,
-            Ok(_) if silence == SILENCE_AFTER_FULL_BATCH => {
-                break Some("Arcane dropped the connection, so later lines may be lost.");
-            }
-            Ok(_) => break None,
+        let patience = match (has_newest, was_full) {
+            (false, _) => LONGEST_PAUSE.min(deadline),
+            (true, true) => SILENCE_AFTER_FULL_BATCH + lag,
+            (true, false) => SILENCE_AFTER_LAST_BATCH + lag,
         };
-        let entries = parse(&text);
-        silence =
-            if entries.len() >= FULL_BATCH { SILENCE_AFTER_FULL_BATCH } else { SILENCE_AFTER_LAST_BATCH };
-        for entry in entries {
-            if entry.level == "error" && entry.service == "arcane" {
-                return Err(reported(&entry.message));
+        let entries = match next(&mut socket, patience).await? {
+            Next::Entries(entries) => entries,
+            Next::Silence if has_newest => break None,
+            Next::Closed if has_newest && !was_full => break None,
+            Next::Silence | Next::Closed => {
+                break Some("Arcane stopped sending, so lines may be lost. Try again.");
             }
+        };
+        was_full = entries.len() >= FULL_BATCH;
+        for entry in entries {
+            let (time, is_stderr) = (entry.time(), entry.level == "stderr");
             count += 1;
             last_sequence = last_sequence.max(entry.seq);
-            let is_stderr = entry.level == "stderr";
+            has_newest |= time >= newest;
             let text = without_escapes(without_swarm_labels(&entry.message));
-            let scrubber = &mut scrubbers[usize::from(is_stderr)];
-            let text = shorten(
-                &scrubber.as_mut().map_or((*text).into(), |scrubber| scrubber.line(&text)),
-                MAX_LINE_CHARS,
-            );
-            take(Line {
-                time: entry.timestamp.parse().unwrap_or_default(),
-                sequence: entry.seq,
-                is_stderr,
-                source: source.to_owned(),
-                text,
-            });
+            let scrubbed = scrubbers[usize::from(is_stderr)].as_mut().map(|scrubber| scrubber.line(&text));
+            let text = shorten(scrubbed.as_deref().unwrap_or(&text), MAX_LINE_CHARS);
+            take(Line { time, sequence: entry.seq, is_stderr, source: source.to_owned(), text });
         }
     };
     let lost = usize::try_from(last_sequence).unwrap_or(0).saturating_sub(count);
     let gap = (lost > 0)
         .then(|| format!("Arcane lost {lost} lines in a burst. Try again, or narrow it with `since`."));
-    Ok(Ending { count, note: interruption.map(str::to_owned).or(gap) })
+    Ok(Ending { count, note: gap.or(interruption.map(str::to_owned)) })
+}
+
+/// The time of the log's last line, which Docker finds at once. Nothing if the log is empty.
+async fn newest_time(step: &Step, query: &Query) -> Result<Option<Timestamp>> {
+    let started = Instant::now();
+    let Some(mut socket) = open(step, &Query { tail: Some(1), ..*query }, false).await? else {
+        return Ok(None);
+    };
+    Ok(match next(&mut socket, SILENCE_OF_EMPTY_LOG + started.elapsed()).await? {
+        Next::Entries(entries) => entries.first().map(Entry::time),
+        Next::Silence | Next::Closed => None,
+    })
+}
+
+async fn open(step: &Step, query: &Query, batched: bool) -> Result<Option<WebSocket>> {
+    let tail = query.tail.map_or("all".to_owned(), |tail| tail.to_string());
+    let (since, batched) = (distinct(query.since), batched.to_string());
+    let fixed = [("follow", "false"), ("format", "json"), ("timestamps", "true")];
+    step.socket(&[&fixed[..], &[("batched", &batched), ("tail", &tail), ("since", &since)]].concat()).await
+}
+
+async fn next(socket: &mut WebSocket, patience: Duration) -> Result<Next> {
+    loop {
+        let entries = match timeout(patience, socket.next()).await {
+            Err(_) => return Ok(Next::Silence),
+            Ok(Some(Ok(Message::Text(frame)))) => parse(&frame),
+            Ok(Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Binary(_)))) => continue,
+            // Arcane ends a socket by dropping it, so only our own limits are worth reporting.
+            Ok(Some(Err(error))) if format!("{error:?}").contains("Capacity") => {
+                return Err(Error::new(Fault::Failed, "A frame of the log is over the limit of 16 MiB.")
+                    .hint("Ask for less with `since` or `tail`."));
+            }
+            Ok(_) => return Ok(Next::Closed),
+        };
+        return match entries.iter().find(|entry| entry.level == "error" && entry.service == "arcane") {
+            Some(failure) => Err(reported(&failure.message)),
+            None => Ok(Next::Entries(entries)),
+        };
+    }
+}
+
+impl Entry {
+    fn time(&self) -> Timestamp {
+        self.timestamp.parse().unwrap_or_default()
+    }
 }
 
 /// A batch, a single entry, or text from a server that ignores `format`.

@@ -1,115 +1,15 @@
-//! Arcane's known ways to lose data, and the checks that keep a call out of them.
-//!
-//! A guard lets the call pass or refuses it; it never warns. A bug goes by the version of the target
-//! host, which can lag its manager, and a host whose version is unknown counts as having it.
-//! The bug in Arcane's volume prune needs no guard: `prune` never calls that route.
+//! The guards of a project's name and files.
 
 use arcane_secrets::FileKind;
 use serde_json::{Value, json};
 
-use crate::catalog::Guard;
 use crate::json::{Json, gather};
 use crate::pipeline::Step;
-use crate::version::Version;
 use crate::workflows::docker::{self, PROJECT_LABEL};
 use crate::{Error, Fault, Result};
 
-/// Before this, a restore deletes its own unpacked copy along with the volume's files.
-const RESTORE_FIXED: Version = Version(2, 8, 2);
-/// A restore from an upload has the same bug, and kept it after the other was mended.
-const RESTORE_FROM_UPLOAD_FIXED: Version = Version(3, 0, 0);
-/// Before this, the updater ignores `resourceIds` and updates everything.
-const UPDATER_TARGETS_FIXED: Version = Version(2, 4, 0);
-/// Before this, switching a notification provider off erases its configuration.
-const NOTIFICATION_CONFIG_FIXED: Version = Version(2, 3, 2);
-
-pub(crate) async fn check(step: &Step) -> Result<()> {
-    let Some(guard) = step.action.entry().guard else { return Ok(()) };
-    match guard {
-        Guard::ProjectDefinition => project_definition(step).await,
-        Guard::ProjectNameIsUnshared => project_name_is_unshared(step).await,
-        Guard::VolumeExists => volume_exists(step).await,
-        Guard::RestoreWorks => {
-            let hint = "Use `volume_backup.restore_files {volumeName, backupId, paths}`; `volume_backup.files` lists the paths.";
-            require_version(
-                step,
-                RESTORE_FIXED,
-                "a whole-volume restore empties the volume and then fails",
-                hint,
-            )
-            .await
-        }
-        Guard::RestoreFromUploadWorks => {
-            let hint = "Put single files back with `volume.write_file`, or upgrade Arcane on that host.";
-            require_version(
-                step,
-                RESTORE_FROM_UPLOAD_FIXED,
-                "restoring from an upload empties the volume",
-                hint,
-            )
-            .await
-        }
-        Guard::UpdaterHonoursTargets => updater_honours_targets(step).await,
-        Guard::DisablingKeepsConfig if step.args.at("enabled") == false => {
-            let hint = "Switch its events off in `config` instead, or remove it with `notification.delete`.";
-            require_version(
-                step,
-                NOTIFICATION_CONFIG_FIXED,
-                "switching a provider off erases its configuration",
-                hint,
-            )
-            .await
-        }
-        Guard::DisablingKeepsConfig => Ok(()),
-    }
-}
-
-async fn require_version(step: &Step, fixed: Version, bug: &str, hint: &str) -> Result<()> {
-    let reported = match step.call("environment.version", json!({})).await {
-        Ok(reply) => reply.text("currentVersion").to_owned(),
-        Err(error)
-            if matches!(error.fault(), Fault::HostOffline | Fault::Unreachable | Fault::Credential) =>
-        {
-            return Err(error);
-        }
-        Err(_) => String::new(),
-    };
-    if Version::at_least(&reported).is_some_and(|version| version >= fixed) {
-        return Ok(());
-    }
-    let Version(major, minor, patch) = fixed;
-    let host = if reported.is_empty() { "an unknown version" } else { &reported };
-    Err(Error::refused(format!(
-        "Refused: before Arcane {major}.{minor}.{patch}, {bug}, and this host runs {host}."
-    ))
-    .hint(hint))
-}
-
-async fn updater_honours_targets(step: &Step) -> Result<()> {
-    if !step.args.contains_key("resourceIds") && !step.args.contains_key("type") {
-        return Ok(());
-    }
-    if step.args.texts("resourceIds").iter().all(|id| id.trim().is_empty()) {
-        return Err(Error::refused("Refused: with no `resourceIds` Arcane would update everything.")
-            .hint("Name what to update, or leave out `resourceIds` and `type` to update all."));
-    }
-    let hint = "Use `project.upgrade {projectId}` or `container.update {containerId}`.";
-    require_version(
-        step,
-        UPDATER_TARGETS_FIXED,
-        "the updater updates everything when asked for one thing",
-        hint,
-    )
-    .await
-}
-
-/// Mounting a volume creates it, so work on a misspelt name would succeed on a new, empty one.
-async fn volume_exists(step: &Step) -> Result<()> {
-    step.raw().call("volume.get", json!({"volumeName": step.arg("volumeName")})).await.map(drop)
-}
-
 /// Two projects with one Compose name share their containers and volumes.
-async fn project_name_is_unshared(step: &Step) -> Result<()> {
+pub(super) async fn name_is_unshared(step: &Step) -> Result<()> {
     let projects = all_projects(step).await?;
     let Some(project) = projects.iter().find(|project| project["id"] == step.arg("projectId")) else {
         return Ok(());
@@ -139,7 +39,7 @@ async fn project_name_is_unshared(step: &Step) -> Result<()> {
 }
 
 /// Arcane saves a broken `.env` without complaint, and accepts a name that is taken.
-async fn project_definition(step: &Step) -> Result<()> {
+pub(super) async fn definition(step: &Step) -> Result<()> {
     for (name, kind) in [
         ("composeContent", FileKind::Compose),
         ("overrideContent", FileKind::Compose),
@@ -155,6 +55,11 @@ async fn project_definition(step: &Step) -> Result<()> {
     let mut names: Vec<&str> =
         declared.into_iter().filter_map(|(text, key)| top_level_value(text, key)).collect();
     names.extend(given.filter(|_| step.arg("targetType") != "swarm_stack"));
+    for sync in step.args.list("items") {
+        names.extend(
+            [sync.text("projectName"), sync.text("syncName")].into_iter().find(|name| !name.is_empty()),
+        );
+    }
     if names.is_empty() {
         return Ok(());
     }
@@ -164,7 +69,11 @@ async fn project_definition(step: &Step) -> Result<()> {
         projects.iter().partition(|project| project["id"] == step.arg("projectId"));
     let own_containers: Vec<&Value> =
         own.iter().flat_map(|project| gather(project, "runtimeServices.containerId")).collect();
-    let containers = docker::containers(step).await?;
+    let containers = match docker::containers(step).await {
+        // The projects, at least, can be checked.
+        Err(error) if error.is_denial() => Default::default(),
+        containers => containers?,
+    };
     for name in names.into_iter().map(compose_name) {
         let is_own = own.iter().any(|project| compose_name(project.text("name")) == name);
         let is_theirs = |container: &&Value| {
@@ -187,7 +96,7 @@ async fn project_definition(step: &Step) -> Result<()> {
     Ok(())
 }
 
-async fn all_projects(step: &Step) -> Result<std::sync::Arc<Vec<Value>>> {
+pub(super) async fn all_projects(step: &Step) -> Result<std::sync::Arc<Vec<Value>>> {
     let projects = step.whole_list("project.list", json!({"archived": "all"})).await;
     projects.map_err(|error| match error.fault() {
         Fault::Withheld | Fault::Permission => {
@@ -195,6 +104,12 @@ async fn all_projects(step: &Step) -> Result<std::sync::Arc<Vec<Value>>> {
         }
         _ => error,
     })
+}
+
+/// Whether a listed container belongs to the project.
+pub(crate) fn owns(project: &Value, container: &Value) -> bool {
+    container.text(PROJECT_LABEL) == compose_name(project.text("name"))
+        || container["labels"].get("com.docker.compose.project.working_dir").is_some_and(|folder| *folder == project["path"])
 }
 
 /// The name as Compose normalises it.
@@ -211,4 +126,18 @@ fn top_level_value<'t>(text: &'t str, key: &str) -> Option<&'t str> {
     let value = lines.filter_map(|line| line.strip_prefix(key)).next_back()?;
     let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
     Some(value).filter(|value| !value.is_empty() && !value.contains('$'))
+}
+
+/// Arcane restarts nothing, and reports success.
+pub(super) async fn is_up(step: &Step) -> Result<()> {
+    name_is_unshared(step).await?;
+    let projects = all_projects(step).await?;
+    let project = projects.iter().find(|project| project["id"] == step.arg("projectId"));
+    match project.filter(|project| {
+        project["status"] == "stopped" && docker::deployed_services(project).next().is_none()
+    }) {
+        Some(_) => Err(Error::refused("The project has no containers to restart.")
+            .hint("Start it with `project.up {projectId}`.")),
+        None => Ok(()),
+    }
 }

@@ -1,0 +1,73 @@
+//! The guards of a recreated container's anonymous volumes.
+//!
+//! `docker compose up` hands them on to the new container. Arcane gives it new, empty ones, on every
+//! route, and leaves the data behind where the next prune takes it. An image with a `VOLUME` line, as
+//! most databases have, gets one whenever nothing is mounted there.
+
+use serde_json::{Value, json};
+
+use super::project::{all_projects, owns};
+use crate::catalog::DROP_ANONYMOUS;
+use crate::json::Json;
+use crate::pipeline::Step;
+use crate::procedures::prune;
+use crate::workflows::docker;
+use crate::{Error, Result};
+
+pub(super) async fn container(step: &Step) -> Result<()> {
+    if step.args.flag(DROP_ANONYMOUS) {
+        return Ok(());
+    }
+    let container = step.raw().call("container.get", json!({"containerId": step.arg("containerId")})).await?;
+    refuse_if_data_is_left(step, [&container]).await
+}
+
+/// Which services a deploy recreates cannot be known beforehand, so all of them count.
+pub(super) async fn project(step: &Step) -> Result<()> {
+    if step.args.flag(DROP_ANONYMOUS) {
+        return Ok(());
+    }
+    let projects = all_projects(step).await?;
+    let project = projects.iter().find(|project| project["id"] == step.arg("projectId"));
+    let Some(project) = project.filter(|project| docker::deployed_services(project).next().is_some()) else { return Ok(()) };
+    let containers = docker::containers(step).await?;
+    refuse_if_data_is_left(step, containers.iter().filter(|container| owns(project, container))).await
+}
+
+pub(super) async fn updater(step: &Step) -> Result<()> {
+    if step.args.flag(DROP_ANONYMOUS) || step.args.flag("dryRun") {
+        return Ok(());
+    }
+    let containers = docker::containers(step).await?;
+    let images = step.whole_list("image.list", json!({})).await?;
+    let targets = step.args.texts("resourceIds");
+    let is_named = |container: &Value| targets.iter().any(|target| container.text("id").starts_with(target) || docker::name(container) == *target);
+    let is_outdated = |container: &Value| images.iter().any(|image| image["id"] == container["imageId"] && image.flag("updateInfo.hasUpdate"));
+    let is_taken = |container: &&Value| match step.arg("type") {
+        "" | "container" if !targets.is_empty() => is_named(container),
+        // With a project or an image as its target, the updater looks for a new version afresh.
+        _ => step.args.flag("forceUpdate") || !targets.is_empty() || is_outdated(container),
+    };
+    refuse_if_data_is_left(step, containers.iter().filter(is_taken)).await
+}
+
+async fn refuse_if_data_is_left<'c>(step: &Step, containers: impl IntoIterator<Item = &'c Value>) -> Result<()> {
+    let mounts = containers.into_iter().flat_map(|container| container.list("mounts").iter().map(move |mount| (container, mount)));
+    let anonymous: Vec<(&Value, &Value)> = mounts.filter(|(_, mount)| docker::is_generated_name(mount.text("name"))).collect();
+    if anonymous.is_empty() {
+        return Ok(());
+    }
+    // A volume whose size is unknown may hold anything.
+    let sizes = prune::sizes(step).await.unwrap_or_default();
+    let filled = anonymous.into_iter().filter(|(_, mount)| sizes.get(mount.text("name")) != Some(&0));
+    let at_risk: Vec<Value> = filled
+        .map(|(container, mount)| json!({"container": docker::name(container), "path": mount["destination"], "volume": mount["name"]}))
+        .collect();
+    if at_risk.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused("Refused: a recreated container would get an empty anonymous volume in place of one that holds data.")
+        .details(json!({"volumes": at_risk}))
+        .hint("To keep the data, mount that volume in the Compose file as an external one with that `name`, and then deploy with \
+               `dropAnonymousVolumes`. If it is only a cache, just pass that."))
+}
