@@ -45,6 +45,7 @@ fn the_form_of_a_query_chooses_among_siblings() {
     for (query, id) in [
         ("show the network", "network.get"),
         ("show the networks", "network.list"),
+        ("docker network inspect", "network.get"),
         ("restart the stack", "project.restart"),
         ("delete the stack", "project.destroy"),
         ("delete the swarm stack", "swarm_stack.delete"),
@@ -64,7 +65,7 @@ fn the_form_of_a_query_chooses_among_siblings() {
 #[test]
 fn names_are_not_taken_for_typing_mistakes() {
     let catalog = Catalog::built_in(Generation::V3);
-    for name in ["blog", "plex", "jellyfin", "loki", "shop", "wiki", "redis", "größe"] {
+    for name in ["blog", "plex", "jellyfin", "loki", "shop", "wiki", "redis", "bob", "größe"] {
         assert_eq!(find::rank(&catalog, name).count(), 0, "{name}");
     }
 }
@@ -76,4 +77,15 @@ fn an_answer_leaves_out_matches_far_weaker_than_the_first() {
     let answer = find::answer(&catalog, &Policy::default(), query, 5);
     assert!(find::rank(&catalog, query).count() > 5);
     assert_eq!(answer.list("results").len(), 1);
+}
+
+/// JSON of this kind takes more than three characters to the token.
+#[test]
+fn an_answer_fits_in_about_600_tokens() {
+    let catalog = Catalog::built_in(Generation::V3);
+    for (query, _) in include_str!("data/queries.tsv").lines().filter_map(|line| line.split_once('\t')) {
+        let answer = find::answer(&catalog, &Policy::default(), query, find::DEFAULT_LIMIT);
+        let text = serde_json::to_string(&answer).unwrap();
+        assert!(text.len() <= 2000, "{query}: {text}");
+    }
 }

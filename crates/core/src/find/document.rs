@@ -12,6 +12,8 @@ const EVERYDAY: f32 = 1.1;
 const SAME_LEAD: f32 = 1.22;
 /// The query says all that the ID says, and no more.
 const SAME_AS_ID: f32 = 1.2;
+/// The query is a phrase of three or more terms, as Docker's longer commands are.
+const SAME_AS_PHRASE: f32 = 1.15;
 const LIST_FOR_MANY: f32 = 1.27;
 const LIST_FOR_ONE: f32 = 0.9;
 /// A write for a question, or a read for an order to change something.
@@ -65,8 +67,10 @@ impl Document {
         let is_asked = |term: &String| query.meanings.contains(term) || term == "get" || term == "list";
         let id = || self.domain.iter().chain(&self.verb);
         let is_id = id().all(is_asked) && query.telling.iter().all(|term| id().any(|own| own == term));
+        let is_phrase = self.phrases.iter().any(|phrase| phrase.len() >= 3 && query.terms.keys().eq(phrase));
         let signs = [
             (is_id, SAME_AS_ID),
+            (is_phrase, SAME_AS_PHRASE),
             (self.is_everyday, EVERYDAY),
             (self.shares_lead(query), SAME_LEAD),
             (is_list && query.number == Some(Number::Many) && query.intent != Intent::Write, LIST_FOR_MANY),

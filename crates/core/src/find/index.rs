@@ -128,9 +128,10 @@ impl Index {
         };
         let allowed = if word.len() >= 9 { 2 } else { 1 };
         let is_in_ids = |known: &str| VOCABULARY.terms(known).iter().any(|term| self.id_terms.contains(term));
+        let letters = |word: &str| word.chars().collect::<BTreeSet<_>>();
         let is_believable = |known: &str| match word.len() {
             // A letter left out, or two swapped.
-            ..=5 => known.len() >= word.len() && word.chars().all(|c| known.contains(c)) && is_in_ids(known),
+            ..=5 => (known.len() > word.len() || letters(known) == letters(&word)) && is_in_ids(known),
             6 => is_in_ids(known),
             _ => true,
         };

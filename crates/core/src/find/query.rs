@@ -47,9 +47,7 @@ impl Query {
         let mut tokens = VOCABULARY.tokens(&words);
 
         let is_question = words.first().is_some_and(|word| VOCABULARY.questions.contains(word));
-        let tells =
-            |token: &Token| !VOCABULARY.faint.contains(&token.term) || VOCABULARY.is_verb(&token.term);
-        let lead = tokens.iter().position(tells).filter(|_| !is_question);
+        let lead = lead(&tokens, &words).filter(|_| !is_question);
         let verb = lead.filter(|lead| is_order(&tokens[*lead], &words));
         let intent = match verb {
             Some(verb) if VOCABULARY.writes.contains(&tokens[verb].term) => Intent::Write,
@@ -101,18 +99,29 @@ fn by_shape(word: &str) -> &str {
 
 /// Makes "shut down the blog" of "shut the blog down".
 fn with_verb_joined(mut words: Vec<String>) -> Vec<String> {
-    let ends_clause = |next: &String| {
-        VOCABULARY.particles.contains(next) || (VOCABULARY.noise.contains(next) && next != "the")
-    };
+    let is_noise = |word: &String| VOCABULARY.noise.contains(word);
+    let ends_clause =
+        |next: &String| VOCABULARY.particles.contains(next) || (is_noise(next) && next != "the");
     let belongs_to_verb = |at: &usize| {
         VOCABULARY.particles.contains(&words[*at])
-            && words.get(at + 1).is_none_or(ends_clause)
+            && (words.get(at + 1).is_none_or(ends_clause) || words[1..*at].iter().all(is_noise))
             && VOCABULARY.is_run(&[words[0].clone(), words[*at].clone()])
     };
     if let Some(at) = (2..words.len()).find(belongs_to_verb) {
         words[1..=at].rotate_right(1);
     }
     words
+}
+
+/// The first term that tells something, or the verb of a command in Docker's order, such as "image inspect".
+fn lead(tokens: &[Token], words: &[String]) -> Option<usize> {
+    let tells = |token: &Token| !VOCABULARY.faint.contains(&token.term) || VOCABULARY.is_verb(&token.term);
+    let first = tokens.iter().position(tells)?;
+    let objects = tokens[first..].iter().take_while(|token| VOCABULARY.objects.contains(&token.term));
+    let after = first + objects.count();
+    let is_command = after + 1 == tokens.len() || words[0] == "docker";
+    let verb = tokens.get(after).filter(|token| is_command && is_order(token, words));
+    Some(verb.map_or(first, |_| after))
 }
 
 /// "Build" is an order; "builds" and "building" are not.
