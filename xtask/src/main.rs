@@ -1,6 +1,11 @@
 //! Chores of the project: `cargo xtask --help`.
 
+mod bench;
 mod descriptions;
+mod jobs;
+mod programs;
+mod report;
+mod simulated;
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +14,10 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Measure speed and memory beside a bare rmcp server and any peers
+    Bench(bench::Options),
+    /// Do ten everyday jobs, count what they cost and check that they are done
+    Jobs(jobs::Options),
     /// Write the built-in descriptions of Arcane
     Descriptions {
         /// The folder that holds arcane-2.0-pre.json, arcane-2.8.0.json and arcane-3.0.0-routes.tsv
@@ -19,6 +28,8 @@ enum Task {
 fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     match Task::parse() {
+        Task::Bench(options) => bench::run(options),
+        Task::Jobs(options) => jobs::run(options),
         Task::Descriptions { source } => descriptions::write(&source, &root),
     }
 }

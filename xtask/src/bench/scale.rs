@@ -1,0 +1,78 @@
+//! What ten times the containers, and ten times the hosts, do to time and memory.
+
+use anyhow::{Result, ensure};
+use arcane_core::Json;
+use serde_json::{Value, json};
+
+use super::Bench;
+use super::contender::{READ_TOOL, succeed};
+use super::measure::{cpu_time, median, peak_resident, time};
+use super::replay::{Fleet, Replay};
+use crate::report::{Targets, table};
+
+const CALLS: usize = 21;
+const GROWTH: usize = 10;
+
+struct Cost {
+    milliseconds: f64,
+    cpu_milliseconds: f64,
+    peak_mebibytes: f64,
+}
+
+pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
+    let containers = [500, 500 * GROWTH].map(|containers_per_host| Fleet { hosts: 1, containers_per_host });
+    let hosts = [5, 5 * GROWTH].map(|hosts| Fleet { hosts, ..Fleet::HOME_LAB });
+    let cases = [
+        ("container.list", json!({"limit": -1}), "containers", containers),
+        ("fleet.overview", json!({}), "containers", containers),
+        ("container.list", json!({"environmentId": "all", "limit": -1}), "hosts", hosts),
+        ("fleet.overview", json!({}), "hosts", hosts),
+    ];
+    let mut rows = Vec::new();
+    for (action, params, grown, fleets) in cases {
+        let mut costs = Vec::new();
+        for fleet in fleets {
+            let cost = cost(bench, fleet, json!({"action": action, "params": params})).await?;
+            rows.push([
+                format!("`{action}`"),
+                format!("{} × {}", fleet.hosts, fleet.containers_per_host),
+                format!("{:.1}", cost.milliseconds),
+                format!("{:.1}", cost.cpu_milliseconds),
+                format!("{:.1}", cost.peak_mebibytes),
+            ]);
+            costs.push(cost);
+        }
+        let time = costs[1].milliseconds / costs[0].milliseconds;
+        let memory = costs[1].peak_mebibytes / costs[0].peak_mebibytes;
+        for (measure, growth) in [("time", time), ("memory", memory)] {
+            targets.at_most(
+                &format!("`{action}` on {GROWTH} × the {grown}, {measure}"),
+                growth,
+                GROWTH as f64,
+                "×",
+            );
+        }
+    }
+    table(["Action", "Hosts × containers", "ms", "CPU ms", "Peak MiB"], rows);
+    Ok(())
+}
+
+async fn cost(bench: &Bench, fleet: Fleet, call: Value) -> Result<Cost> {
+    let arcane = Replay::start(fleet, &bench.document)?;
+    let client = bench.ours.start(&arcane.url).await;
+    let answer = succeed(&client, READ_TOOL, call.clone()).await?.value();
+    // A host that fails does not fail the call, but would make it cheaper.
+    let counted: i64 = answer.list("hosts").iter().map(|host| host.number("containers")).sum();
+    let seen = counted + answer.number("pagination.totalItems");
+    ensure!(seen as usize == fleet.hosts * fleet.containers_per_host, "{call} saw only {seen} containers");
+
+    let (mut times, cpu_before) = (Vec::new(), cpu_time(client.pid())?);
+    for _ in 0..bench.samples(CALLS) {
+        times.push(time(succeed(&client, READ_TOOL, call.clone())).await?);
+    }
+    Ok(Cost {
+        milliseconds: median(&times),
+        cpu_milliseconds: (cpu_time(client.pid())? - cpu_before) / times.len() as f64,
+        peak_mebibytes: peak_resident(client.pid())?,
+    })
+}
