@@ -30,7 +30,7 @@ services:
       # Needed with more than one replica.
       ARCANE_MCP_SIGNING_KEY: ${ARCANE_MCP_SIGNING_KEY:-}
     ports:
-      - 127.0.0.1:8080:8080
+      - 127.0.0.1:${ARCANE_MCP_PORT:-8080}:8080
     read_only: true
     cap_drop: [ALL]
     restart: unless-stopped
