@@ -51,6 +51,8 @@ struct Shared {
     notifications: Mutex<Vec<Value>>,
     questions: Mutex<Vec<String>>,
     stderr: Mutex<String>,
+    /// While a test holds it, the server's output is not read.
+    reading: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// The result of a tool call.
@@ -94,7 +96,7 @@ impl Launch {
     pub async fn start(mut self) -> Client {
         let piped = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = piped.kill_on_drop(true).spawn().expect("the server starts");
-        let (pending, notifications, questions, stderr) = Default::default();
+        let (pending, notifications, questions, stderr, reading) = Default::default();
         let shared = Arc::new(Shared {
             stdin: child.stdin.take().into(),
             answer: self.answer,
@@ -102,6 +104,7 @@ impl Launch {
             notifications,
             questions,
             stderr,
+            reading,
         });
         tokio::spawn(Arc::clone(&shared).read_messages(child.stdout.take().unwrap()));
         let (mut lines, log) = (BufReader::new(child.stderr.take().unwrap()).lines(), Arc::clone(&shared));
@@ -156,6 +159,11 @@ impl Client {
 
     pub async fn notify(&self, method: &str, params: Value) {
         self.shared.send(json!({"jsonrpc": "2.0", "method": method, "params": params})).await;
+    }
+
+    /// Leaves the server's output unread for as long as the guard lives.
+    pub async fn stop_reading(&self) -> tokio::sync::OwnedMutexGuard<()> {
+        Arc::clone(&self.shared.reading).lock_owned().await
     }
 
     /// Calls a tool, and repeats the call with the user's answer if a modern server asks.
@@ -248,6 +256,7 @@ impl Shared {
     async fn read_messages(self: Arc<Self>, stdout: ChildStdout) {
         let mut lines = BufReader::new(stdout).lines();
         while let Ok(Some(line)) = lines.next_line().await {
+            drop(self.reading.lock().await);
             let Ok(message) = serde_json::from_str::<Value>(&line) else { break };
             match (message["method"].is_string(), message.get("id")) {
                 (true, Some(id)) => {

@@ -7,7 +7,7 @@ mod client;
 mod stub;
 
 pub use client::{Client, Era, Launch, ToolResult};
-pub use stub::{Act, Ending, Request, Stub};
+pub use stub::{Act, Ending, Gate, Request, Stub};
 
 /// The length of a text in o200k tokens.
 pub fn tokens(text: &str) -> usize {

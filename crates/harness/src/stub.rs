@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
 #[derive(Debug, Clone)]
@@ -29,7 +30,21 @@ pub enum Act {
     After(Duration, Box<Act>),
     /// Pass it on so that the work is done, but keep the answer and do this instead.
     ForwardUnheard(Box<Act>),
+    /// Pass it on, and change the JSON of a successful answer.
+    Edit(fn(&mut Value)),
+    /// Pass on a WebSocket's handshake, then do this in the place of its frames.
+    Upgraded(Box<Act>),
+    /// Write these bytes, then go on.
+    Write(Vec<u8>, Box<Act>),
+    /// Write these bytes again and again, until the peer leaves.
+    Endless(Vec<u8>),
+    /// Wait until the gate is open, then go on.
+    Behind(Gate, Box<Act>),
 }
+
+/// Holds requests back until the test says so, where a pause would depend on the machine's speed.
+#[derive(Debug, Clone, Default)]
+pub struct Gate(watch::Sender<bool>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -45,12 +60,15 @@ pub struct Stub {
     url: String,
     state: Arc<Mutex<State>>,
     listener: JoinHandle<()>,
+    /// Keeps the port while the stub is stopped.
+    parked: Option<TcpSocket>,
 }
 
 struct State {
     upstream: String,
     rule: Rule,
     seen: Vec<Request>,
+    in_flight: usize,
 }
 
 impl Act {
@@ -66,6 +84,16 @@ impl Act {
 
     pub fn json(status: u16, body: &Value) -> Self {
         Self::reply(status, &["Content-Type: application/json"], body.to_string())
+    }
+}
+
+impl Gate {
+    pub fn open(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub fn before(&self, act: Act) -> Act {
+        Act::Behind(self.clone(), Box::new(act))
     }
 }
 
@@ -94,16 +122,26 @@ impl Stub {
             upstream: upstream.to_owned(),
             rule: Box::new(|_| Act::Forward),
             seen: Vec::new(),
+            in_flight: 0,
         }));
-        let shared = Arc::clone(&state);
-        let listener = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((connection, _)) = socket.accept().await {
-                connections.spawn(serve(connection, Arc::clone(&shared)));
-                while connections.try_join_next().is_some() {}
-            }
-        });
-        Self { url, state, listener }
+        let listener = tokio::spawn(listen(socket, Arc::clone(&state)));
+        Self { url, state, listener, parked: None }
+    }
+
+    /// Drops every connection, and refuses new ones until `resume`.
+    pub async fn stop(&mut self) {
+        self.listener.abort();
+        let _ = (&mut self.listener).await;
+        self.state.lock().unwrap().in_flight = 0;
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.set_reuseaddr(true).unwrap();
+        socket.bind(self.url.trim_start_matches("http://").parse().unwrap()).expect("the same port");
+        self.parked = Some(socket);
+    }
+
+    pub fn resume(&mut self) {
+        let socket = self.parked.take().expect("a stopped stub").listen(1_024).unwrap();
+        self.listener = tokio::spawn(listen(socket, Arc::clone(&self.state)));
     }
 
     pub fn url(&self) -> &str {
@@ -134,6 +172,11 @@ impl Stub {
     pub fn count(&self, ending: &str) -> usize {
         self.requests().iter().filter(|request| request.path().ends_with(ending)).count()
     }
+
+    /// How many connections are open.
+    pub fn in_flight(&self) -> usize {
+        self.state.lock().unwrap().in_flight
+    }
 }
 
 impl Drop for Stub {
@@ -142,7 +185,21 @@ impl Drop for Stub {
     }
 }
 
-async fn serve(connection: TcpStream, state: Arc<Mutex<State>>) -> Option<()> {
+async fn listen(socket: TcpListener, state: Arc<Mutex<State>>) {
+    let mut connections = JoinSet::new();
+    while let Ok((connection, _)) = socket.accept().await {
+        let state = Arc::clone(&state);
+        state.lock().unwrap().in_flight += 1;
+        connections.spawn(async move {
+            serve(connection, &state).await;
+            let mut state = state.lock().unwrap();
+            state.in_flight = state.in_flight.saturating_sub(1);
+        });
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+async fn serve(connection: TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut connection = BufReader::new(connection);
     let request = read_request(&mut connection).await?;
     let (mut act, upstream) = {
@@ -161,6 +218,27 @@ async fn serve(connection: TcpStream, state: Arc<Mutex<State>>) -> Option<()> {
                 tokio::spawn(async move { tokio::io::copy(&mut upstream, &mut tokio::io::sink()).await });
                 *then
             }
+            Act::Behind(gate, then) => {
+                gate.0.subscribe().wait_for(|is_open| *is_open).await.ok()?;
+                *then
+            }
+            Act::Write(bytes, then) => {
+                connection.write_all(&bytes).await.ok()?;
+                *then
+            }
+            Act::Endless(bytes) => loop {
+                connection.write_all(&bytes).await.ok()?;
+            },
+            Act::Upgraded(then) => {
+                let mut upstream = BufReader::new(pass_on(&request, &upstream).await?);
+                let head = read_head(&mut upstream).await?.join("\r\n");
+                Act::Write(format!("{head}\r\n\r\n").into(), then)
+            }
+            Act::Edit(edit) => {
+                let mut answer = Vec::new();
+                pass_on(&request, &upstream).await?.read_to_end(&mut answer).await.ok()?;
+                edited(&answer, edit).unwrap_or(Act::Raw(answer, Ending::Close))
+            }
             Act::Forward => {
                 let mut upstream = pass_on(&request, &upstream).await?;
                 return tokio::io::copy_bidirectional(&mut connection, &mut upstream).await.ok().map(drop);
@@ -177,15 +255,28 @@ async fn serve(connection: TcpStream, state: Arc<Mutex<State>>) -> Option<()> {
     }
 }
 
+fn edited(answer: &[u8], edit: fn(&mut Value)) -> Option<Act> {
+    let (_, body) = str::from_utf8(answer.strip_prefix(b"HTTP/1.1 200")?).ok()?.split_once("\r\n\r\n")?;
+    let mut body = serde_json::from_str(body).ok()?;
+    edit(&mut body);
+    Some(Act::json(200, &body))
+}
+
+/// The first line and the header lines.
+async fn read_head(connection: &mut BufReader<TcpStream>) -> Option<Vec<String>> {
+    let (mut lines, mut head) = (connection.lines(), Vec::new());
+    while let Some(line) = lines.next_line().await.ok()?.filter(|line| !line.is_empty()) {
+        head.push(line);
+    }
+    Some(head)
+}
+
 async fn read_request(connection: &mut BufReader<TcpStream>) -> Option<Request> {
-    let mut lines = (&mut *connection).lines();
-    let first = lines.next_line().await.ok()??;
+    let head = read_head(connection).await?;
+    let (first, headers) = head.split_first()?;
     let mut words = first.split(' ').map(str::to_owned);
     let mut request =
-        Request { method: words.next()?, target: words.next()?, headers: Vec::new(), body: Vec::new() };
-    while let Some(line) = lines.next_line().await.ok()?.filter(|line| !line.is_empty()) {
-        request.headers.push(line);
-    }
+        Request { method: words.next()?, target: words.next()?, headers: headers.to_vec(), body: Vec::new() };
     request.body = vec![0; request.header("content-length").map_or(Some(0), |length| length.parse().ok())?];
     connection.read_exact(&mut request.body).await.ok()?;
     Some(request)
