@@ -34,6 +34,8 @@ struct LoginState {
     refresh_token: Option<SecretString>,
     /// When Arcane last answered a login, and what to say until the next may be tried.
     last_login: Option<(Instant, Error)>,
+    /// When a new token last got the same 401 as the old one, which shows that the token was not the cause.
+    renewed_in_vain: Option<Instant>,
 }
 
 impl Auth {
@@ -41,8 +43,14 @@ impl Auth {
         Self { credential, login: Mutex::default() }
     }
 
-    pub fn can_renew(&self) -> bool {
+    /// Whether a new token might end a 401. Refreshes are as scarce as logins.
+    pub async fn is_worth_renewing(&self) -> bool {
         matches!(self.credential, Credential::Login { .. })
+            && self.login.lock().await.renewed_in_vain.is_none_or(|then| then.elapsed() > LOGIN_INTERVAL)
+    }
+
+    pub async fn renewal_did_not_help(&self) {
+        self.login.lock().await.renewed_in_vain = Some(Instant::now());
     }
 
     /// The header that proves who we are. `rejected` is one that Arcane has just answered with 401.
@@ -81,7 +89,10 @@ impl LoginState {
         if let Some(token) = &self.refresh_token {
             match post(client, "/auth/refresh", json!({"refreshToken": token.expose_secret()})).await {
                 Ok(tokens) => return self.accept(&tokens),
-                Err(error) if error.status().is_none() => return Err(error),
+                // The token was not judged, so it is still good.
+                Err(error) if error.status().is_none() || error.fault() == Fault::Unreachable => {
+                    return Err(error);
+                }
                 Err(_) => self.refresh_token = None,
             }
         }

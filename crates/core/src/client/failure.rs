@@ -1,5 +1,7 @@
 //! Tells Arcane's failures apart and gives each its next step.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::Request;
@@ -32,11 +34,14 @@ pub(super) fn from_reply(request: &Request, status: u16, body: &Value) -> Error 
     let is_offline = OFFLINE_HOST.iter().any(|phrase| lower.contains(phrase));
     let was_never_relayed =
         ["not connected", "dial ", "invalid proxy", "disabled"].iter().any(|text| lower.contains(text));
+    let is_from_arcane = !body["detail"].is_null() || !body["success"].is_null();
     let error = match status {
         _ if is_offline && request.writes && !was_never_relayed => unknown_outcome("The link to the host broke"),
         _ if is_offline => Error::new(Fault::HostOffline, "The host is offline")
             .hint("Check that the host is enabled and that its Arcane agent runs; `environment.list` shows each status."),
         _ if is_dead_daemon(&lower) || (status == 404 && lower.contains("connection refused")) => dead_daemon(),
+        401 if is_wrong_password(&said) => Error::new(Fault::Failed, "Arcane refused the request")
+            .hint("Ask the user for the right password; do not guess."),
         401 => Error::new(Fault::Credential, "Arcane rejected the credential")
             .hint("Check ARCANE_API_KEY, or the login. A key may have expired or been deleted."),
         403 => Error::new(Fault::Permission, "The credential lacks a permission")
@@ -49,7 +54,7 @@ pub(super) fn from_reply(request: &Request, status: u16, body: &Value) -> Error 
             .hint("Pass the `environmentId` of a swarm manager, or use the project and container actions."),
         404 => not_found(),
         500 if lower.contains("no such container") => not_found(),
-        429 => Error::new(Fault::RateLimited, "Arcane is limiting requests").hint("Wait a minute, then try again."),
+        502.. if !is_from_arcane => from_gateway(request, status, "its own message"),
         504 if request.writes => unknown_outcome("Arcane gave up waiting for the host"),
         400 | 422 => Error::new(Fault::Failed, "Arcane refused the request").hint("Correct the arguments and try again."),
         _ => Error::new(Fault::Failed, format!("Arcane answered {status}")),
@@ -86,12 +91,7 @@ pub(super) fn from_foreign(request: &Request, status: u16, is_html: bool, locati
                 .said(place)
                 .hint("Use Arcane's final address. Behind an access proxy, put its service token in ARCANE_HEADERS.")
         }
-        (500.., _) if request.writes => unknown_outcome(&format!("A proxy answered {status} with {kind}")),
-        (500.., _) => Error::new(
-            Fault::Unreachable,
-            format!("A proxy answered {status} with {kind} in Arcane's place."),
-        )
-        .hint("Arcane may be down or restarting. Try again shortly."),
+        (500.., _) => from_gateway(request, status, kind),
         (404 | 405, _) if !is_html => no_route(),
         (413, _) => Error::new(Fault::Failed, "A proxy refused the request as too large.")
             .hint("Raise its body limit."),
@@ -104,6 +104,19 @@ pub(super) fn from_foreign(request: &Request, status: u16, is_html: bool, locati
         ),
     };
     error.with_status(status)
+}
+
+/// A 429, from Arcane or from a proxy.
+pub(super) fn throttled(retry_after: Option<Duration>) -> Error {
+    let pause = retry_after.map_or("a minute".to_owned(), |pause| format!("{pause:?}"));
+    Error::new(Fault::RateLimited, "Arcane, or a proxy in front of it, is limiting requests.")
+        .hint(format!("Wait {pause}, then try again."))
+        .with_status(429)
+}
+
+/// Whether a 401 is about a password in the request's arguments, and not about our credential.
+pub(super) fn is_wrong_password(said: &str) -> bool {
+    said.to_lowercase().contains("password is incorrect")
 }
 
 /// No answer, or only part of one.
@@ -130,7 +143,7 @@ pub(super) fn from_transport(request: &Request, address: &str, error: reqwest::E
     error.said(said)
 }
 
-pub(crate) fn timed_out(request: &Request, after: std::time::Duration) -> Error {
+pub(crate) fn timed_out(request: &Request, after: Duration) -> Error {
     let cause = format!("No answer came within {after:?}");
     if request.writes {
         return unknown_outcome(&cause);
@@ -171,6 +184,15 @@ pub(super) fn explanation(body: &Value) -> String {
             None => format!("{} {}", error.text("location"), error.text("message")).trim().to_owned(),
         });
     message.map(str::to_owned).into_iter().chain(fields).collect::<Vec<_>>().join("; ")
+}
+
+fn from_gateway(request: &Request, status: u16, kind: &str) -> Error {
+    let cause = format!("A proxy answered {status} with {kind} in Arcane's place");
+    if request.writes {
+        return unknown_outcome(&cause);
+    }
+    Error::new(Fault::Unreachable, format!("{cause}."))
+        .hint("Arcane may be down or restarting. Try again shortly.")
 }
 
 fn is_dead_daemon(lower: &str) -> bool {

@@ -5,6 +5,7 @@ mod connection;
 mod envelope;
 pub(crate) mod failure;
 mod request;
+mod response;
 pub(crate) mod stream;
 
 use std::sync::Arc;
@@ -15,18 +16,17 @@ pub use auth::Credential;
 pub use connection::Connection;
 pub(crate) use connection::Link;
 pub(crate) use request::{Attachment, Body, Content, Request, escape};
-use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use reqwest_websocket::{Upgrade, WebSocket};
-use serde_json::{Value, json};
+use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::{Method, Response, StatusCode};
+use reqwest_websocket::WebSocket;
+use response::{Received, Wanted, interpret, is_html, mismatch, receive, retry_after};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use crate::{Error, Fault, Result};
 
 /// Before 2.8 each request with an API key costs Arcane 60 ms and 64 MB.
 const MAX_SHORT_REQUESTS: usize = 4;
-/// The largest reply that is held in memory. 5,000 containers take about 11 MB.
-const MAX_REPLY_BYTES: usize = 64 << 20;
 /// A read waits out a 429 only if that is quicker than reporting it.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(10);
 const MAX_RETRIES: u32 = 2;
@@ -44,21 +44,6 @@ pub(crate) enum Reply {
     Value(Value),
     /// Progress lines, still to be read.
     Stream(Response),
-}
-
-/// What the caller of [`Client::exchange`] wants of a successful response.
-#[derive(Clone, Copy, PartialEq)]
-enum Wanted {
-    Json,
-    File,
-    Socket,
-}
-
-enum Received {
-    /// The body, read in full, and the response that it came with.
-    Whole(Response, Vec<u8>),
-    Open(Response),
-    Socket(Box<WebSocket>),
 }
 
 impl Client {
@@ -109,10 +94,15 @@ impl Client {
             let received = self.attempt(request, credential.clone(), wanted).await;
             match &received {
                 // A 401 means that nothing was done, so a write may follow the new token too.
-                Ok(Received::Whole(response, _))
-                    if response.status() == StatusCode::UNAUTHORIZED && credential.is_some() =>
+                Ok(Received::Whole(response, body))
+                    if response.status() == StatusCode::UNAUTHORIZED
+                        && credential.is_some()
+                        && !failure::is_wrong_password(&String::from_utf8_lossy(body)) =>
                 {
-                    if !self.auth.can_renew() || rejected.is_some() {
+                    if rejected.is_some() {
+                        self.auth.renewal_did_not_help().await;
+                    }
+                    if !self.auth.is_worth_renewing().await {
                         return received;
                     }
                     rejected = credential.map(|(_, value)| value);
@@ -120,7 +110,7 @@ impl Client {
                 Ok(Received::Whole(response, _))
                     if response.status() == StatusCode::TOO_MANY_REQUESTS && may_retry =>
                 {
-                    match retry_after(response) {
+                    match retry_after(response).filter(|pause| *pause <= MAX_RETRY_AFTER) {
                         Some(pause) => tokio::time::sleep(pause).await,
                         None => return received,
                     }
@@ -163,115 +153,4 @@ impl Client {
             .await
             .unwrap_or_else(|_| Err(failure::timed_out(request, timeout)))
     }
-}
-
-async fn receive(
-    request: &Request,
-    address: &str,
-    builder: RequestBuilder,
-    wanted: Wanted,
-) -> Result<Received> {
-    let broken = |error| failure::from_transport(request, address, error);
-    let mut response = if wanted == Wanted::Socket {
-        let refused = |error| match error {
-            reqwest_websocket::Error::Reqwest(error) => broken(error),
-            other => Error::new(Fault::NotArcane, "The WebSocket handshake failed")
-                .said(failure::chain(&other))
-                .hint("A proxy in front of Arcane must pass WebSocket upgrades."),
-        };
-        let upgrade = builder.upgrade().send().await.map_err(refused)?;
-        if upgrade.status() == StatusCode::SWITCHING_PROTOCOLS {
-            return Ok(Received::Socket(Box::new(upgrade.into_websocket().await.map_err(refused)?)));
-        }
-        upgrade.into_inner()
-    } else {
-        builder.send().await.map_err(broken)?
-    };
-
-    let is_open = match wanted {
-        Wanted::Json => {
-            ["json-stream", "ndjson"].iter().any(|kind| header(&response, CONTENT_TYPE).contains(kind))
-        }
-        Wanted::File => !is_html(&response) || response.headers().contains_key(CONTENT_DISPOSITION),
-        Wanted::Socket => false,
-    };
-    if is_open && response.status().is_success() {
-        return Ok(Received::Open(response));
-    }
-    let announced = usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
-    let mut body = Vec::with_capacity(if announced <= MAX_REPLY_BYTES {
-        announced
-    } else {
-        return Err(too_large(request));
-    });
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        if body.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Err(too_large(request));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(Received::Whole(response, body))
-}
-
-fn interpret(request: &Request, received: Received) -> Result<Value> {
-    let Received::Whole(response, body) = received else { return Err(failure::cut_off(request)) };
-    let status = response.status();
-    let content_type = header(&response, CONTENT_TYPE);
-    match serde_json::from_slice::<Value>(&body) {
-        _ if status.is_redirection() => Err(foreign(request, &response)),
-        Ok(value) if status.is_success() => envelope::unwrap(value),
-        Ok(value) => Err(failure::from_reply(request, status.as_u16(), &value)),
-        Err(_) if body.is_empty() && status.is_success() => Ok(json!({"status": "done"})),
-        Err(_) if body.is_empty() && request.method == "HEAD" => {
-            Err(failure::from_reply(request, status.as_u16(), &json!({})))
-        }
-        Err(error) if error.to_string().starts_with("recursion limit") => {
-            Err(Error::new(Fault::Failed, "Arcane's reply is nested deeper than the limit of 128 levels."))
-        }
-        Err(_) if status.is_success() && content_type.contains("json") => Err(failure::cut_off(request)),
-        Err(_)
-            if status.is_success()
-                && ["text/plain", "yaml"].iter().any(|kind| content_type.contains(kind)) =>
-        {
-            Ok(json!({"value": String::from_utf8_lossy(&body)}))
-        }
-        Err(_) => Err(foreign(request, &response)),
-    }
-}
-
-/// The error for an answer that is not of the wanted kind.
-fn mismatch(request: &Request, received: Received) -> Error {
-    interpret(request, received).err().unwrap_or_else(|| {
-        Error::new(Fault::NotArcane, "Arcane's answer is not of the kind that this route gives.")
-            .hint("A proxy in front of Arcane must pass WebSocket upgrades and downloads.")
-    })
-}
-
-fn foreign(request: &Request, response: &Response) -> Error {
-    let location = Some(header(response, LOCATION)).filter(|location| !location.is_empty());
-    failure::from_foreign(request, response.status().as_u16(), is_html(response), location)
-}
-
-fn too_large(request: &Request) -> Error {
-    let cause = format!("Arcane's reply is over the limit of {} MiB", MAX_REPLY_BYTES >> 20);
-    if request.writes {
-        return failure::unknown_outcome(&cause);
-    }
-    Error::new(Fault::Failed, format!("{cause}.")).hint("Ask for less, with `limit` or `search`.")
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    header(response, RETRY_AFTER)
-        .parse()
-        .ok()
-        .map(Duration::from_secs)
-        .filter(|pause| *pause <= MAX_RETRY_AFTER)
-}
-
-fn is_html(response: &Response) -> bool {
-    header(response, CONTENT_TYPE).contains("text/html")
-}
-
-fn header(response: &Response, name: HeaderName) -> &str {
-    response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
