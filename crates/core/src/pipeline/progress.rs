@@ -15,49 +15,41 @@ use crate::{Fault, Result};
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
-/// How many polls in a row may find Arcane away, as they do while it restarts.
+/// How many polls in a row may find Arcane or the host away, as they do during a restart.
 const MAX_MISSED_POLLS: u32 = 8;
+const AWAY: [Fault; 3] = [Fault::Unreachable, Fault::HostOffline, Fault::RateLimited];
 
 pub(super) async fn follow(step: &Step, response: reqwest::Response) -> Result<Value> {
     // Progress lines can quote the project's files.
     step.try_learn_subject().await;
     let mut events = pin!(stream::events(response));
-    let mut activity = None;
-    let mut doubt = Some("The progress stream ended early".to_owned());
-    while let Some(event) = events.next().await {
+    let (mut activity, mut is_complete) = (None::<String>, false);
+    let doubt = loop {
+        let event = tokio::select! {
+            biased;
+            event = events.next() => event,
+            Some(ended) = end_behind_silence(step, activity.as_deref()) => break verdict(ended).map(|_| None)?,
+        };
         match event {
-            Event::Activity(id) => {
+            Some(Event::Activity(id)) => {
                 note_activity(step, &id);
                 activity = Some(id);
             }
-            Event::Progress(message) => {
-                doubt.get_or_insert_with(|| "The progress stream ended early".to_owned());
+            Some(Event::Progress(message)) => {
+                is_complete = false;
                 step.progress(&message);
             }
-            Event::PhaseComplete => doubt = None,
-            Event::Failed(said) => return Err(reported(&said)),
-            Event::Done => {
-                doubt = None;
-                break;
-            }
-            Event::Broken(cause) => {
-                doubt = Some(cause);
-                break;
-            }
+            Some(Event::PhaseComplete) => is_complete = true,
+            Some(Event::Failed(said)) => return Err(reported(&said)),
+            Some(Event::Done) => break None,
+            Some(Event::Broken(cause)) => break Some(cause),
+            None => break (!is_complete).then(|| "The progress stream ended early".to_owned()),
         }
-    }
-    match (doubt, &activity) {
-        (None, _) => {}
-        (Some(cause), None) => return Err(unknown_outcome(&cause)),
-        (Some(cause), Some(id)) => match await_activity(step, id).await {
-            Err(error)
-                if error.status().is_some()
-                    || !matches!(error.fault(), Fault::Failed | Fault::DaemonDown) =>
-            {
-                return Err(unknown_outcome(&cause).details(json!({"activityId": id})));
-            }
-            ended => drop(ended?),
-        },
+    };
+    if let Some(cause) = doubt {
+        let unknown = || unknown_outcome(&cause).details(json!({"activityId": activity}));
+        let id = activity.as_deref().ok_or_else(unknown)?;
+        verdict(poll_to_end(step, id).await.map_err(|_| unknown())?)?;
     }
     Ok(json!({"status": "done", "activityId": activity}))
 }
@@ -65,29 +57,50 @@ pub(super) async fn follow(step: &Step, response: reqwest::Response) -> Result<V
 /// Polls an activity until it ends. Gives its record, or its failure.
 pub(crate) async fn await_activity(step: &Step, id: &str) -> Result<Value> {
     note_activity(step, id);
+    verdict(poll_to_end(step, id).await?)
+}
+
+/// A stream has no keepalives, so only its activity tells a quiet one from one that a proxy has lost.
+async fn end_behind_silence(step: &Step, activity: Option<&str>) -> Option<Value> {
+    let id = activity?;
+    tokio::time::sleep(step.config().connection.timeout).await;
+    poll_to_end(step, id).await.ok()
+}
+
+/// The record of an activity that has ended, well or not. An error means that it could not be read.
+async fn poll_to_end(step: &Step, id: &str) -> Result<Value> {
     let (mut pause, mut missed) = (FIRST_POLL, 0);
     loop {
         match step.call("activity.get", json!({"activityId": id, "limit": 1})).await {
             Ok(mut reply) => {
                 let activity = reply["activity"].take();
-                let said = ["error", "latestMessage"]
-                    .map(|key| activity.text(key))
-                    .into_iter()
-                    .find(|text| !text.is_empty());
                 match activity.text("status") {
-                    "success" => return Ok(activity),
-                    "queued" | "running" => step.progress(said.unwrap_or("Waiting for Arcane")),
-                    "cancelled" => return Err(reported("cancelled by user")),
-                    other => return Err(reported(said.unwrap_or(other))),
+                    "" => return Err(unknown_outcome("Arcane's record of the activity has no status")),
+                    "queued" | "running" => {
+                        step.progress(last_words(&activity).unwrap_or("Waiting for Arcane"))
+                    }
+                    _ => return Ok(activity),
                 }
                 missed = 0;
             }
-            Err(error) if error.fault() == Fault::Unreachable && missed < MAX_MISSED_POLLS => missed += 1,
+            Err(error) if AWAY.contains(&error.fault()) && missed < MAX_MISSED_POLLS => missed += 1,
             Err(error) => return Err(error),
         }
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(SLOWEST_POLL);
     }
+}
+
+fn verdict(activity: Value) -> Result<Value> {
+    match activity.text("status") {
+        "success" => Ok(activity),
+        "cancelled" => Err(reported("cancelled by user")),
+        other => Err(reported(last_words(&activity).unwrap_or(other))),
+    }
+}
+
+fn last_words(activity: &Value) -> Option<&str> {
+    ["error", "latestMessage"].map(|key| activity.text(key)).into_iter().find(|text| !text.is_empty())
 }
 
 fn note_activity(step: &Step, id: &str) {
