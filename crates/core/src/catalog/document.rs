@@ -10,6 +10,9 @@ use serde_json::value::RawValue;
 
 use crate::json::Json;
 
+/// Each parameter's schema is read on a budget of its own, so their number needs a bound too.
+const MAX_PARAMETERS: usize = 100;
+
 /// The URL space of an Arcane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Generation {
@@ -127,7 +130,10 @@ impl Operation {
 
     pub fn parameters(&self) -> Vec<Value> {
         let lists = self.parameters.iter().flatten();
-        lists.flat_map(|list| serde_json::from_str::<Vec<Value>>(list.get()).unwrap_or_default()).collect()
+        lists
+            .flat_map(|list| serde_json::from_str::<Vec<Value>>(list.get()).unwrap_or_default())
+            .take(MAX_PARAMETERS)
+            .collect()
     }
 
     pub fn body(&self) -> Option<Value> {
@@ -138,7 +144,12 @@ impl Operation {
 impl Components {
     /// What `value` refers to, if it is a reference into this document. Nothing is ever fetched.
     pub fn target(&self, value: &Value) -> Option<Value> {
-        serde_json::from_str(self.0.get(value.get("$ref")?.as_str()?)?.get()).ok()
+        serde_json::from_str(self.text_of(value)?).ok()
+    }
+
+    /// The same, unparsed.
+    pub fn text_of(&self, value: &Value) -> Option<&str> {
+        Some(self.0.get(value.get("$ref")?.as_str()?)?.get())
     }
 }
 

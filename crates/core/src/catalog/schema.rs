@@ -10,8 +10,9 @@ use crate::json::Json;
 use crate::output::shorten;
 
 const MAX_DEPTH: usize = 8;
-/// Bounds the work on documents whose references multiply.
+/// These two bound the work on documents whose references multiply.
 const MAX_NODES: usize = 2_000;
+const MAX_REFERRED_BYTES: usize = 256 << 10;
 const MAX_DESCRIPTION_CHARS: usize = 240;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +71,7 @@ impl Schema {
     }
 
     pub(super) fn read(source: &Value, components: &Components) -> Self {
-        Reader { components, nodes: 0 }.read(source, 0)
+        Reader { components, nodes: 0, referred_bytes: 0 }.read(source, 0)
     }
 
     /// The schema in the subset that every client takes: one type for each node, nothing by reference.
@@ -132,13 +133,15 @@ impl Schema {
 struct Reader<'d> {
     components: &'d Components,
     nodes: usize,
+    referred_bytes: usize,
 }
 
 impl Reader<'_> {
     fn read(&mut self, source: &Value, depth: usize) -> Schema {
         self.nodes += 1;
+        self.referred_bytes += self.components.text_of(source).map_or(0, str::len);
         // A reference takes a level of its own, which is what ends a cycle.
-        if depth > 2 * MAX_DEPTH || self.nodes > MAX_NODES {
+        if depth > 2 * MAX_DEPTH || self.nodes > MAX_NODES || self.referred_bytes > MAX_REFERRED_BYTES {
             return Schema::default();
         }
         let description = shorten(source.text("description"), MAX_DESCRIPTION_CHARS);

@@ -13,7 +13,7 @@ use crate::{Error, Fault, Policy, Result};
 const LISTING_PATIENCE: Duration = Duration::from_secs(2);
 /// How long listings then leave Arcane alone.
 const LISTING_RETRY: Duration = Duration::from_secs(15);
-/// An action that a catalog of this age lacks is reason to look for a newer Arcane.
+/// At this age, a catalog that lacks an action or is only a stand-in is worth reading again.
 const STALE_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
@@ -46,10 +46,12 @@ impl Discovery {
         }
     }
 
-    /// The catalog, read anew if it is old and cannot serve the action.
+    /// The catalog, read anew if it is old and may not serve the action.
     pub async fn bound_for(&self, id: &str) -> Result<Arc<Catalog>> {
         let catalog = self.bound().await?;
-        let is_lacking = catalog.get(id).is_none_or(|action| action.unbound().is_some());
+        // The document may have been missing for a moment only, while Arcane started.
+        let is_lacking =
+            catalog.is_built_in() || catalog.get(id).is_none_or(|action| action.unbound().is_some());
         let is_stale =
             || lock(&self.state).catalog.as_ref().is_some_and(|(_, read)| read.elapsed() > STALE_AFTER);
         Ok(if is_lacking && is_stale() { self.refresh().await.unwrap_or(catalog) } else { catalog })
