@@ -1,5 +1,7 @@
 //! MCP on standard input and output, for one client with the server's own credential.
 
+mod bounded;
+
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -17,7 +19,7 @@ pub async fn serve(arcane: &Arc<Arcane>, settings: &Settings) -> Result<()> {
     let tenant = Tenant::new(arcane.session(settings.credential.clone(), None), settings.mcp.surface);
     let server = Server::new(arcane, &settings.mcp, Some(tenant));
     let serving = async {
-        match server.serve(rmcp::transport::io::stdio_pipes()).await {
+        match server.serve(bounded::transport()).await {
             Ok(running) => drop(running.waiting().await),
             // The error would quote the client's message.
             Err(_) => tracing::debug!("the client left before it began"),
