@@ -1,0 +1,109 @@
+//! Each limit: past it, the refusal names it and the server goes on.
+
+use arcane_harness::{Act, Ending, Gate};
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use crate::support::{eventually, stubbed};
+use crate::{
+    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, on_writes, read, recovers_in_time, write,
+    writes_sent,
+};
+
+fn endless(start: Vec<u8>) -> Act {
+    Act::Write(start, Act::Endless(vec![b'x'; 1 << 16]).into())
+}
+
+#[tokio::test]
+async fn a_reply_that_is_too_large_too_dense_or_too_deep_is_refused() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    read(&client).await.value();
+    for (act, limit) in [
+        (Act::Raw(begun(&[JSON, "Content-Length: 99999999999"], "["), Ending::Stall), "limit of 64 MiB"),
+        (endless(begun(&[JSON], "\"")), "limit of 64 MiB"),
+        (Act::reply(200, &[JSON], format!("[{}0]", "0,".repeat(2_000_000))), "limit of 2000000 values"),
+        (Act::reply(200, &[JSON], "[".repeat(10_000) + &"]".repeat(10_000)), "limit of 128 levels"),
+    ] {
+        stub.set_rule(move |_| act.clone());
+        read(&client).await.fails_with(&[limit]);
+        write(&client).await.fails_with(&[limit]).fails_with(&UNKNOWN);
+    }
+    assert_eq!(writes_sent(&stub), 4);
+    assert_recovers(&stub, &client).await;
+}
+
+#[tokio::test]
+async fn a_stream_line_without_an_end_is_refused() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    on_writes(&stub, endless(begun(&[STREAM], "{\"log\":\"")));
+    deploy(&client).await.fails_with(&["limit of 1048576 bytes"]).fails_with(&UNKNOWN);
+    assert_recovers(&stub, &client).await;
+}
+
+#[tokio::test]
+async fn a_message_that_is_too_long_too_dense_or_too_deep_is_refused() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let find = |query: Value| json!({"name": "arcane_find_action", "arguments": {"query": query}});
+    for (query, limit) in [
+        (json!("x".repeat(16 << 20)), "limit of 16 MiB"),
+        (json!(vec![0; 100_000]), "limit of 100000 values"),
+        ((0..150).fold(json!(0), |inner, _| json!([inner])), "limit of 100 levels"),
+    ] {
+        let error = client.request("tools/call", find(query)).await.unwrap_err();
+        assert!(error["code"] == -32600 && error.to_string().contains(limit), "{error}");
+    }
+    let punctuation = json!("\"[,".repeat(100_000));
+    assert!(client.request("tools/call", find(punctuation)).await.is_ok());
+    assert_recovers(&stub, &client).await;
+}
+
+#[tokio::test]
+async fn a_pattern_that_is_too_large_is_refused_before_the_log_is_read() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    for (pattern, limit) in [("x".repeat(1_001), "1000"), ("((x{100}){100}){100}".to_owned(), "1048576")] {
+        let result = client.act("container.logs", json!({"containerId": "web", "grep": pattern})).await;
+        result.fails_with(&["grep", limit]);
+    }
+    assert_eq!(stub.count("/logs"), 0);
+}
+
+#[tokio::test]
+async fn calls_past_the_rate_limit_are_refused_and_not_sent() {
+    let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_RATE_LIMIT", "1")]).await;
+    let results = join_all((0..400).map(|_| client.act("environment.list", json!({})))).await;
+    let (refused, served): (Vec<_>, Vec<_>) = results.iter().partition(|result| result.is_error());
+    assert!(served.len() >= 200 && !refused.is_empty());
+    assert_eq!(stub.count("/environments"), served.len());
+    for result in refused {
+        result.fails_with(&["1 calls a second", "ARCANE_MCP_RATE_LIMIT"]);
+    }
+    recovers_in_time(&stub, &client).await;
+}
+
+#[tokio::test]
+async fn at_most_four_short_requests_are_at_arcane_at_once() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let gate = Gate::default();
+    stub.on("/containers", gate.before(Act::Forward));
+    let watch = async {
+        eventually(async || stub.count("/containers") >= 4).await;
+        // Long work needs no slot. By its end, any read that could overtake the four has arrived.
+        client.act("system.df", json!({})).await;
+        assert_eq!(stub.count("/containers"), 4);
+        gate.open();
+    };
+    let (results, ()) = tokio::join!(join_all((0..12).map(|_| read(&client))), watch);
+    assert!(results.iter().all(|result| !result.is_error()));
+}
+
+#[tokio::test]
+async fn work_that_never_ends_meets_the_deadline_of_its_action() {
+    let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_ACTION_TIMEOUT", "2s")]).await;
+    recovers_in_time(&stub, &client).await;
+    stub.set_rule(|_| Act::Raw(Vec::new(), Ending::Stall));
+    let (read, written) = tokio::join!(read(&client), write(&client));
+    read.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]);
+    written.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]).fails_with(&UNKNOWN);
+    recovers_in_time(&stub, &client).await;
+    assert_eq!(writes_sent(&stub), 1);
+}

@@ -1,0 +1,81 @@
+//! Logs that never end, lose lines, or are too large to keep.
+
+use arcane_harness::{Act, Client, Ending, Stub, ToolResult};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::support::stubbed;
+use crate::{assert_recovers, recovers_in_time};
+
+const CLOSE_FRAME: [u8; 2] = [0x88, 0];
+
+/// WebSocket frames of 50 lines, as Arcane batches them.
+fn frames(numbers: impl IntoIterator<Item = i64>, text: impl Fn(i64) -> String) -> Vec<u8> {
+    let entry = |seq| {
+        let time = Timestamp::from_second(1_800_000_000 + seq).unwrap().to_string();
+        json!({"seq": seq, "level": "stdout", "message": text(seq), "timestamp": time})
+    };
+    let frame = |batch: &[i64]| {
+        let payload = batch.iter().copied().map(entry).collect::<Value>().to_string();
+        [&[0x81, 127], &(payload.len() as u64).to_be_bytes()[..], payload.as_bytes()].concat()
+    };
+    Vec::from_iter(numbers).chunks(50).flat_map(frame).collect()
+}
+
+fn numbered(seq: i64) -> String {
+    format!("line {seq}.")
+}
+
+fn serve(stub: &Stub, act: Act) {
+    stub.on("/logs", Act::Upgraded(act.into()));
+}
+
+fn closed(frames: Vec<u8>) -> Act {
+    Act::Raw([frames, CLOSE_FRAME.into()].concat(), Ending::Stall)
+}
+
+async fn logs(client: &Client, mut params: Value) -> ToolResult {
+    params["containerId"] = "web".into();
+    client.act("container.logs", params).await
+}
+
+#[tokio::test]
+async fn an_endless_log_ends_at_the_tail_or_at_the_timeout() {
+    let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "2s")]).await;
+    recovers_in_time(&stub, &client).await;
+    serve(&stub, Act::Endless(frames(1..=50, numbered)));
+    assert!(logs(&client, json!({"tail": 50})).await.text().contains("line 50."));
+    let searched = logs(&client, json!({"grep": "absent"})).await.value();
+    assert!(searched["note"].as_str().unwrap().contains("ARCANE_MCP_TIMEOUT"), "{searched}");
+    recovers_in_time(&stub, &client).await;
+}
+
+#[tokio::test]
+async fn lost_lines_are_counted() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    serve(&stub, closed(frames((1..=10).chain(41..=60), numbered)));
+    let result = logs(&client, json!({"grep": "line 20"})).await.value();
+    assert!(result["note"].as_str().unwrap().contains("lost 30 lines"), "{result}");
+}
+
+#[tokio::test]
+async fn a_log_that_is_cut_in_a_burst_says_so() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    serve(&stub, Act::Raw(frames(1..=100, numbered), Ending::Close));
+    let result = logs(&client, json!({"grep": "absent"})).await.value();
+    assert!(result["note"].as_str().unwrap().contains("may be lost"), "{result}");
+}
+
+#[tokio::test]
+async fn a_search_gives_context_from_a_log_too_large_to_keep() {
+    let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "10m"), ("ARCANE_MCP_WAIT", "10m")]).await;
+    let padding = "x".repeat(3_000);
+    serve(&stub, closed(frames(1..=4_000, |seq| format!("line {seq}. {padding}"))));
+    let result = logs(&client, json!({"grep": r"line 3500\.", "context": 1})).await.value();
+    let lines = result["lines"].as_array().unwrap();
+    assert_eq!((&result["matches"], &result["linesSearched"], lines.len()), (&json!(1), &json!(4_000), 3));
+    for (line, seq) in lines.iter().zip(3_499..) {
+        assert!(line.as_str().unwrap().contains(&numbered(seq)));
+    }
+    assert_recovers(&stub, &client).await;
+}

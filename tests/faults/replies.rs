@@ -1,0 +1,79 @@
+//! Replies that arrive whole and are not what their status or their schema says.
+
+use arcane_harness::Act;
+use serde_json::{Value, json};
+
+use crate::support::stubbed;
+use crate::{on_writes, read, write, writes_sent};
+
+/// Go writes an empty list as null.
+fn null_lists(value: &mut Value) {
+    match value {
+        Value::Array(_) => *value = Value::Null,
+        Value::Object(members) => members.values_mut().for_each(null_lists),
+        _ => {}
+    }
+}
+
+fn null_lists_inside_items(reply: &mut Value) {
+    match &mut reply["data"] {
+        Value::Array(items) => items.iter_mut().for_each(null_lists),
+        data => null_lists(data),
+    }
+}
+
+#[tokio::test]
+async fn null_for_a_list_is_an_empty_list() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    read(&client).await.value();
+    stub.set_rule(|_| Act::Edit(null_lists));
+    for action in ["container.list", "project.list", "image.list", "volume.list", "environment.list"] {
+        assert_eq!(client.act(action, json!({})).await.value()["items"], json!([]), "{action}");
+    }
+}
+
+#[tokio::test]
+async fn null_for_the_lists_of_an_object_breaks_no_read() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let id = client.act("container.get", json!({"containerId": "wiki"})).await.value()["id"].take();
+    stub.set_rule(|request| match request.header("upgrade") {
+        Some(_) => Act::Forward,
+        None => Act::Edit(null_lists_inside_items),
+    });
+    for (action, params, fact) in [
+        ("container.list", json!({}), "running"),
+        ("container.get", json!({"containerId": id}), "wiki"),
+        ("container.diagnose", json!({"containerId": id}), "wiki"),
+        ("project.get", json!({"projectId": "blog"}), "blog"),
+        ("image.list", json!({}), "items"),
+        ("fleet.overview", json!({}), "edge"),
+    ] {
+        assert!(client.act(action, params).await.value().to_string().contains(fact), "{action}");
+    }
+}
+
+#[tokio::test]
+async fn a_failure_under_http_200_is_an_error_with_its_cause() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    for body in [
+        json!({"success": false, "error": "disk is full"}),
+        json!({"success": false, "data": {"message": "disk is full"}}),
+        json!({"success": true, "data": {"success": false, "errors": ["disk is full"]}}),
+    ] {
+        on_writes(&stub, Act::json(200, &body));
+        write(&client).await.fails_with(&["disk is full"]);
+    }
+    let item = json!({"resourceName": "web", "status": "failed", "error": "disk is full"});
+    on_writes(&stub, Act::json(200, &json!({"success": true, "data": {"failed": 1, "items": [item]}})));
+    client.confirm("container.update", json!({"containerId": "web"})).await.fails_with(&["disk is full"]);
+    assert_eq!(writes_sent(&stub), 4);
+}
+
+#[tokio::test]
+async fn a_write_may_answer_with_no_body() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    for act in [Act::reply(200, &[], ""), Act::reply(204, &["Content-Type: application/json"], "")] {
+        on_writes(&stub, act);
+        assert_eq!(write(&client).await.value()["status"], "done");
+    }
+}
