@@ -13,6 +13,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::Options;
+use super::key::Key;
 use super::keys::Keys;
 use super::refusal::Refusal;
 use crate::mcp::Surface;
@@ -21,6 +22,8 @@ const READ_ONLY_HEADER: &str = "X-Arcane-Read-Only";
 const SURFACE_HEADER: &str = "X-Arcane-Tool-Surface";
 /// Arcane's keys have 68 characters.
 const MAX_KEY_CHARS: usize = 512;
+/// While Arcane gives no verdicts, anyone can have a body read.
+const MAX_UNPROVEN_BODY_BYTES: usize = 64 << 10;
 
 pub struct Endpoint {
     keys: Arc<Keys>,
@@ -51,7 +54,7 @@ impl Endpoint {
             choice(&parts.headers, READ_ONLY_HEADER, "true or false", arcane_core::parse_boolean)?;
         let surface = choice(&parts.headers, SURFACE_HEADER, "dynamic, meta or individual", surface_named)?;
         let key = self.keys.admit(api_key(&parts.headers)?).await?;
-        let body = timeout(self.options.client_timeout, self.read(body)).await.map_err(|_| {
+        let body = timeout(self.options.client_timeout, self.read(body, &key)).await.map_err(|_| {
             Refusal::new(
                 StatusCode::REQUEST_TIMEOUT,
                 "The body came too slowly (ARCANE_MCP_HTTP_CLIENT_TIMEOUT).",
@@ -79,16 +82,20 @@ impl Endpoint {
         })
     }
 
-    async fn read(&self, body: Incoming) -> Result<Body, Refusal> {
+    async fn read(&self, body: Incoming, key: &Key) -> Result<Body, Refusal> {
         let limit = self.options.max_body_bytes;
         let (mut chunks, mut whole) = (Body::new(body).into_data_stream(), Vec::new());
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "The body broke off."))?;
-            if whole.len() + chunk.len() > limit {
+            whole.extend_from_slice(&chunk);
+            if whole.len() > limit {
                 let problem = format!("The body is over {limit} bytes (ARCANE_MCP_HTTP_MAX_BODY_BYTES).");
                 return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, problem));
             }
-            whole.extend_from_slice(&chunk);
+            if whole.len() > MAX_UNPROVEN_BODY_BYTES && !key.is_proven() {
+                let problem = "Arcane has given no verdict on this key, so only small requests are taken.";
+                return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem));
+            }
         }
         Ok(whole.into())
     }

@@ -10,7 +10,7 @@ mod surface;
 mod tools;
 mod uri;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arcane_core::{Arcane, Policy, Session};
 use confirmations::Confirmations;
@@ -61,6 +61,8 @@ struct Shared {
     options: Options,
     policy: Policy,
     confirmations: Confirmations,
+    /// rmcp asks for this anew with each stateless request.
+    info: OnceLock<ServerConfig>,
     /// The one tenant of stdio. Over HTTP, each request carries its own in its extensions.
     tenant: Option<Tenant>,
 }
@@ -72,6 +74,7 @@ impl Server {
             options: options.clone(),
             policy: arcane.config().policy.clone(),
             confirmations,
+            info: OnceLock::new(),
             tenant,
         }))
     }
@@ -103,7 +106,7 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        self.info(self.0.options.surface, &self.0.policy)
+        self.0.info.get_or_init(|| self.info(self.0.options.surface, &self.0.policy)).clone()
     }
 
     async fn initialize(
