@@ -1,6 +1,7 @@
 //! Chores of the project: `cargo xtask --help`.
 
 mod bench;
+mod conformance;
 mod descriptions;
 mod jobs;
 mod programs;
@@ -18,6 +19,8 @@ enum Task {
     Bench(bench::Options),
     /// Do ten everyday jobs, count what they cost and check that they are done
     Jobs(jobs::Options),
+    /// Run the official MCP conformance suite against the HTTP server; needs Node 22
+    Conformance(conformance::Options),
     /// Write the built-in descriptions of Arcane
     Descriptions {
         /// The folder that holds arcane-2.0-pre.json, arcane-2.8.0.json and arcane-3.0.0-routes.tsv
@@ -30,6 +33,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(options),
         Task::Jobs(options) => jobs::run(options),
+        Task::Conformance(options) => conformance::run(options, &root),
         Task::Descriptions { source } => descriptions::write(&source, &root),
     }
 }
