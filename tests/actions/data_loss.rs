@@ -249,7 +249,13 @@ async fn an_update_of_a_swarm_service_keeps_what_it_does_not_mention() {
 async fn nothing_is_recreated_without_the_data_in_its_anonymous_volume() {
     let (demo, client) = connected(&[]).await;
     client.act("project.up", json!({"projectId": "blog", "verifySeconds": 0})).await.value();
-    client.confirm("container.exec", json!({"containerId": "blog-worker-1", "command": "echo mine > /scratch/only"})).await.value();
+    client
+        .confirm(
+            "container.exec",
+            json!({"containerId": "blog-worker-1", "command": "echo mine > /scratch/only"}),
+        )
+        .await
+        .value();
     for (action, params) in [
         ("project.up", json!({"projectId": "blog"})),
         ("project.redeploy", json!({"projectId": "blog"})),

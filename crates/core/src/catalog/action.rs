@@ -64,7 +64,12 @@ impl Action {
     pub fn destructive_if(&self) -> impl Iterator<Item = &str> {
         let implied = [(self.entry.download, "overwrite"), (self.entry.recreates, DROP_ANONYMOUS)];
         let implied = implied.into_iter().filter_map(|(applies, name)| applies.then_some(name));
-        self.entry.destructive_if.iter().map(String::as_str).chain(implied).filter(|_| self.effect() != Effect::Destructive)
+        self.entry
+            .destructive_if
+            .iter()
+            .map(String::as_str)
+            .chain(implied)
+            .filter(|_| self.effect() != Effect::Destructive)
     }
 
     /// Whether these arguments make the call destructive.

@@ -222,7 +222,10 @@ impl Signature {
             own.push(("file", in_folder.clone()));
         }
         if entry.recreates {
-            own.push((DROP_ANONYMOUS, json!({"type": "boolean", "description": "Give up the data in anonymous volumes"})));
+            own.push((
+                DROP_ANONYMOUS,
+                json!({"type": "boolean", "description": "Give up the data in anonymous volumes"}),
+            ));
         }
         if entry.download {
             own.extend([("saveAs", in_folder), ("overwrite", json!({"type": "boolean"}))]);

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::arguments::check_identifier;
 use super::{Running, Step};
-use crate::catalog::{Effect, HOST, Param, table};
+use crate::catalog::{Effect, HOST, Param, Place, table};
 use crate::find::closest;
 use crate::json::{Json, Object, gather, plain};
 use crate::{Error, Fault, Result};
@@ -106,7 +106,10 @@ impl Step {
         // A list of IDs is looked up like one, and a target's kind is an argument of its own.
         let name = param.name.strip_suffix("Ids").map_or(param.name.clone(), |kind| format!("{kind}Id"));
         let context = if name == "targetId" { self.arg("targetType") } else { self.action.domain() };
-        LOOKUPS.get(&format!("{context}.{name}")).or_else(|| LOOKUPS.get(&name))
+        LOOKUPS
+            .get(&format!("{context}.{name}"))
+            .or_else(|| LOOKUPS.get(&name))
+            .filter(|_| param.place != Place::Own)
     }
 
     /// The ID to send in place of `given`, unless that will do as it is.

@@ -31,7 +31,9 @@ pub(crate) async fn of(step: &Step) -> Result<Preview> {
         return Ok(preview);
     };
     if step.args.flag(DROP_ANONYMOUS) {
-        preview.lines.push("A recreated container starts on empty anonymous volumes; their data is left behind.".to_owned());
+        preview.lines.push(
+            "A recreated container starts on empty anonymous volumes; their data is left behind.".to_owned(),
+        );
     }
     // Only names, paths and sizes are taken from what is read.
     let step = &step.raw();
@@ -110,7 +112,8 @@ impl Preview {
         let project = step.call("project.compose", json!({"projectId": step.arg("projectId")})).await?;
         let all_containers = docker::containers(step).await?;
         let name = guards::compose_name(project.text("name"));
-        let containers: Vec<&Value> = all_containers.iter().filter(|container| guards::owns(&project, container)).collect();
+        let containers: Vec<&Value> =
+            all_containers.iter().filter(|container| guards::owns(&project, container)).collect();
         let names: Vec<&str> = containers.iter().copied().map(docker::name).collect();
         match step.action.verb() {
             "update" => self.replaced_files(step, &project),
@@ -137,7 +140,11 @@ impl Preview {
                 _ => "Volumes kept",
             };
             self.add(fate, &named.collect::<Vec<_>>());
-            let fate = if step.args.flag("removeVolumes") { "deleted with their data" } else { "left behind, which no new container gets" };
+            let fate = if step.args.flag("removeVolumes") {
+                "deleted with their data"
+            } else {
+                "left behind, which no new container gets"
+            };
             self.add(&format!("Anonymous volumes {fate}"), &anonymous.collect::<Vec<_>>());
         }
         if step.action.verb() == "destroy" && step.args.flag("removeFiles") {

@@ -109,7 +109,9 @@ pub(super) async fn all_projects(step: &Step) -> Result<std::sync::Arc<Vec<Value
 /// Whether a listed container belongs to the project.
 pub(crate) fn owns(project: &Value, container: &Value) -> bool {
     container.text(PROJECT_LABEL) == compose_name(project.text("name"))
-        || container["labels"].get("com.docker.compose.project.working_dir").is_some_and(|folder| *folder == project["path"])
+        || container["labels"]
+            .get("com.docker.compose.project.working_dir")
+            .is_some_and(|folder| *folder == project["path"])
 }
 
 /// The name as Compose normalises it.

@@ -29,7 +29,9 @@ pub(super) async fn project(step: &Step) -> Result<()> {
     }
     let projects = all_projects(step).await?;
     let project = projects.iter().find(|project| project["id"] == step.arg("projectId"));
-    let Some(project) = project.filter(|project| docker::deployed_services(project).next().is_some()) else { return Ok(()) };
+    let Some(project) = project.filter(|project| docker::deployed_services(project).next().is_some()) else {
+        return Ok(());
+    };
     let containers = docker::containers(step).await?;
     refuse_if_data_is_left(step, containers.iter().filter(|container| owns(project, container))).await
 }
@@ -41,8 +43,14 @@ pub(super) async fn updater(step: &Step) -> Result<()> {
     let containers = docker::containers(step).await?;
     let images = step.whole_list("image.list", json!({})).await?;
     let targets = step.args.texts("resourceIds");
-    let is_named = |container: &Value| targets.iter().any(|target| container.text("id").starts_with(target) || docker::name(container) == *target);
-    let is_outdated = |container: &Value| images.iter().any(|image| image["id"] == container["imageId"] && image.flag("updateInfo.hasUpdate"));
+    let is_named = |container: &Value| {
+        targets
+            .iter()
+            .any(|target| container.text("id").starts_with(target) || docker::name(container) == *target)
+    };
+    let is_outdated = |container: &Value| {
+        images.iter().any(|image| image["id"] == container["imageId"] && image.flag("updateInfo.hasUpdate"))
+    };
     let is_taken = |container: &&Value| match step.arg("type") {
         "" | "container" if !targets.is_empty() => is_named(container),
         // With a project or an image as its target, the updater looks for a new version afresh.
@@ -51,9 +59,15 @@ pub(super) async fn updater(step: &Step) -> Result<()> {
     refuse_if_data_is_left(step, containers.iter().filter(is_taken)).await
 }
 
-async fn refuse_if_data_is_left<'c>(step: &Step, containers: impl IntoIterator<Item = &'c Value>) -> Result<()> {
-    let mounts = containers.into_iter().flat_map(|container| container.list("mounts").iter().map(move |mount| (container, mount)));
-    let anonymous: Vec<(&Value, &Value)> = mounts.filter(|(_, mount)| docker::is_generated_name(mount.text("name"))).collect();
+async fn refuse_if_data_is_left<'c>(
+    step: &Step,
+    containers: impl IntoIterator<Item = &'c Value>,
+) -> Result<()> {
+    let mounts = containers
+        .into_iter()
+        .flat_map(|container| container.list("mounts").iter().map(move |mount| (container, mount)));
+    let anonymous: Vec<(&Value, &Value)> =
+        mounts.filter(|(_, mount)| docker::is_generated_name(mount.text("name"))).collect();
     if anonymous.is_empty() {
         return Ok(());
     }
