@@ -60,11 +60,11 @@ async fn a_write_that_breaks_at_any_point_has_an_unknown_outcome_and_is_sent_onc
     let (_demo, stub, client) = stubbed(&[]).await;
     for (earlier, act) in breakages().into_iter().enumerate() {
         on_writes(&stub, Act::ForwardUnheard(act.into()));
-        write(&client).await.fails_with(&UNKNOWN);
+        client.act("volume.create", json!({"name": format!("fresh{earlier}")})).await.fails_with(&UNKNOWN);
         assert_eq!(writes_sent(&stub), earlier + 1);
     }
     let volumes = async || client.act("volume.list", json!({"search": "fresh"})).await.value();
-    eventually(async || column(&volumes().await["items"], "name") == ["fresh"]).await;
+    eventually(async || column(&volumes().await["items"], "name").len() == breakages().len()).await;
 }
 
 #[tokio::test]

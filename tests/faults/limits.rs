@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{eventually, stubbed};
 use crate::{
-    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, on_writes, read, recovers_in_time, write,
-    writes_sent,
+    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, is_write, on_writes, read, recovers_in_time,
+    write, writes_sent,
 };
 
 fn endless(start: Vec<u8>) -> Act {
@@ -100,7 +100,10 @@ async fn at_most_four_short_requests_are_at_arcane_at_once() {
 async fn work_that_never_ends_meets_the_deadline_of_its_action() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_ACTION_TIMEOUT", "2s")]).await;
     recovers_in_time(&stub, &client).await;
-    stub.set_rule(|_| Act::Raw(Vec::new(), Ending::Stall));
+    stub.set_rule(|request| match is_write(request) || request.path().ends_with("/containers") {
+        true => Act::Raw(Vec::new(), Ending::Stall),
+        false => Act::Forward,
+    });
     let (read, written) = tokio::join!(read(&client), write(&client));
     read.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]);
     written.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]).fails_with(&UNKNOWN);
