@@ -1,5 +1,6 @@
 //! Writes the built-in descriptions of Arcane: its OpenAPI documents reduced to facts.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
@@ -196,10 +197,9 @@ fn document(version: &str, paths: &Paths, original: &Value) -> String {
     let mut pending = BTreeSet::new();
     paths.values().flat_map(Map::values).for_each(|operation| references(operation, &mut pending));
     while let Some(name) = pending.pop_first() {
-        if !schemas.contains_key(&name) {
-            let schema = schema_facts(&original["components"]["schemas"][&name]);
-            references(&schema, &mut pending);
-            schemas.insert(name, schema);
+        if let Entry::Vacant(place) = schemas.entry(name) {
+            let schema = schema_facts(&original["components"]["schemas"][place.key()]);
+            references(place.insert(schema), &mut pending);
         }
     }
     let lines = |rows: Vec<(&String, Value)>| {

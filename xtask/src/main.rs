@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod descriptions;
+mod docs;
 mod jobs;
 mod programs;
 mod report;
@@ -21,6 +22,8 @@ enum Task {
     Jobs(jobs::Options),
     /// Run the official MCP conformance suite against the HTTP server; needs Node 22
     Conformance(conformance::Options),
+    /// Write the configuration page and the action reference
+    Docs,
     /// Write the built-in descriptions of Arcane
     Descriptions {
         /// The folder that holds arcane-2.0-pre.json, arcane-2.8.0.json and arcane-3.0.0-routes.tsv
@@ -34,6 +37,7 @@ fn main() -> Result<()> {
         Task::Bench(options) => bench::run(options),
         Task::Jobs(options) => jobs::run(options),
         Task::Conformance(options) => conformance::run(options, &root),
+        Task::Docs => docs::write(&root),
         Task::Descriptions { source } => descriptions::write(&source, &root),
     }
 }

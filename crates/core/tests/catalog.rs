@@ -78,7 +78,7 @@ fn entries_name_only_real_operations_none_of_them_skipped_and_cover_the_later_on
     let known: BTreeSet<String> = DOCUMENTS.iter().flat_map(|document| operation_ids(document)).collect();
     let beyond: BTreeSet<&str> = named_operations().into_iter().filter(|id| !known.contains(*id)).collect();
     assert_eq!(beyond, LATER_OPERATIONS.into());
-    assert_eq!(named_operations().into_iter().find(|id| table::skip_reason(id).is_some()), None);
+    assert_eq!(named_operations().into_iter().find(|id| table::is_skipped(id)), None);
 }
 
 /// `UPDATE_SNAPSHOTS=1` rewrites the table.

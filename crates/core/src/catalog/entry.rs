@@ -82,6 +82,10 @@ pub struct Entry {
     /// `bytes`, `short` (12 characters of a hash), `time` (to the minute), `count` and `ports`.
     #[serde(default)]
     pub row: Vec<String>,
+    /// A summary is parsed from the `row` fields alone. Not for a row with free text, whose scrubbing
+    /// needs the secrets in the rest of the item.
+    #[serde(default)]
+    pub lean: bool,
     /// Bulky members that only `detail: "full"` shows, for results without a `row`.
     #[serde(default)]
     pub omit: Vec<String>,

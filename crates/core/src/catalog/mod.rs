@@ -132,7 +132,7 @@ impl<'d> Binder<'d> {
     }
 
     fn derive_the_rest(&mut self) {
-        for operation in self.document.operations.values().filter(|op| table::skip_reason(&op.id).is_none()) {
+        for operation in self.document.operations.values().filter(|op| !table::is_skipped(&op.id)) {
             let verbs = operation.verbs.iter().map(|verb| Some(verb.as_str()));
             for verb in verbs.chain(operation.verbs.is_empty().then_some(None)) {
                 if !self.known.contains(&(operation.id.as_str(), verb)) {

@@ -22,11 +22,15 @@ pub fn entries() -> impl Iterator<Item = (String, &'static Entry)> {
     })
 }
 
-/// Why an operation has no action, if that is on purpose.
-pub fn skip_reason(operation: &str) -> Option<&'static str> {
+/// The operations that have no action on purpose, by reason.
+pub fn skipped() -> &'static IndexMap<String, Vec<String>> {
     static SKIPPED: LazyLock<IndexMap<String, Vec<String>>> =
         LazyLock::new(|| embedded("skipped", include_str!("../../data/skipped.toml")));
-    SKIPPED.iter().find(|(_, ids)| ids.iter().any(|id| id == operation)).map(|(reason, _)| reason.as_str())
+    &SKIPPED
+}
+
+pub fn is_skipped(operation: &str) -> bool {
+    skipped().values().flatten().any(|id| id == operation)
 }
 
 /// Parses a data file that is compiled in.

@@ -4,6 +4,7 @@ mod auth;
 mod connection;
 mod envelope;
 pub(crate) mod failure;
+mod lean;
 mod request;
 mod response;
 pub(crate) mod stream;

@@ -24,6 +24,8 @@ pub(crate) struct Request {
     pub public: bool,
     /// Only the action's deadline bounds it, and it does not count against the cap on requests.
     pub slow: bool,
+    /// If any, all that is wanted of each item in the reply.
+    pub item_paths: Vec<String>,
     /// A deadline shorter than the usual one.
     pub patience: Option<Duration>,
 }

@@ -86,7 +86,9 @@ pub(super) fn interpret(request: &Request, received: Received) -> Result<Value> 
     if has_more_values(&body, MAX_REPLY_VALUES) {
         return Err(over_limit(request, format_args!("{MAX_REPLY_VALUES} values")));
     }
-    match serde_json::from_slice::<Value>(&body) {
+    let is_lean = status.is_success() && !request.item_paths.is_empty();
+    match if is_lean { super::lean::parse(&body, &request.item_paths) } else { serde_json::from_slice(&body) }
+    {
         _ if status.is_redirection() => Err(foreign(request, &response)),
         _ if status == StatusCode::TOO_MANY_REQUESTS => Err(failure::throttled(retry_after(&response))),
         Ok(value) if status.is_success() => envelope::unwrap(value),

@@ -9,6 +9,6 @@ mod text;
 pub(crate) use budget::fit;
 pub(crate) use formats::{bytes, short_id};
 pub use render::{aligned, markdown};
-pub(crate) use shape::{HOST_COLUMN, Shape, drop_empty, shape};
+pub(crate) use shape::{HOST_COLUMN, Shape, drop_empty, row_paths, shape};
 pub use text::shorten;
 pub(crate) use text::{listed, strip_escapes, without_escapes};

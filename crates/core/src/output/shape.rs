@@ -46,6 +46,11 @@ pub(crate) fn shape(entry: &Entry, mut value: Object, shape: &Shape, start: usiz
     Ok(value)
 }
 
+/// The paths that the entry's summary row reads.
+pub(crate) fn row_paths(entry: &Entry) -> Vec<String> {
+    entry.row.iter().map(|spec| Column::parse(spec).path.to_owned()).collect()
+}
+
 /// Removes nulls and empty strings, lists and objects. An empty `items` stays, since it is the answer.
 pub(crate) fn drop_empty(object: &mut Object) {
     fn is_left_empty(value: &mut Value) -> bool {

@@ -217,7 +217,8 @@ impl Job {
             _ if common.reveal || secrets == Secrets::Shown => View::Revealed,
             _ => View::Masked,
         };
-        let step = Step::first(Arc::clone(self), action, given.clone(), view);
+        let is_summary = !purpose.is_view() && !common.shape.full && common.shape.fields.is_empty();
+        let step = Step { is_summary, ..Step::first(Arc::clone(self), action, given.clone(), view) };
         lock(&self.record).set_subject(&step.action, &step.args);
         step.check_identifiers()?;
         Ok((step, given))

@@ -24,6 +24,8 @@ pub(crate) struct Step {
     pub host: String,
     pub(super) view: View,
     pub(super) patience: Option<Duration>,
+    /// Its result goes straight into summary rows.
+    pub(super) is_summary: bool,
 }
 
 /// What a step's results show of secrets.
@@ -43,7 +45,7 @@ impl Step {
         if action.signature().is_on_host() {
             host = plain(args.entry(HOST).or_insert(host.into()));
         }
-        Self { job, action, args, host, view, patience: None }
+        Self { job, action, args, host, view, patience: None, is_summary: false }
     }
 
     /// Runs another action on this step's host. The policy, the guards, masking and the audit log all apply.
@@ -117,7 +119,15 @@ impl Step {
 
     pub(super) fn without_args(&self) -> Self {
         let (job, action, host) = (Arc::clone(&self.job), Arc::clone(&self.action), self.host.clone());
-        Self { job, action, args: Object::new(), host, view: self.view, patience: self.patience }
+        Self {
+            job,
+            action,
+            args: Object::new(),
+            host,
+            view: self.view,
+            patience: self.patience,
+            is_summary: false,
+        }
     }
 
     pub(super) fn perform(&self) -> BoxFuture<'_, Result<Value>> {

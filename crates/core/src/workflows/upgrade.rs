@@ -285,9 +285,11 @@ impl<'s> Upgrade<'s> {
         let tag = if tag.is_empty() { "latest" } else { tag };
         match step.call("image.tag", json!({"imageId": image_id, "repository": repository, "tag": tag})).await
         {
-            // A host that lags its manager answers a route that it lacks in several ways.
+            // The route may be missing, be described without these parameters, or be unknown to a host that lags.
             Err(error)
-                if error.is_denial() || error.fault() == Fault::NoRoute || error.status() == Some(501) =>
+                if error.is_denial()
+                    || matches!(error.fault(), Fault::NoRoute | Fault::BadCall)
+                    || error.status() == Some(501) =>
             {
                 let build = json!({"contextDir": self.folder, "dockerfileInline": format!("FROM {image_id}\n"), "tags": [reference], "load": true});
                 step.call("image.build", build).await?
