@@ -9,6 +9,7 @@ mod data_loss;
 mod files;
 mod lifecycle;
 mod long_work;
+mod manual;
 mod policy;
 mod results;
 mod secrets;
