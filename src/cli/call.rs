@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use arcane_core::{
-    Answer, Call, Caller, Error, Fault, Object, Origin, Progress, Purpose, Question, Session, output,
+    Answer, Call, Caller, Confirm, Error, Fault, Object, Origin, Progress, Purpose, Question, Session, output,
 };
 use serde_json::{Value, json};
 
@@ -60,7 +60,7 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
             print_value(&reply.value, arguments.json);
             ExitCode::SUCCESS
         }
-        Err(error) if error.fault() == Fault::Unconfirmed && error.next_step().contains("confirm: true") => {
+        Err(error) if error.fault() == Fault::Unconfirmed && session.policy().confirm == Confirm::Any => {
             fail(&error.hint("To go ahead, run it again with --confirm."), arguments.json)
         }
         Err(error) => fail(&error, arguments.json),

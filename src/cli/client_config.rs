@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::settings::Settings;
+use crate::settings::declared::{API_KEY, DEMO, HTTP, URL};
 
 const KEY_PLACEHOLDER: &str = "YOUR_ARCANE_API_KEY";
 
@@ -23,13 +24,15 @@ pub enum Client {
 pub fn print(client: Client, settings: &Settings) -> Result<()> {
     // Desktop clients do not search the shell's PATH.
     let command = std::env::current_exe()?.to_string_lossy().into_owned();
-    let policy = &settings.core.policy;
-    let switches =
-        [("--demo", settings.demo), ("--read-only", policy.read_only), ("--safe-mode", policy.safe_mode)];
-    let args: Vec<&str> = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag).collect();
+    let args = Vec::from_iter(settings.demo.then_some("--demo"));
     let url = settings.core.connection.address().unwrap_or("https://arcane.example.com");
     let key = if matches!(client, Client::VsCode) { "${input:arcane-api-key}" } else { KEY_PLACEHOLDER };
-    let env = if settings.demo { vec![] } else { vec![("ARCANE_URL", url), ("ARCANE_API_KEY", key)] };
+    let mut env = if settings.demo { vec![] } else { vec![(URL.variable, url), (API_KEY.variable, key)] };
+    // An exclusion or a mode that was dropped here would be a nasty surprise.
+    let others = settings.given.iter().filter(|(name, _)| {
+        ![URL.variable, DEMO.variable].contains(name) && !name.starts_with(HTTP.variable)
+    });
+    env.extend(others.map(|(name, value)| (*name, value.as_str())));
 
     let mut server = json!({"command": command, "args": args, "env": env.iter().copied().collect::<Value>()});
     let text = match client {

@@ -25,6 +25,8 @@ pub(crate) struct Settings {
     pub demo: bool,
     pub http: bool,
     pub listener: crate::http::Options,
+    /// The settings that were given and are no credentials, by variable.
+    pub given: Vec<(&'static str, String)>,
 }
 
 impl Settings {
@@ -71,7 +73,12 @@ impl Settings {
         let credential =
             if demo { Credential::ApiKey(arcane_demo::API_KEY.into()) } else { read_credential(source)? };
         let log_level = source.parse(&LOG_LEVEL, str::parse)?;
-        Ok(Self { core, credential, mcp, log_level, demo, http, listener: listener::read(source)? })
+        let public =
+            GROUPS.iter().flat_map(|(_, settings)| *settings).filter(|setting| setting.flag != Flag::Never);
+        let given = public
+            .filter_map(|setting| Some((setting.variable, source.given(setting)?.trim().to_owned())))
+            .collect();
+        Ok(Self { core, credential, mcp, log_level, demo, http, listener: listener::read(source)?, given })
     }
 }
 

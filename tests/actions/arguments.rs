@@ -120,3 +120,25 @@ async fn an_ambiguous_name_lists_the_candidates() {
     call.fails_with(&["ambiguous", "first (nas); second (nas)"]);
     assert_eq!(writes(&demo), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_name_works_inside_a_list_of_objects_too() {
+    let (demo, client) = connected(&[]).await;
+    let edge = client.act("environment.get", json!({"environmentId": "edge"})).await.value()["id"].clone();
+    let grant = json!({"permission": "containers:list", "environmentId": "edge"});
+    client.confirm("api_key.create", json!({"name": "ci", "permissions": [grant]})).await;
+    let sent: serde_json::Value = serde_json::from_str(&demo.requests().pop().unwrap().body).unwrap();
+    assert_eq!(sent["permissions"][0]["environmentId"], edge);
+}
+
+#[tokio::test]
+async fn a_name_that_looks_like_one_of_dockers_ids_is_still_a_projects_name() {
+    let (_demo, client) = connected(&[]).await;
+    for name in ["homeassistantcoreservices", "deadbeefcafe"] {
+        client
+            .act("project.create", json!({"name": name, "composeContent": "services: {a: {image: busybox}}"}))
+            .await
+            .value();
+        assert_eq!(client.act("project.get", json!({"projectId": name})).await.value()["name"], name);
+    }
+}

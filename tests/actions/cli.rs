@@ -97,7 +97,9 @@ async fn config_prints_each_clients_settings_without_the_key() {
         ("cursor", "mcpServers"),
         ("gemini-cli", "mcpServers"),
     ] {
-        let (_, stdout, _) = run(server("https://nas.example/api/"), &["config", client]).await;
+        let (_, stdout, _) =
+            run(server("https://nas.example/api/"), &["config", client, "--exclude-tools", "volume"]).await;
+        assert!(stdout.contains(r#""ARCANE_MCP_EXCLUDE_TOOLS": "volume""#));
         assert_eq!(
             serde_json::from_str::<Value>(&stdout).unwrap()[root]["arcane"]["env"]["ARCANE_URL"],
             "https://nas.example"

@@ -28,7 +28,7 @@ async fn without_a_way_to_ask_the_refusal_says_what_would_go() {
         .act("volume.delete", json!({"volumeName": "blog_data"}))
         .await
         .fails_with(&["used by: db-web", "0 backups"]);
-    client.act("image.prune", json!({"mode": "all"})).await.fails_with(&["images deleted (up to "]);
+    client.act("image.prune", json!({"mode": "all"})).await.fails_with(&["Would delete", " images (up to "]);
     assert_eq!(writes(&demo), [""; 0]);
 }
 
@@ -143,4 +143,15 @@ async fn the_question_names_its_object_even_if_that_is_a_key() {
     let (_demo, client) = connected(&[]).await;
     let id = "11111111-1111-4111-8111-111111111111";
     client.act("api_key.delete", json!({"keyId": id})).await.fails_with(&["is destructive", id]);
+}
+
+#[tokio::test]
+async fn another_spelling_does_not_make_a_destructive_call_harmless() {
+    let demo = crate::support::demo_of("v3.0.0").await;
+    let client = server(demo.url()).start().await;
+    for action in ["settings.update", "settings.update_global"] {
+        client.act(action, json!({"authLocalEnabled": "0"})).await.fails_with(&["is destructive"]);
+    }
+    client.act("podman.play_kube", json!({"Replace": true})).await.fails_with(&["no parameter", "`replace`"]);
+    assert_eq!(writes(&demo), [""; 0]);
 }

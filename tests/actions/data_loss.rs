@@ -141,6 +141,7 @@ async fn a_project_name_in_use_is_refused_however_it_is_given() {
     for (name, compose, env) in [
         ("blog", ONE_SERVICE.to_owned(), ""),
         ("Blog!", ONE_SERVICE.to_owned(), ""),
+        ("other", format!("\"name\": ${{N:-x}}og\n{ONE_SERVICE}"), "N = bl"),
         ("other", format!("\u{feff}name: \"blog\" # same\r\n{ONE_SERVICE}"), ""),
         ("other", ONE_SERVICE.to_owned(), "export COMPOSE_PROJECT_NAME=blog\r\n"),
     ] {
@@ -281,6 +282,7 @@ async fn the_scheduled_prune_is_neither_set_nor_run_to_take_volumes() {
     for (action, params) in [
         ("settings.update", json!({"pruneVolumeMode": "anonymous"})),
         ("settings.update", json!({"scheduledPruneEnabled": true})),
+        ("settings.update", json!({"scheduledPruneEnabled": "1"})),
         ("job.run", json!({"jobId": "scheduled-prune"})),
     ] {
         client.confirm(action, params).await.fails_with(&["every backup"]);
@@ -300,4 +302,23 @@ async fn a_file_that_the_listing_leaves_out_is_not_overwritten_unasked() {
         .await
         .fails_with(&["exists"]);
     assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_yes_to_a_prune_covers_only_the_volumes_of_its_own_question() {
+    let demo = demo_of("v2.9.0").await;
+    let stub = arcane_harness::Stub::start(demo.url()).await;
+    let client =
+        server(stub.url()).answering(json!({"action": "accept", "content": {"confirm": true}})).start().await;
+    let mut names = Vec::new();
+    stub.set_rule(move |request| match (request.method.as_str(), request.path()) {
+        ("DELETE", _) => Act::json(200, &json!({"success": true})),
+        // A further volume has fallen out of use each time that the list is read.
+        (_, path) if path.ends_with("/volumes") => {
+            names.push(json!({"name": format!("v{}", names.len()), "inUse": false, "driver": "local"}));
+            Act::json(200, &json!({"success": true, "data": names}))
+        }
+        _ => Act::Forward,
+    });
+    assert_eq!(client.act("volume.prune", json!({"all": true})).await.value()["deleted"], json!(["v0"]));
 }

@@ -146,3 +146,24 @@ async fn a_large_upload_goes_in_chunks_and_arrives_whole() {
     let images = client.act("image.list", json!({"search": "uploaded", "fields": "tag"})).await.value();
     assert_eq!(column(&images["items"], "tag"), [&hash[..12]]);
 }
+
+#[tokio::test]
+async fn no_spelling_escape_or_edit_takes_the_mask_off_a_file() {
+    let (demo, client) = connected(&[]).await;
+    let compose = demo.project_file("blog", "compose.yaml").unwrap();
+    demo.write_project_file(
+        "blog",
+        "compose.yaml",
+        &format!("{compose}\"secrets\": {{db: {{file: ./pw.txt}}}}\n"),
+    );
+    demo.write_project_file("blog", "app.log", "sent Bearer \x1b[32mCANARY0token0123\x1b[0m\n");
+
+    client
+        .act("project.read_file", json!({"projectId": "blog", "path": ".env "}))
+        .await
+        .fails_with(&["space"]);
+    let log = client.act("project.read_file", json!({"projectId": "blog", "path": "app.log"})).await.value();
+    assert_eq!(log["content"], "sent Bearer [redacted: needs reveal]\n");
+    let edit = json!({"projectId": "blog", "find": "./pw.txt", "replace": "./other.txt"});
+    client.act("project.edit", edit).await.fails_with(&["would lose its mask"]);
+}

@@ -106,3 +106,14 @@ async fn an_upgrade_rolls_back_before_the_process_exits() {
         assert_eq!(writes(&demo).iter().filter(|operation| *operation == "deploy-project").count(), 2);
     }
 }
+
+#[tokio::test]
+async fn the_result_of_a_slow_reveal_is_not_handed_to_a_plain_wait() {
+    let (_demo, stub, client) = crate::support::stubbed(&[("ARCANE_MCP_WAIT", "2s")]).await;
+    stub.on(
+        "/containers/web",
+        arcane_harness::Act::After(Duration::from_secs(4), Box::new(arcane_harness::Act::Forward)),
+    );
+    let id = client.confirm("container.get", json!({"containerId": "web", "reveal": true})).await.value()["activityId"].clone();
+    client.act("activity.wait", json!({"activityId": id})).await.fails_with(&["reveals secrets"]);
+}

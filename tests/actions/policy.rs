@@ -73,7 +73,7 @@ async fn an_excluded_action_runs_on_no_path() {
     client
         .confirm("system.prune", json!({"volumes": {"mode": "all"}}))
         .await
-        .fails_with(&["`volume.delete`", "excluded"]);
+        .fails_with(&["`volume.prune`", "excluded"]);
     client
         .act("project.set_env", json!({"projectId": "blog", "set": {"A": "1"}, "apply": true}))
         .await

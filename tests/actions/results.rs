@@ -181,3 +181,36 @@ async fn a_skipped_update_is_no_failure_and_a_failed_one_is() {
         assert_eq!(client.confirm("container.update", json!({"containerId": "web"})).await.is_error(), fails);
     }
 }
+
+#[tokio::test]
+async fn an_empty_search_says_what_it_covers() {
+    let (_demo, client) = connected(&[]).await;
+    assert!(
+        client.act("container.list", json!({"search": "8096"})).await.text().contains("`container.ports`")
+    );
+}
+
+#[tokio::test]
+async fn a_host_named_twice_counts_once_and_no_answer_at_all_is_an_error() {
+    let (_demo, client) = connected(&[]).await;
+    assert_eq!(
+        client.act("container.list", json!({"environmentId": "edge,edge"})).await.value()["pagination"]["totalItems"],
+        3
+    );
+    client
+        .act("container.list", json!({"environmentId": "attic,attic"}))
+        .await
+        .fails_with(&["No host answered", "attic"]);
+}
+
+#[tokio::test]
+async fn an_error_keeps_to_the_budget_too() {
+    let (_demo, client) = connected(&[("ARCANE_MCP_MAX_RESULT_CHARS", "1000")]).await;
+    let refusal =
+        client.act("project.logs", json!({"projectId": "blog", "services": ["x".repeat(50_000)]})).await;
+    assert!(refusal.fails_with(&["has no service"]).text().len() <= 1_000);
+    client
+        .act("container.list", json!({"fields": ["a.".repeat(5_000)]}))
+        .await
+        .fails_with(&["at most 200 characters"]);
+}

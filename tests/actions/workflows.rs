@@ -266,3 +266,52 @@ async fn the_audit_names_risks_and_never_calls_the_unchecked_clean() {
     }
     assert!(!audit.text().contains("blog_data"));
 }
+
+#[tokio::test]
+async fn what_a_prune_would_take_can_be_read_without_asking_for_one() {
+    let (demo, client) = connected(&[("ARCANE_MCP_READ_ONLY", "true")]).await;
+    let preview = client.act("system.reclaimable", json!({})).await;
+    for line in
+        ["1 stopped containers: legacy-cron", " images (up to ", "no anonymous volumes", "only if told"]
+    {
+        assert!(preview.text().contains(line), "{}", preview.text());
+    }
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn parallel_edits_of_one_file_all_take_effect() {
+    let (demo, client) = connected(&[]).await;
+    let set = |name: &str| client.act("project.set_env", json!({"projectId": "blog", "set": {name: "1"}}));
+    let (first, second) = tokio::join!(set("FIRST"), set("SECOND"));
+    let env = demo.project_file("blog", ".env").unwrap();
+    assert!(!first.is_error() && !second.is_error() && env.contains("FIRST=1") && env.contains("SECOND=1"));
+}
+
+#[tokio::test]
+async fn a_service_that_quits_cleanly_after_an_upgrade_has_failed() {
+    let (demo, client) = connected(&[]).await;
+    demo.write_project_file(
+        "shop",
+        "compose.yaml",
+        "services:\n  api:\n    image: shop:stable\n    command: sh -c 'sleep 1; exit 0'\n",
+    );
+    let upgrade = client.confirm("project.upgrade", json!({"projectId": "shop", "verifySeconds": 3})).await;
+    upgrade.fails_with(&["ran before, and has now exited", "THEY FAIL TOO", "an edit of its files"]);
+}
+
+#[tokio::test]
+async fn an_upgrade_of_one_service_does_not_bring_another_along() {
+    let (demo, client) = connected(&[]).await;
+    demo.write_project_file(
+        "shop",
+        "compose.yaml",
+        "services:\n  api:\n    image: shop:stable\n  side:\n    image: notes:stable\n",
+    );
+    client.act("project.up", json!({"projectId": "shop", "verifySeconds": 0})).await.value();
+    client.act("image.pull", json!({"imageName": "notes:stable"})).await.value();
+    client
+        .confirm("project.upgrade", json!({"projectId": "shop", "services": ["api"]}))
+        .await
+        .fails_with(&["Add side to `services`"]);
+}

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::json::{Object, object};
+use crate::output::{shorten, without_escapes};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -111,7 +112,18 @@ impl Error {
 
     pub(crate) fn scrubbed(mut self, scrubber: &Scrubber) -> Self {
         const MAX_QUOTE_CHARS: usize = 2_000;
-        self.0.said = crate::output::shorten(&scrubber.text(&self.0.said), MAX_QUOTE_CHARS);
+        // Escapes go first, because one in the middle of a secret would hide it from the scrubber.
+        self.0.said = shorten(&scrubber.text(&without_escapes(&self.0.said)), MAX_QUOTE_CHARS);
+        self
+    }
+
+    /// Cuts each part to its share of a result's size limit.
+    pub(crate) fn within(mut self, max_chars: usize) -> Self {
+        if self.to_string().len() > max_chars / 2 {
+            let Parts { message, said, hint, details, .. } = &mut *self.0;
+            [message, said, hint].into_iter().for_each(|text| *text = shorten(text, max_chars / 5));
+            crate::output::fit(details, max_chars / 3, 0);
+        }
         self
     }
 

@@ -101,3 +101,12 @@ pub(crate) fn gather<'v>(value: &'v Value, path: &str) -> Vec<&'v Value> {
         _ => Vec::new(),
     }
 }
+
+/// `true`, `1`, `yes`, `on` and their opposites, and Go's `t` and `f`, in any case.
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "true" | "t" | "1" | "yes" | "on" => Some(true),
+        "false" | "f" | "0" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}

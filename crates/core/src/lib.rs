@@ -22,9 +22,8 @@ mod workflows;
 pub use client::{Connection, Credential};
 pub use config::Config;
 pub use error::{Error, Fault, Result};
-pub use json::{Json, Object};
+pub use json::{Json, Object, parse_boolean};
 pub use pipeline::{
     Answer, Arcane, Call, Caller, Origin, Progress, Purpose, Question, Reply, Session, Unattended,
-    parse_boolean,
 };
 pub use policy::{Confirm, Patterns, Policy, Secrets};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::document::{Components, Operation};
 use super::entry::{Effect, Entry};
 use super::signature::{DROP_ANONYMOUS, Signature};
-use crate::json::{Json, Object, object, plain};
+use crate::json::{Json, Object, object, parse_boolean, plain};
 
 #[derive(Debug)]
 pub struct Action {
@@ -75,7 +75,12 @@ impl Action {
     /// Whether these arguments make the call destructive.
     pub(crate) fn is_destructive_with(&self, arguments: &Object) -> bool {
         let holds = |condition: &str| match condition.split_once('=') {
-            Some((name, value)) => plain(arguments.at(name)).eq_ignore_ascii_case(value),
+            Some((name, value)) => {
+                // Arcane's settings are text, in which `0` and `false` mean the same.
+                let given = plain(arguments.at(name));
+                given.eq_ignore_ascii_case(value)
+                    || parse_boolean(&given).is_some_and(|given| given.to_string() == value)
+            }
             None => !matches!(arguments.at(condition), Value::Null | Value::Bool(false)),
         };
         self.effect() == Effect::Destructive || self.destructive_if().any(holds)

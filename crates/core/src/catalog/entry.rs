@@ -79,7 +79,7 @@ pub struct Entry {
     pub destructive_if: Vec<String>,
 
     /// The summary of one item: `state`, `name=names.0` or `size=sizeBytes|bytes`. The formats are
-    /// `bytes`, `short` (12 characters of a hash), `time` (to the minute), `count` and `ports`.
+    /// `bytes`, `short` (12 characters of a hash), `time` (to the minute), `count`, `given` and `ports`.
     #[serde(default)]
     pub row: Vec<String>,
     /// A summary is parsed from the `row` fields alone. Not for a row with free text, whose scrubbing
@@ -166,6 +166,7 @@ pub enum Procedure {
     CreateFolder,
     PruneVolumes,
     PruneSystem,
+    Reclaimable,
     Ping,
     ProjectRuntime,
     DeleteStack,
@@ -192,6 +193,7 @@ pub enum Guard {
     ContainerKeepsItsVolumes,
     ScheduledPruneSparesVolumes,
     HostAnswers,
+    PruneNamesItsKinds,
     RestoreWorks,
     RestoreFromUploadWorks,
     UpdaterIsSafe,

@@ -127,7 +127,7 @@ fn hit(action: &Action, rank: usize) -> Value {
         "summary": action.entry().summary,
         "effect": action.effect(),
         "params": params.join(", "),
-        "notes": if rank == 0 { action.entry().notes.as_str() } else { "" },
+        "notes": if rank < 2 { action.entry().notes.as_str() } else { "" },
     }));
     drop_empty(&mut hit);
     hit.into()

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::markdown;
-use crate::json::Object;
+use crate::json::{Json, Object};
 
 /// Cuts `value` to at most `max_chars`, and says how to get the rest. `start` is where its list began.
 pub(crate) fn fit(value: &mut Object, max_chars: usize, start: usize) {
@@ -13,12 +13,16 @@ pub(crate) fn fit(value: &mut Object, max_chars: usize, start: usize) {
     }
     let mut excess = size(value).saturating_sub(max_chars);
     while excess > 0 {
+        let earlier = value.text("truncated").to_owned();
         let mut whole = Value::Object(std::mem::take(value));
         let mut path = Vec::new();
         let note = cut(&mut whole, excess, &mut path).map(|kept| note(&path.join("."), kept, start));
         *value = crate::json::object(whole);
         let Some(note) = note else { return };
         value.shift_remove("hint");
+        // How to get the rest of a list matters more than what was then cut from its siblings.
+        let goes_on = |note: &str| note.contains("start=");
+        let note = if goes_on(&earlier) && !goes_on(&note) { earlier } else { note };
         value.insert("truncated".to_owned(), note.into());
         excess = size(value).saturating_sub(max_chars);
     }
@@ -115,6 +119,9 @@ fn note(path: &str, kept: Kept, start: usize) -> String {
             )
         }
         ("lines", Kept::Items(kept)) => format!("to its last {kept} lines. Narrow with `grep` or `since`"),
+        ("content", Kept::Lines(0)) => {
+            "inside its first line. The domain's download_file gives all of it".to_owned()
+        }
         ("content", Kept::Lines(kept)) => {
             format!("after {kept} lines. For the rest raise `startLine` by {kept}")
         }
@@ -142,7 +149,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::json::{Json, object};
+    use crate::json::object;
 
     fn fitted(value: Value) -> Object {
         let mut value = object(value);

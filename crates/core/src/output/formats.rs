@@ -11,6 +11,7 @@ pub(super) fn apply(format: &str, value: Value) -> Value {
         "bytes" => value.as_i64().map(|size| if size < 0 { Value::Null } else { bytes(size).into() }),
         "short" => value.as_str().map(|id| short_id(id).into()),
         "time" => time(&value).map(|time| time.strftime("%Y-%m-%d %H:%MZ").to_string().into()),
+        "given" => Some((value != "").then_some(true).into()),
         "count" => Some(value.list("").len().into()),
         "ports" => Some(ports(value.list("")).into()),
         _ => None,

@@ -152,11 +152,13 @@ fn inline(value: &Value) -> String {
         Value::Array(items) if items.iter().all(|item| !item.is_array() && !item.is_object()) => {
             items.iter().map(inline).collect::<Vec<_>>().join(", ")
         }
-        Value::Object(object) if is_flat(value) && !object.is_empty() => object
-            .iter()
-            .map(|(name, member)| format!("{}={}", one_line(name), inline(member)))
-            .collect::<Vec<_>>()
-            .join(", "),
+        Value::Object(object) if is_flat(value) && !object.is_empty() => {
+            let pair = |(name, member): (&String, &Value)| match member {
+                Value::Array(_) => format!("{}=[{}]", one_line(name), inline(member)),
+                _ => format!("{}={}", one_line(name), inline(member)),
+            };
+            object.iter().map(pair).collect::<Vec<_>>().join(", ")
+        }
         other => other.to_string(),
     }
 }

@@ -9,6 +9,9 @@ use crate::json::{Json, Object};
 use crate::output::{Shape, shorten};
 use crate::{Error, Result};
 
+const MAX_FIELDS: f64 = 100.0;
+const MAX_FIELD_CHARS: f64 = 200.0;
+
 /// Who wrote the arguments.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Author {
@@ -32,9 +35,11 @@ pub(super) fn take_common(action: &Action, given: &mut Object) -> Result<Common>
         None | Some(Value::Null) => Ok(Value::Null),
         Some(value) => coerce(value, &schema, name, false).map_err(|problem| wrong(action, &problem)),
     };
+    let path = Schema { most: Some(MAX_FIELD_CHARS), ..Schema::of(Kind::String) };
     let paths = Schema {
         splits_at_commas: true,
-        inner: Some(Box::new(Schema::of(Kind::String))),
+        most: Some(MAX_FIELDS),
+        inner: Some(Box::new(path)),
         ..Schema::of(Kind::Array)
     };
     let detail = Schema { choices: vec!["summary".into(), "full".into()], ..Schema::of(Kind::String) };
@@ -72,10 +77,7 @@ pub(super) fn validate(action: &Action, given: Object, author: Author) -> Result
                     .map_err(|problem| wrong(action, &problem))?;
                 arguments.insert(name, value);
             }
-            None if signature.others.is_some()
-                && !action.entry().hide.contains(&name)
-                && name != "action" =>
-            {
+            None if signature.others.is_some() && !is_taken(action, &name) => {
                 arguments.insert(name, value);
             }
             None if author == Author::Procedure && action.effect() == Effect::Read => {}
@@ -105,6 +107,17 @@ pub(super) fn check_identifier(name: &str, value: &str, slashes: bool) -> Result
         return Ok(());
     };
     Err(Error::bad_call(format!("`{name}` {problem}.")).hint("Give one name or ID."))
+}
+
+/// Whether a name means something already. Arcane matches names in any case, so `Force` would pass for `force`.
+fn is_taken(action: &Action, name: &str) -> bool {
+    let declared = action.signature().params.iter().flat_map(|param| [param.name.as_str(), &param.wire]);
+    let is_declared = declared
+        .chain(action.entry().hide.iter().map(String::as_str))
+        .chain(["action"])
+        .any(|known| known.eq_ignore_ascii_case(name));
+    let mut conditions = action.destructive_if().filter_map(|condition| condition.split(['=', '.']).next());
+    is_declared || conditions.any(|known| known != name && known.eq_ignore_ascii_case(name))
 }
 
 /// Forms leave what was not filled in as null, and filters as an empty string.

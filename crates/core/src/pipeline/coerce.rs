@@ -6,6 +6,7 @@ use serde_json::{Number, Value};
 
 use crate::catalog::{Kind, Schema};
 use crate::find::closest;
+use crate::json::parse_boolean;
 
 /// The value as the schema wants it, or what is wrong with it, as the end of a sentence about `path`.
 /// In a `patch`, required members may be missing and null removes one.
@@ -74,15 +75,6 @@ fn convert(value: Value, schema: &Schema) -> Option<Value> {
         | (Kind::Object, value @ Value::Object(_)) => value,
         _ => return None,
     })
-}
-
-/// `true`, `1`, `yes`, `on` and their opposites, in any case.
-pub fn parse_boolean(text: &str) -> Option<bool> {
-    match text.trim().to_lowercase().as_str() {
-        "true" | "1" | "yes" | "on" => Some(true),
-        "false" | "0" | "no" | "off" => Some(false),
-        _ => None,
-    }
 }
 
 fn whole(number: &Number) -> Option<i64> {

@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::Step;
+use super::requests::PAGE_SIZE;
 use crate::catalog::{Effect, HOST};
 use crate::json::{Json, Object, object};
 use crate::{Error, Fault, Result};
@@ -14,7 +15,6 @@ use crate::{Error, Fault, Result};
 const PATIENCE: Duration = Duration::from_secs(10);
 /// The same for a host that Arcane lists as offline. It is still asked, because that status can lag.
 const PATIENCE_IF_OFFLINE: Duration = Duration::from_secs(2);
-const PAGE_SIZE: i64 = 20;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Host {
@@ -73,7 +73,7 @@ pub(super) fn is_asked_for(step: &Step) -> Result<bool> {
     Ok(true)
 }
 
-/// The hosts' lists as one, paged as a whole, with the host on each row.
+/// The hosts' lists one after another, paged as a whole, with the host on each row.
 pub(super) async fn run(step: &Step) -> Result<Value> {
     let is_paged = step.action.signature().get("start").is_some();
     let limit = step.args.get("limit").and_then(Value::as_i64).unwrap_or(PAGE_SIZE);
@@ -87,7 +87,9 @@ pub(super) async fn run(step: &Step) -> Result<Value> {
     }
 
     let (mut items, mut failed, mut total) = (Vec::new(), Vec::new(), 0);
-    for (host, result) in each_host(&each, &step.host, async |step| step.perform().await).await? {
+    let results = each_host(&each, &step.host, async |step| step.perform().await).await?;
+    let has_answer = results.iter().any(|(_, result)| result.is_ok());
+    for (host, result) in results {
         match result {
             Ok(mut value) => {
                 let counted = value.number("pagination.totalItems");
@@ -100,6 +102,10 @@ pub(super) async fn run(step: &Step) -> Result<Value> {
             }
             Err(error) => failed.push(json!({"environment": host.name, "message": host_failure(&error)})),
         }
+    }
+    if !has_answer {
+        return Err(Error::new(Fault::HostOffline, "No host answered.")
+            .details(json!({"failedEnvironments": failed})));
     }
     if let Some((start, limit)) = page {
         items = items.into_iter().skip(start).take(limit).collect();
@@ -147,7 +153,9 @@ async fn select(step: &Step, selection: &str) -> Result<Vec<Host>> {
                     .hint(format!("The hosts are: {}.", names.join(", ")))
             })
     };
-    selection.split(',').map(str::trim).map(pick).collect()
+    let picked: Vec<String> =
+        selection.split(',').map(|wanted| Ok(pick(wanted.trim())?.id)).collect::<Result<_>>()?;
+    Ok(hosts.into_iter().filter(|host| picked.contains(&host.id)).collect())
 }
 
 fn on_host(host: &Host, row: Value) -> Value {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arcane_secrets::Known;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -13,12 +13,12 @@ use super::arguments::{self, Author, Common};
 use super::audit::Record;
 use super::running::Status;
 use super::step::View;
-use super::{Answer, Call, Purpose, Question, Reply, Session, Step, fan_out, lock};
-use crate::catalog::{Action, Catalog, Effect, Generation, HOST, Procedure};
+use super::{Answer, Call, Purpose, Question, Reply, Session, Step, fan_out, lock, present};
+use crate::catalog::{Action, Catalog, Effect, Generation, HOST};
 use crate::client::failure::unknown_outcome;
-use crate::json::{Json, Object, object};
-use crate::procedures::{guards, impact};
-use crate::{Error, Fault, Result, Secrets, output};
+use crate::json::Object;
+use crate::procedures::guards;
+use crate::{Error, Fault, Result, Secrets};
 
 type Asked = (Question, oneshot::Sender<Answer>);
 
@@ -36,6 +36,7 @@ pub(super) struct Job {
     pub lists: Mutex<HashMap<String, Arc<Vec<Value>>>>,
     /// In safe mode, what would have been done.
     pub plan: Mutex<Vec<Value>>,
+    pub previewed: OnceLock<Vec<String>>,
     pub has_written: AtomicBool,
     /// Neither a shutdown nor the deadline may end it half-way.
     pub must_finish: AtomicBool,
@@ -55,7 +56,7 @@ impl Job {
         let (asker, questions) = mpsc::channel(1);
         let cancelled = CancellationToken::new();
         let record = Mutex::new(Record::new(&session, &call.origin, &call.action));
-        let (known, subject_learned, lists, plan, has_written, must_finish) = Default::default();
+        let (known, subject_learned, lists, plan, previewed, has_written, must_finish) = Default::default();
         let jobs = session.arcane.jobs.clone();
         let job = Self {
             session,
@@ -65,6 +66,7 @@ impl Job {
             subject_learned,
             lists,
             plan,
+            previewed,
             has_written,
             must_finish,
             questions: asker,
@@ -81,7 +83,8 @@ impl Job {
     }
 
     async fn supervise(self: Arc<Self>, call: Call, cancelled: CancellationToken) {
-        let deadline = call.origin.purpose.deadline(self.session.config().action_timeout);
+        let purpose = call.origin.purpose;
+        let deadline = purpose.deadline(self.session.config().action_timeout);
         let mut work = Box::pin(self.run(call));
         let has_written = || self.has_written.load(Ordering::Relaxed);
         let interruption = async {
@@ -109,7 +112,8 @@ impl Job {
             error = interruption => Err(error),
             outcome = &mut work => outcome,
         };
-        let outcome = outcome.map_err(|error| error.scrubbed(&lock(&self.known).scrubber()));
+        let budget = if purpose.is_tool() { self.session.config().max_result_chars } else { usize::MAX };
+        let outcome = outcome.map_err(|error| error.scrubbed(&lock(&self.known).scrubber()).within(budget));
         let was_preview = !lock(&self.plan).is_empty();
         lock(&self.record).clone().write(&outcome, was_preview);
         self.status.send_modify(|status| status.outcome = Some(outcome));
@@ -125,23 +129,20 @@ impl Job {
         let common = arguments::take_common(&action, &mut params)?;
         let (mut step, given) = self.first_step(action, params, &common, purpose)?;
 
-        let value = if fan_out::is_asked_for(&step)? {
-            step.obtain_consent(&given, confirm || common.confirm, common.reveal).await?;
-            fan_out::run(&step).await?
-        } else {
+        let spans_hosts = fan_out::is_asked_for(&step)?;
+        if !spans_hosts {
             step.resolve_names().await?;
             lock(&self.record).set_subject(&step.action, &step.args);
-            let checked_and_run = async {
-                guards::check(&step).await?;
-                step.obtain_consent(&given, confirm || common.confirm, common.reveal).await?;
-                step.perform().await
-            };
-            match checked_and_run.await {
-                Err(error) => return Err(step.explain(error, purpose).await),
-                Ok(value) => value,
-            }
+        }
+        let checked_and_run = async {
+            guards::check(&step).await?;
+            step.obtain_consent(&given, confirm || common.confirm, common.reveal).await?;
+            if spans_hosts { fan_out::run(&step).await } else { step.perform().await }
         };
-        self.present(&step, value, &common, purpose).await
+        match checked_and_run.await {
+            Ok(value) => present::reply(&step, value, &common.shape, purpose).await,
+            Err(error) => Err(step.explain(error, purpose).await),
+        }
     }
 
     /// The action, if this caller may run it.
@@ -180,6 +181,7 @@ impl Job {
     ) -> Result<(Step, Object)> {
         let secrets = self.session.policy().secrets;
         lock(&self.record).reveal = common.reveal;
+        self.status.send_modify(|status| status.is_revealed = common.reveal);
         if common.reveal && secrets == Secrets::Never {
             return Err(Error::new(Fault::Withheld, "`reveal` is switched off by ARCANE_MCP_SECRETS=never."));
         }
@@ -223,51 +225,4 @@ impl Job {
         step.check_identifiers()?;
         Ok((step, given))
     }
-
-    async fn present(&self, step: &Step, value: Value, common: &Common, purpose: Purpose) -> Result<Reply> {
-        let identifiers = step.identifiers();
-        let start = usize::try_from(step.args.number("start")).unwrap_or(0);
-        let start = if step.args.number("limit") == -1 { 0 } else { start };
-        let mut value = match purpose {
-            Purpose::Resource => redacted(step, value, &identifiers),
-            Purpose::Completion => object(value),
-            _ if step.is_rehearsal() && step.action.effect() != Effect::Read => {
-                self.rehearsed(step, value).await?
-            }
-            // The result of the awaited call has been given its shape already.
-            _ if step.action.entry().procedure == Some(Procedure::WaitForActivity) => object(value),
-            _ => output::shape(step.action.entry(), object(value), &common.shape, start)?,
-        };
-        output::strip_escapes(&mut value);
-        if purpose.is_tool() {
-            output::fit(&mut value, self.session.config().max_result_chars, start + common.shape.skip);
-        }
-        Ok(Reply { value, identifiers })
-    }
-
-    async fn rehearsed(&self, step: &Step, value: Value) -> Result<Object> {
-        let mut result = object(json!({"safeMode": "Nothing was sent (ARCANE_MCP_SAFE_MODE)."}));
-        let mut plan = lock(&self.plan).clone();
-        match plan.len() {
-            1 => result.insert("request".to_owned(), plan.remove(0)),
-            _ => result.insert("steps".to_owned(), plan.into()),
-        };
-        result.extend(value.get("diff").map(|diff| ("diff".to_owned(), diff.clone())));
-        if step.action.is_destructive_with(&step.args) {
-            let lines = impact::of(step).await?.lines;
-            result.extend((!lines.is_empty()).then(|| ("impact".to_owned(), lines.into())));
-        }
-        Ok(result)
-    }
-}
-
-fn redacted(step: &Step, mut value: Value, identifiers: &Object) -> Object {
-    let paths = arcane_secrets::redact_resource(step.action.operation_id(), step.action.id(), &mut value);
-    if !paths.is_empty() {
-        let mut arguments = identifiers.clone();
-        arguments.extend(step.args.get("limit").map(|limit| ("limit".to_owned(), limit.clone())));
-        arguments.extend(object(json!({"detail": "full", "reveal": true})));
-        value["_redacted"] = json!({"fullValue": step.action.id(), "arguments": arguments, "paths": paths});
-    }
-    object(value)
 }

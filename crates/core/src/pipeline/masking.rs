@@ -70,6 +70,8 @@ impl Step {
     /// A reply of the step's own operation, as the caller may see it.
     pub fn masked(&self, mut value: Value) -> Value {
         if self.view == View::Masked {
+            // An escape in the middle of a secret would hide it from the masks, and be stripped later.
+            value.as_object_mut().into_iter().for_each(crate::output::strip_escapes);
             let pointers =
                 self.action.entry().creates.iter().map(|path| format!("/{}", path.replace('.', "/")));
             let created: Vec<_> =

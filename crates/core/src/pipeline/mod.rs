@@ -14,6 +14,7 @@ mod fan_out;
 mod job;
 mod masking;
 mod names;
+mod present;
 mod progress;
 mod rate;
 mod requests;
@@ -24,7 +25,6 @@ mod step;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use call::{Answer, Call, Caller, Origin, Progress, Purpose, Question, Reply, Unattended};
-pub use coerce::parse_boolean;
 use discovery::Discovery;
 pub(crate) use fan_out::{Host, each_host, host_failure};
 pub(crate) use progress::await_activity;

@@ -8,14 +8,15 @@ use serde_json::Value;
 
 use super::arguments::check_identifier;
 use super::{Running, Step};
-use crate::catalog::{Effect, HOST, Param, Place, table};
+use crate::catalog::{Effect, HOST, Place, Schema, table};
 use crate::find::closest;
 use crate::json::{Json, Object, gather, plain};
+use crate::workflows::docker;
 use crate::{Error, Fault, Result};
 
 /// Docker's short IDs have this many characters. Fewer could be a name, or hit another object.
 const SHORT_ID: usize = 12;
-const MAX_CANDIDATES: usize = 8;
+const MAX_CANDIDATES: usize = 5;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +35,9 @@ struct Lookup {
     /// Its names may hold a slash.
     #[serde(default)]
     slashes: bool,
+    /// Its IDs are Docker's hashes, and not Arcane's UUIDs.
+    #[serde(default)]
+    docker: bool,
     /// Some routes find nothing under a short ID.
     #[serde(default)]
     full_id: bool,
@@ -54,7 +58,7 @@ impl Step {
     /// Refuses path tricks before anything is sent, look-ups included.
     pub(super) fn check_identifiers(&self) -> Result<()> {
         for param in self.action.signature().params.iter().filter(|param| param.is_identifier()) {
-            let slashes = self.lookup(param).is_some_and(|lookup| lookup.slashes);
+            let slashes = self.lookup(&param.name).is_some_and(|lookup| lookup.slashes);
             self.args
                 .get(&param.name)
                 .map_or(Ok(()), |value| check_identifier(&param.name, &plain(value), slashes))?;
@@ -66,17 +70,14 @@ impl Step {
     pub(super) async fn resolve_names(&mut self) -> Result<()> {
         self.resolve_own_activity()?;
         let action = std::sync::Arc::clone(&self.action);
-        for param in &action.signature().params {
-            let (Some(lookup), Some(mut value)) = (self.lookup(param), self.args.get(&param.name).cloned())
-            else {
-                continue;
-            };
-            let given = match &mut value {
-                Value::Array(items) => items.as_mut_slice(),
-                single => std::slice::from_mut(single),
-            };
-            for name in given {
-                *name = self.id_for(param, lookup, name.text("")).await?.map_or(name.take(), Value::from);
+        for param in action.signature().params.iter().filter(|param| param.place != Place::Own) {
+            let Some(mut value) = self.args.get_mut(&param.name).map(Value::take) else { continue };
+            let mut places = Vec::new();
+            strings_by_name(&param.name, &param.schema, &mut value, &mut places);
+            for (name, given) in places {
+                if let Some(id) = self.id_for(name, given, param.is_identifier()).await? {
+                    *given = id;
+                }
             }
             self.args.insert(param.name.clone(), value);
             if param.name == HOST && param.is_identifier() {
@@ -90,8 +91,8 @@ impl Step {
     pub(super) async fn with_candidates(&self, error: Error) -> Error {
         for param in self.action.signature().params.iter().filter(|param| param.is_identifier()) {
             let given = self.args.text(&param.name);
-            if let Some(lookup) = self.lookup(param).filter(|lookup| !lookup.is_id(given))
-                && let Err(missing) = self.find_by_name(param, lookup, given).await
+            if let Some(lookup) = self.lookup(&param.name).filter(|lookup| !lookup.is_id(given))
+                && let Err(missing) = self.find_by_name(&param.name, lookup, given).await
                 && missing.fault() == Fault::NotFound
             {
                 return error.hint(missing.next_step());
@@ -100,41 +101,32 @@ impl Step {
         error
     }
 
-    fn lookup(&self, param: &Param) -> Option<&'static Lookup> {
+    fn lookup(&self, name: &str) -> Option<&'static Lookup> {
         static LOOKUPS: LazyLock<IndexMap<String, Lookup>> =
             LazyLock::new(|| table::embedded("names", include_str!("../../data/names.toml")));
         // A list of IDs is looked up like one, and a target's kind is an argument of its own.
-        let name = param.name.strip_suffix("Ids").map_or(param.name.clone(), |kind| format!("{kind}Id"));
+        let name = name.strip_suffix("Ids").map_or(name.to_owned(), |kind| format!("{kind}Id"));
         let context = if name == "targetId" { self.arg("targetType") } else { self.action.domain() };
-        LOOKUPS
-            .get(&format!("{context}.{name}"))
-            .or_else(|| LOOKUPS.get(&name))
-            .filter(|_| param.place != Place::Own)
+        LOOKUPS.get(&format!("{context}.{name}")).or_else(|| LOOKUPS.get(&name))
     }
 
     /// The ID to send in place of `given`, unless that will do as it is.
-    async fn id_for(&self, param: &Param, lookup: &Lookup, given: &str) -> Result<Option<String>> {
+    async fn id_for(&self, name: &str, given: &str, is_in_path: bool) -> Result<Option<String>> {
+        let Some(lookup) = self.lookup(name) else { return Ok(None) };
         let is_read = self.action.effect() == Effect::Read;
         let is_native = lookup.native == Some(Native::Always) || (lookup.native.is_some() && is_read);
         if given.is_empty() || is_native || lookup.is_id(given) {
             return Ok(None);
         }
-        match self.find_by_name(param, lookup, given).await {
-            // It may be an ID of a shape that we do not know. On a read, Arcane can safely be asked.
-            Err(error)
-                if is_read
-                    && param.is_identifier()
-                    && !given.contains('/')
-                    && error.fault() == Fault::NotFound =>
-            {
-                Ok(None)
-            }
+        // It may be an ID of a shape that we do not know. In the path of a read, Arcane can safely be asked.
+        let may_ask_arcane = is_read && is_in_path && !given.contains('/');
+        match self.find_by_name(name, lookup, given).await {
+            Err(error) if may_ask_arcane && error.fault() == Fault::NotFound => Ok(None),
             found => found.map(Some),
         }
     }
 
-    async fn find_by_name(&self, param: &Param, lookup: &Lookup, given: &str) -> Result<String> {
-        let name = &param.name;
+    async fn find_by_name(&self, name: &str, lookup: &Lookup, given: &str) -> Result<String> {
         let items = match self.whole_list(&lookup.list, lookup.with.clone().into()).await {
             Err(error) if error.is_denial() => {
                 return Err(error
@@ -147,7 +139,7 @@ impl Step {
             |test: &dyn Fn(&Value) -> bool| items.iter().filter(|item| test(item)).collect::<Vec<_>>();
         let has_name =
             |item: &Value, test: &dyn Fn(&str) -> bool| lookup.names_of(item).into_iter().any(test);
-        let spellings = spellings(given);
+        let spellings = [given.to_owned(), docker::familiar(given)];
         let mut found = matching(&|item| item["id"] == given);
         if found.is_empty() {
             found =
@@ -174,8 +166,11 @@ impl Step {
                     .hint(self.scrub(&hint)))
             }
             _ => {
-                let describe =
-                    |item: &&Value| format!("{} ({})", item.text("id"), lookup.names_of(item).join(", "));
+                let describe = |item: &&Value| {
+                    let marks: Vec<&str> =
+                        lookup.names_of(item).into_iter().chain(item["path"].as_str()).collect();
+                    format!("{} ({})", item.text("id"), marks.join(", "))
+                };
                 let candidates: Vec<String> = found.iter().take(MAX_CANDIDATES).map(describe).collect();
                 Err(Error::bad_call(format!(
                     "The `{name}` {shown:?} is ambiguous: {} objects match.",
@@ -218,8 +213,7 @@ impl Lookup {
             text.len() == 25 && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
         let is_local_host = self.list == "environment.list" && text == "0";
         is_local_host
-            || is_swarm_id
-            || is_hash(SHORT_ID)
+            || (self.docker && (is_swarm_id || is_hash(SHORT_ID)))
             || (text.len() == 36 && uuid::Uuid::try_parse(text).is_ok())
     }
 
@@ -229,15 +223,33 @@ impl Lookup {
     }
 }
 
-fn bare_id(id: &str) -> &str {
-    id.strip_prefix("sha256:").unwrap_or(id)
+/// Every string in an argument, with the name that its schema gives it. Free-form maps are the user's own.
+fn strings_by_name<'a>(
+    name: &'a str,
+    schema: &'a Schema,
+    value: &'a mut Value,
+    found: &mut Vec<(&'a str, &'a mut String)>,
+) {
+    match value {
+        Value::String(text) => found.push((name, text)),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| {
+                strings_by_name(name, schema.inner.as_deref().unwrap_or(schema), item, found)
+            });
+        }
+        Value::Object(members) => {
+            for (key, member) in members {
+                if let Some((name, inner)) = schema.properties.get_key_value(key) {
+                    strings_by_name(name, inner, member, found);
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
-/// The name as given, and as Docker would list an image of that name.
-fn spellings(given: &str) -> [String; 3] {
-    let short =
-        given.strip_prefix("docker.io/").map_or(given, |rest| rest.strip_prefix("library/").unwrap_or(rest));
-    [given.to_owned(), short.to_owned(), format!("{short}:latest")]
+fn bare_id(id: &str) -> &str {
+    id.strip_prefix("sha256:").unwrap_or(id)
 }
 
 /// What a read lets pass: another case, or an image without its registry.

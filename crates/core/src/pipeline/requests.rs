@@ -9,7 +9,7 @@ use crate::catalog::{Action, BodyKind, Effect, Kind, Place};
 use crate::client::{Attachment, Body, Request, escape};
 use crate::json::{Object, plain};
 
-const PAGE_SIZE: u32 = 20;
+pub(super) const PAGE_SIZE: i64 = 20;
 
 pub(super) fn build(action: &Action, arguments: &Object, mut files: Vec<Attachment>) -> Result<Request> {
     let (entry, signature) = (action.entry(), action.signature());

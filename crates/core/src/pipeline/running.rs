@@ -25,6 +25,8 @@ pub(crate) struct Status {
     pub message: String,
     /// What the caller must know even if it never sees the end.
     pub facts: Object,
+    /// Its result shows secrets.
+    pub is_revealed: bool,
     pub outcome: Option<Result<Reply>>,
 }
 

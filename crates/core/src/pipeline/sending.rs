@@ -17,36 +17,27 @@ impl Step {
     }
 
     pub async fn send_with(&self, files: Vec<Attachment>) -> Result<Value> {
-        match self.exchange(files.clone()).await {
-            Err(error) => self.rebound(error).await?.exchange(files).await,
-            value => value,
-        }
+        self.or_rebound(async |step: Self| step.exchange(files.clone()).await).await
     }
 
     /// Opens the action's WebSocket. In safe mode a write has none.
     pub async fn socket(&self, query: &[(&str, &str)]) -> Result<Option<WebSocket>> {
-        let open = async |step: &Self| {
+        let open = async |step: Self| {
             let Some(mut request) = step.request(Vec::new())? else { return Ok(None) };
             request.query.extend(query.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
             step.account().client.socket(&request).await.map(Some)
         };
-        match open(self).await {
-            Err(error) => open(&self.rebound(error).await?).await,
-            socket => socket,
-        }
+        self.or_rebound(open).await
     }
 
     /// The response whose body is the file. In safe mode there is none.
     pub async fn download(&self) -> Result<Option<reqwest::Response>> {
-        let open = async |step: &Self| {
+        let open = async |step: Self| {
             let Some(request) = step.request(Vec::new())? else { return Ok(None) };
             // Only our own folder is written to, so a broken connection leaves nothing in doubt.
             step.account().client.download(&Request { writes: false, ..request }).await.map(Some)
         };
-        match open(self).await {
-            Err(error) => open(&self.rebound(error).await?).await,
-            response => response,
-        }
+        self.or_rebound(open).await
     }
 
     /// The request to send, or nothing if safe mode has noted it instead.
@@ -103,6 +94,14 @@ impl Step {
         }
         // A null is an empty list on a read, and no news on a write.
         if was_write && value == json!({"items": []}) { json!({"status": "done"}) } else { value }
+    }
+
+    /// Makes the attempt, and once more if Arcane turns out to have been upgraded.
+    async fn or_rebound<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn(Self) -> F) -> Result<T> {
+        match attempt(self.clone()).await {
+            Err(error) => attempt(self.rebound(error).await?).await,
+            done => done,
+        }
     }
 
     /// This step on a freshly read catalog, if `error` comes of an upgrade that changed its route or the

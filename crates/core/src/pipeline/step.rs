@@ -1,7 +1,7 @@
 //! One action with its arguments, inside a job. Procedures reach Arcane through a step and nothing else.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -143,6 +143,11 @@ impl Step {
 
     pub fn account(&self) -> &Account {
         &self.job.session.account
+    }
+
+    /// The volumes that this call's own question said a prune would take.
+    pub fn previewed(&self) -> &OnceLock<Vec<String>> {
+        &self.job.previewed
     }
 
     /// Whether safe mode holds writes back.

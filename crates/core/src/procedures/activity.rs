@@ -39,6 +39,11 @@ pub(super) async fn wait(step: &Step) -> Result<Value> {
     if let Some(mut job) = step.account().running.get(id) {
         loop {
             let status = job.borrow_and_update().clone();
+            if status.is_revealed && !step.shows_secrets() {
+                return Err(
+                    Error::bad_call("That call reveals secrets.").hint("Wait for it with `reveal` too.")
+                );
+            }
             if let Some(outcome) = status.outcome {
                 return outcome.map(|reply| reply.value.into());
             }

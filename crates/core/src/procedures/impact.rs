@@ -1,9 +1,8 @@
 //! Says what a destructive action would take, for the question or the refusal.
 
-use arcane_secrets::FileKind;
 use serde_json::{Value, json};
 
-use super::{guards, prune};
+use super::{OWN_FILES, guards, prune};
 use crate::Result;
 use crate::catalog::{DROP_ANONYMOUS, Impact};
 use crate::json::{Json, gather};
@@ -57,6 +56,20 @@ pub(crate) async fn of(step: &Step) -> Result<Preview> {
     Ok(preview)
 }
 
+/// `system.reclaimable`: what each kind of prune would take, as a read.
+pub(super) async fn reclaimable(step: &Step) -> Result<Value> {
+    let (step, mut preview) = (&step.raw(), Preview::default());
+    preview.container_prune(step, "stopped").await?;
+    preview.image_prune(step, "all").await?;
+    preview.network_prune(step).await?;
+    let (anonymous, mut named) = (prune::unused(step, false).await?, prune::unused(step, true).await?);
+    named.retain(|name| !anonymous.contains(name));
+    preview.add_volumes(step, "anonymous volumes", &anonymous).await;
+    preview.add_volumes(step, "named volumes, only if told", &named).await;
+    let hint = "Nothing was deleted; `system.prune` does that. Images that share layers free less, and build cache is not counted.";
+    Ok(json!({"impact": preview.lines, "hint": hint}))
+}
+
 impl Preview {
     /// Adds `what: a, b, c`, unless there are none.
     fn add(&mut self, what: &str, names: &[impl AsRef<str>]) {
@@ -70,9 +83,9 @@ impl Preview {
     fn add_pruned(&mut self, kind: &str, names: &[impl AsRef<str>], size: Option<i64>) {
         let size = size.map(|size| format!(" (up to {})", bytes(size))).unwrap_or_default();
         if names.is_empty() {
-            self.lines.push(format!("No {kind} would be deleted."));
+            self.lines.push(format!("Would delete no {kind}."));
         }
-        self.add(&format!("{} {kind} deleted{size}", names.len()), names);
+        self.add(&format!("Would delete {} {kind}{size}", names.len()), names);
     }
 
     async fn container(&mut self, step: &Step) -> Result<()> {
@@ -111,67 +124,68 @@ impl Preview {
     async fn project(&mut self, step: &Step) -> Result<()> {
         let project = step.call("project.compose", json!({"projectId": step.arg("projectId")})).await?;
         let all_containers = docker::containers(step).await?;
-        let name = guards::compose_name(project.text("name"));
         let containers: Vec<&Value> =
             all_containers.iter().filter(|container| guards::owns(&project, container)).collect();
         let names: Vec<&str> = containers.iter().copied().map(docker::name).collect();
         match step.action.verb() {
             "update" => self.replaced_files(step, &project),
-            "down" | "destroy" => self.add("Containers removed", &names),
-            _ => self.add("Containers that may be recreated", &names),
+            verb @ ("down" | "destroy") => {
+                self.add("Containers removed", &names);
+                self.project_volumes(step, &project, &containers).await?;
+                if verb == "destroy" {
+                    self.project_folder(step, &project, &containers);
+                }
+            }
+            _ => {
+                self.add("Containers that may be recreated, with any edits not yet deployed", &names);
+                if step.args.flag("recreateVolumes") {
+                    self.project_volumes(step, &project, &containers).await?;
+                }
+            }
         }
-
-        let mounts = || containers.iter().flat_map(|container| container.list("mounts"));
-        if ["down", "destroy"].contains(&step.action.verb()) || step.args.flag("recreateVolumes") {
-            let all_volumes = step.whole_list("volume.list", json!({})).await?;
-            let labels: Vec<&str> =
-                containers.iter().map(|container| container.text(PROJECT_LABEL)).chain([&*name]).collect();
-            let named = all_volumes
-                .iter()
-                .filter(|volume| labels.contains(&volume.text(PROJECT_LABEL)))
-                .map(|volume| volume.text("name"));
-            let anonymous = mounts()
-                .map(|mount| mount.text("name"))
-                .filter(|name| docker::is_generated_name(name))
-                .map(short_id);
-            let fate = match (step.args.flag("removeVolumes"), step.args.flag("recreateVolumes")) {
-                (true, _) => "Volumes deleted with their data",
-                (_, true) => "Volumes emptied if their definition changed",
-                _ => "Volumes kept",
-            };
-            self.add(fate, &named.collect::<Vec<_>>());
-            let fate = if step.args.flag("removeVolumes") {
-                "deleted with their data"
-            } else {
-                "left behind, which no new container gets"
-            };
-            self.add(&format!("Anonymous volumes {fate}"), &anonymous.collect::<Vec<_>>());
-        }
-        if step.action.verb() == "destroy" && step.args.flag("removeFiles") {
-            let folder = format!("{}/", project.text("path"));
-            self.add("Folder deleted with everything in it", &[project.text("path")]);
-            self.add(
-                "Mounted data in that folder",
-                &mounts().filter_map(|mount| mount.text("source").strip_prefix(&folder)).collect::<Vec<_>>(),
-            );
-        } else if step.action.verb() == "destroy" {
-            self.add("Folder kept", &[project.text("path")]);
-        }
-        self.lines.extend(
-            containers.iter().any(|container| docker::is_arcane(container)).then(|| ARCANE_ITSELF.to_owned()),
-        );
+        self.lines.extend(containers.into_iter().any(docker::is_arcane).then(|| ARCANE_ITSELF.to_owned()));
         Ok(())
+    }
+
+    async fn project_volumes(&mut self, step: &Step, project: &Value, containers: &[&Value]) -> Result<()> {
+        let volumes = step.whole_list("volume.list", json!({})).await?;
+        let name = guards::compose_name(project.text("name"));
+        let labels: Vec<&str> =
+            containers.iter().map(|container| container.text(PROJECT_LABEL)).chain([&*name]).collect();
+        let named = volumes
+            .iter()
+            .filter(|volume| labels.contains(&volume.text(PROJECT_LABEL)))
+            .map(|volume| volume.text("name"));
+        let anonymous =
+            mounts(containers).map(|mount| mount.text("name")).filter(|name| docker::is_generated_name(name));
+
+        let left_behind = "left behind, which no new container gets";
+        let (of_named, of_anonymous) =
+            match (step.args.flag("removeVolumes"), step.args.flag("recreateVolumes")) {
+                (true, _) => ("deleted with their data", "deleted with their data"),
+                (_, true) => ("emptied if their definition changed", left_behind),
+                _ => ("kept", left_behind),
+            };
+        self.add(&format!("Volumes {of_named}"), &named.collect::<Vec<_>>());
+        self.add(&format!("Anonymous volumes {of_anonymous}"), &anonymous.map(short_id).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    fn project_folder(&mut self, step: &Step, project: &Value, containers: &[&Value]) {
+        if !step.args.flag("removeFiles") {
+            return self.add("Folder kept", &[project.text("path")]);
+        }
+        let folder = format!("{}/", project.text("path"));
+        let mounted = mounts(containers).filter_map(|mount| mount.text("source").strip_prefix(&folder));
+        self.add("Folder deleted with everything in it", &[project.text("path")]);
+        self.add("Mounted data in that folder", &mounted.collect::<Vec<_>>());
     }
 
     fn replaced_files(&mut self, step: &Step, project: &Value) {
         if step.args.contains_key("name") {
             self.lines.push("Volumes are named after their project. Where Arcane does not move them, the next deploy starts on empty ones.".to_owned());
         }
-        for (name, kind) in [
-            ("composeContent", FileKind::Compose),
-            ("overrideContent", FileKind::Compose),
-            ("envContent", FileKind::Dotenv),
-        ] {
+        for (name, kind) in OWN_FILES {
             if step.args.contains_key(name) {
                 let diff = step.with_known(|known| kind.diff(project.text(name), step.arg(name), known));
                 self.lines.push(format!("`{name}` is replaced whole:\n{}", shorten(&diff, MAX_DIFF_CHARS)));
@@ -232,40 +246,51 @@ impl Preview {
             .filter(|image| !image.flag("inUse") && (mode != "dangling" || is_dangling(image)))
             .collect();
         let names: Vec<String> = pruned.iter().map(|image| image_names(image).join(" = ")).collect();
-        let kind = if mode == "olderThan" { "images, if old enough," } else { "images" };
+        let kind = if mode == "olderThan" { "images, if old enough" } else { "images" };
         self.add_pruned(kind, &names, Some(pruned.iter().map(|image| image.number("size")).sum()));
         Ok(())
     }
 
     async fn volume_prune(&mut self, step: &Step, all: bool) -> Result<()> {
-        let names = prune::preview(step, all).await?;
+        self.add_volumes(step, "volumes", &prune::preview(step, all).await?).await;
+        Ok(())
+    }
+
+    async fn add_volumes(&mut self, step: &Step, kind: &str, names: &[String]) {
         let sizes = if names.is_empty() { None } else { prune::sizes(step).await };
         self.add_pruned(
-            "volumes",
-            &names,
+            kind,
+            names,
             sizes.map(|sizes| names.iter().filter_map(|name| sizes.get(name)).sum()),
         );
+    }
+
+    async fn container_prune(&mut self, step: &Step, mode: &str) -> Result<()> {
+        let containers = docker::containers(step).await?;
+        let stopped = containers
+            .iter()
+            .filter(|container| ["exited", "created", "dead"].contains(&container.text("state")));
+        let kind =
+            if mode == "olderThan" { "stopped containers, if old enough" } else { "stopped containers" };
+        self.add_pruned(kind, &stopped.map(docker::name).collect::<Vec<_>>(), None);
         Ok(())
     }
 
     async fn network_prune(&mut self, step: &Step) -> Result<()> {
         let networks = step.whole_list("network.list", json!({})).await?;
-        let unused = networks.iter().filter(|network| !network.flag("inUse") && !network.flag("isDefault"));
+        // Arcane does not count swarm's gateway as in use, but Docker keeps it.
+        let is_unused = |network: &&Value| {
+            !network.flag("inUse") && !network.flag("isDefault") && network["name"] != "docker_gwbridge"
+        };
+        let unused = networks.iter().filter(is_unused);
         self.add_pruned("networks", &unused.map(|network| network.text("name")).collect::<Vec<_>>(), None);
         Ok(())
     }
 
     async fn system_prune(&mut self, step: &Step) -> Result<()> {
-        let mode =
-            |kind: &str| Some(step.args.at(kind).text("mode")).filter(|mode| !["", "none"].contains(mode));
+        let mode = |kind| prune::mode_of(step, kind);
         if let Some(mode) = mode("containers") {
-            let containers = docker::containers(step).await?;
-            let stopped = containers
-                .iter()
-                .filter(|container| ["exited", "created", "dead"].contains(&container.text("state")));
-            let kind =
-                if mode == "olderThan" { "stopped containers, if old enough," } else { "stopped containers" };
-            self.add_pruned(kind, &stopped.map(docker::name).collect::<Vec<_>>(), None);
+            self.container_prune(step, mode).await?;
         }
         if let Some(mode) = mode("images") {
             self.image_prune(step, mode).await?;
@@ -279,10 +304,13 @@ impl Preview {
         if let Some(mode) = mode("volumes") {
             self.volume_prune(step, mode == "all").await?;
         }
-        prune::check_kinds(step)?;
-        self.lines.extend(mode("buildCache").map(|mode| format!("Build cache deleted: {mode}")));
+        self.lines.extend(mode("buildCache").map(|mode| format!("Would delete build cache: {mode}")));
         Ok(())
     }
+}
+
+fn mounts<'c>(containers: &[&'c Value]) -> impl Iterator<Item = &'c Value> {
+    containers.iter().flat_map(|container| container.list("mounts"))
 }
 
 fn image_names(image: &Value) -> Vec<&str> {

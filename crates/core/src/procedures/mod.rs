@@ -12,6 +12,7 @@ mod prune;
 mod stats;
 mod transfer;
 
+use files::OWN_FILES;
 pub(crate) use files::ProjectFile;
 pub(crate) use prune::Previews;
 use serde_json::Value;
@@ -42,6 +43,7 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
         (Some(Procedure::CreateFolder), _) => Box::pin(files::create_folder(step)),
         (Some(Procedure::PruneVolumes), _) => Box::pin(prune::volumes(step)),
         (Some(Procedure::PruneSystem), _) => Box::pin(prune::system(step)),
+        (Some(Procedure::Reclaimable), _) => Box::pin(impact::reclaimable(step)),
         (Some(Procedure::Deploy), _) => Box::pin(deploy::run(step)),
         (Some(Procedure::Upgrade), _) => Box::pin(upgrade::run(step)),
         (Some(Procedure::SetEnv), _) => Box::pin(edit::set_env(step)),

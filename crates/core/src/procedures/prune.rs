@@ -33,7 +33,6 @@ pub(super) async fn volumes(step: &Step) -> Result<Value> {
 }
 
 pub(super) async fn system(step: &Step) -> Result<Value> {
-    check_kinds(step)?;
     let mut rest = step.clone();
     // The volumes are chosen first: those that the container prune sets free were in no preview.
     let volumes = match rest.args.shift_remove("volumes").unwrap_or_default().text("mode") {
@@ -43,7 +42,7 @@ pub(super) async fn system(step: &Step) -> Result<Value> {
     };
 
     let mut result = json!({});
-    if KINDS.iter().any(|kind| is_named(step, kind)) {
+    if KINDS.iter().any(|kind| mode_of(step, kind).is_some()) {
         refuse_if_pruning(step).await?;
         let started = rest.send().await?;
         result = match started["activityId"].as_str() {
@@ -60,17 +59,25 @@ pub(super) async fn system(step: &Step) -> Result<Value> {
     Ok(result)
 }
 
-/// A system prune takes only the kinds that are named, so it must name one.
-pub(super) fn check_kinds(step: &Step) -> Result<()> {
-    if KINDS.iter().chain(&["volumes"]).any(|kind| is_named(step, kind)) {
+/// A system prune takes only the kinds that are named. It must name one, and may not stand in for an excluded prune.
+pub(super) async fn check_kinds(step: &Step) -> Result<()> {
+    for (kind, action) in
+        [("images", "image.prune"), ("networks", "network.prune"), ("volumes", "volume.prune")]
+    {
+        if mode_of(step, kind).is_some() {
+            step.permitted(action).await?;
+        }
+    }
+    if KINDS.iter().chain(&["volumes"]).any(|kind| mode_of(step, kind).is_some()) {
         return Ok(());
     }
     Err(Error::bad_call("Nothing was named to prune.")
         .hint(r#"Give a mode for each kind, such as images: {"mode": "dangling"}."#))
 }
 
-fn is_named(step: &Step, kind: &str) -> bool {
-    !["", "none"].contains(&step.args.at(kind).text("mode"))
+/// How much of one kind a system prune is to take, if any.
+pub(super) fn mode_of<'s>(step: &'s Step, kind: &str) -> Option<&'s str> {
+    Some(step.args.at(kind).text("mode")).filter(|mode| !["", "none"].contains(mode))
 }
 
 /// The volumes that a prune would take now, which binds the next one.
@@ -79,6 +86,7 @@ pub(super) async fn preview(step: &Step, all: bool) -> Result<Vec<String>> {
     let mut previews = lock(&step.account().previews.0);
     previews.retain(|_, previewed| previewed.at.elapsed() < PREVIEW_LIFETIME);
     previews.insert((step.host.clone(), all), Previewed { at: Instant::now(), names: names.clone() });
+    step.previewed().get_or_init(|| names.clone());
     Ok(names)
 }
 
@@ -94,14 +102,17 @@ async fn doomed(step: &Step, all: bool) -> Result<Vec<String>> {
     step.permitted("volume.delete").await?;
     // The user may have taken long to answer, so the list of the preview is not reused.
     let mut names = select(&step.raw().all("volume.list", json!({})).await?, all);
-    let previewed = lock(&step.account().previews.0).remove(&(step.host.clone(), all));
-    if let Some(previewed) = previewed.filter(|previewed| previewed.at.elapsed() < PREVIEW_LIFETIME) {
-        names.retain(|name| previewed.names.contains(name));
+    // A yes is to this call's own question. A `confirm` is to the last refusal.
+    let previews = lock(&step.account().previews.0);
+    let last =
+        previews.get(&(step.host.clone(), all)).filter(|previewed| previewed.at.elapsed() < PREVIEW_LIFETIME);
+    if let Some(previewed) = step.previewed().get().or(last.map(|previewed| &previewed.names)) {
+        names.retain(|name| previewed.contains(name));
     }
     Ok(names)
 }
 
-async fn unused(step: &Step, all: bool) -> Result<Vec<String>> {
+pub(super) async fn unused(step: &Step, all: bool) -> Result<Vec<String>> {
     Ok(select(&step.whole_list("volume.list", json!({})).await?, all))
 }
 
@@ -115,6 +126,7 @@ fn select(volumes: &[Value], all: bool) -> Vec<String> {
 }
 
 async fn delete(step: &Step, names: Vec<String>) -> Result<Value> {
+    lock(&step.account().previews.0).retain(|(host, _), _| *host != step.host);
     let (mut deleted, mut failed) = (Vec::new(), Vec::new());
     for name in names {
         step.progress(&format!("Deleting volume {name}"));

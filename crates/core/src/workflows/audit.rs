@@ -168,11 +168,15 @@ async fn backups(step: &Step) -> Result<Vec<Finding>> {
     let worth_keeping =
         volumes.iter().filter(|volume| !docker::is_anonymous(volume) && !docker::is_arcanes_volume(volume));
     let check = async |volume: &Value| {
-        let backups = step.call("volume_backup.list", json!({"volumeName": volume["name"]})).await?;
-        let has_none = backups.list("items").iter().all(|backup| backup["status"] == "failed");
-        Ok(has_none.then(|| (Risk::NoBackup, volume.text("name").to_owned())))
+        let backups = step.call("volume_backup.list", json!({"volumeName": volume["name"]})).await;
+        let has_none =
+            |backups: Value| backups.list("items").iter().all(|backup| backup["status"] == "failed");
+        let finding = |has_none: bool| {
+            Vec::from_iter(has_none.then(|| (Risk::NoBackup, volume.text("name").to_owned())))
+        };
+        or_unchecked("some backups", backups.map(has_none).map(finding))
     };
-    join_all(worth_keeping.map(check)).await.into_iter().filter_map(Result::transpose).collect()
+    Ok(join_all(worth_keeping.map(check)).await.concat())
 }
 
 async fn vulnerabilities(step: &Step) -> Result<Vec<Finding>> {

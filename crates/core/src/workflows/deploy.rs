@@ -11,7 +11,7 @@ use crate::{Error, Fault, Result};
 
 pub(crate) async fn run(step: &Step) -> Result<Value> {
     let seconds = step.args.number("verifySeconds").unsigned_abs();
-    let watch = |duration| Watch { duration, health_patience: Duration::ZERO, ignored: &[] };
+    let watch = |duration| Watch { duration, health_patience: Duration::ZERO, ignored: &[], must_run: &[] };
     let deployed = match step.send().await {
         // Arcane's message names a container that died while it waited, but not why.
         Err(error) if seconds > 0 && blames_a_container(&error) => {

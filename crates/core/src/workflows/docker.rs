@@ -74,6 +74,17 @@ pub fn split_tag(reference: &str) -> (&str, &str) {
     reference.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((reference, ""))
 }
 
+/// An image reference as Docker lists it: without Docker Hub's name, and with a tag.
+pub fn familiar(reference: &str) -> String {
+    let on_hub = ["docker.io/", "index.docker.io/"].iter().find_map(|hub| reference.strip_prefix(hub));
+    let short = on_hub.unwrap_or(reference).trim_start_matches("library/");
+    if split_tag(short).1.is_empty() && !short.contains('@') {
+        format!("{short}:latest")
+    } else {
+        short.to_owned()
+    }
+}
+
 /// The exit code in a listed container's status, such as `Exited (137) 2 hours ago`.
 pub fn listed_exit_code(container: &Value) -> Option<i64> {
     container.text("status").split_once('(')?.1.split_once(')')?.0.parse().ok()

@@ -1,17 +1,18 @@
 //! `project.set_env` and `project.edit`: change a file's real text here, so that no secret passes
 //! through the assistant and every other byte stays.
 
-use arcane_secrets::{EditError, FileKind, Known};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use arcane_secrets::{Declared, EditError, FileKind, Known};
 use serde_json::{Value, json};
+use tokio::sync::OwnedMutexGuard;
 
 use crate::catalog::DROP_ANONYMOUS;
 use crate::json::{Json, plain};
-use crate::pipeline::Step;
+use crate::pipeline::{Step, lock};
 use crate::procedures::{ProjectFile, guards};
 use crate::{Error, Result};
-
-/// Two edits through this process never interleave their read and their write.
-static EDITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 pub(crate) async fn set_env(step: &Step) -> Result<Value> {
     let set = step.args.at("set").as_object().into_iter().flatten();
@@ -42,6 +43,7 @@ async fn change(
         guards::check(&step.prepare("project.up", project.clone()).await?).await?;
     }
 
+    let turn = turn_to_edit(step.arg("projectId")).await;
     let file = ProjectFile::find(step, path).await?;
     if file.is_secret {
         return Err(Error::refused(format!(
@@ -53,9 +55,15 @@ async fn change(
     let old = file.read(step).await?;
     let new = step.with_known(|known| edit(file.kind, &old, known));
     let new = new.map_err(|error| Error::refused(format!("{} was not changed: {error}", file.path)))?;
+    if file.kind == FileKind::Compose && uncovers_a_file(&old, &new) {
+        return Err(Error::refused(format!(
+            "{} was not changed: a file that it names as a secret or `env_file` would lose its mask.",
+            file.path
+        ))
+        .hint("`project.update` can replace the Compose file whole, after confirmation."));
+    }
     let diff = step.with_known(|known| file.kind.diff(&old, &new, known));
     if new != old {
-        let _turn = EDITING.lock().await;
         // Arcane has no version check for these files, so this narrows the window as far as it can be.
         if ProjectFile::find(step, path).await?.read(step).await? != old {
             return Err(Error::refused(format!(
@@ -66,6 +74,8 @@ async fn change(
         }
         file.save(step, &new).await?;
     }
+
+    drop(turn);
 
     let mut result =
         json!({"file": file.path, "diff": if new == old { "no change".to_owned() } else { diff }});
@@ -78,4 +88,28 @@ async fn change(
         Err(error) => return Err(error.context("The change is saved.").details(result)),
     }
     Ok(result)
+}
+
+/// Whether a file would stop being masked because the Compose file no longer says what it is.
+fn uncovers_a_file(old: &str, new: &str) -> bool {
+    let (Ok(old), Ok(new)) = (Declared::read(old), Declared::read(new)) else { return false };
+    let is_file = |value: &&String| value.contains(['.', '/']);
+    let by_its_name = |path: &&String| FileKind::of(path) == FileKind::Dotenv;
+    old.secrets.iter().filter(is_file).any(|path| !new.secrets.contains(path))
+        || old
+            .env_files
+            .iter()
+            .filter(is_file)
+            .any(|path| !by_its_name(&path) && !new.env_files.contains(path))
+}
+
+/// Edits of one project through this process take turns, so that parallel calls all succeed.
+async fn turn_to_edit(project: &str) -> OwnedMutexGuard<()> {
+    static QUEUES: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    let queue = {
+        let mut queues = lock(&QUEUES);
+        queues.retain(|_, queue| Arc::strong_count(queue) > 1);
+        Arc::clone(queues.entry(project.to_owned()).or_default())
+    };
+    queue.lock_owned().await
 }

@@ -7,5 +7,6 @@ pub(crate) mod diagnose;
 pub(crate) mod docker;
 pub(crate) mod edit;
 pub(crate) mod overview;
+mod tags;
 pub(crate) mod upgrade;
 mod verify;

@@ -8,11 +8,12 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
+use super::deploy;
+use super::docker::{self, familiar};
+use super::tags::{self, Tags};
 use super::verify::{Verdict, Watch, trouble};
-use super::{deploy, docker};
 use crate::catalog::DROP_ANONYMOUS;
 use crate::json::{Json, object};
-use crate::output::short_id;
 use crate::pipeline::{Running, Step};
 use crate::{Error, Fault, Result};
 
@@ -41,6 +42,8 @@ struct Upgrade<'s> {
     images: Vec<Pinned>,
     /// Containers that were failing before, and so cannot speak against the new version.
     already_failing: Vec<String>,
+    /// Services that were running, and so are no one-off jobs that may end.
+    were_running: Vec<String>,
     watch_time: Duration,
 }
 
@@ -49,6 +52,13 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
     let upgrade = Upgrade::note_what_runs(step).await?;
     let previous = object(json!({"previous": upgrade.previous()}));
     step.tell_early(previous.clone());
+    if let Some(other) = upgrade.moved_tags().await?.iter().find(|pinned| !pinned.is_chosen) {
+        return Err(Error::refused(format!(
+            "Refused: a newer {} is already on the host, and the deploy would bring it too.",
+            other.reference
+        ))
+        .hint(format!("Add {} to `services`.", other.services.join(", "))));
+    }
     step.insist();
     upgrade.prove_way_back().await.map_err(|error| {
         error.context("Refused: the old images could not be put back. Nothing was changed.")
@@ -83,44 +93,14 @@ impl<'s> Upgrade<'s> {
             .hint("Use `server.upgrade`."));
         }
 
-        let mut images: Vec<Pinned> = Vec::new();
-        for (service, container) in services.iter().zip(&containers) {
-            let Some(reference) = tag_in_use(service, container)? else { continue };
-            let (name, image_id) = (service.text("name"), container.text("imageId"));
-            let is_chosen = chosen.contains(&name);
-            match images.iter_mut().find(|pinned| pinned.reference == reference) {
-                Some(pinned) if pinned.image_id != image_id => {
-                    return Err(no_way_back(&format!(
-                        "{name} and {} run different images under one tag",
-                        pinned.services[0]
-                    )));
-                }
-                Some(pinned) => {
-                    pinned.is_chosen |= is_chosen;
-                    pinned.services.extend(
-                        (!pinned.services.iter().any(|known| known == name)).then(|| name.to_owned()),
-                    );
-                }
-                None => {
-                    let image = step.call("image.get", json!({"imageId": image_id})).await?;
-                    let digest =
-                        image.text("repoDigests.0").split_once('@').map(|(_, digest)| digest.to_owned());
-                    let (reference, image_id) = (reference.to_owned(), image_id.to_owned());
-                    images.push(Pinned {
-                        reference,
-                        services: vec![name.to_owned()],
-                        image_id,
-                        digest,
-                        is_chosen,
-                    });
-                }
-            }
-        }
+        let images = pin_images(step, &chosen, services.iter().copied().zip(&containers).collect()).await?;
         let failing = containers
             .iter()
             .filter(|container| trouble(container, container.text("state.startedAt")).is_some());
+        let running = containers.iter().filter(|container| container["state"]["status"] == "running");
         Ok(Self {
             step,
+            were_running: running.map(|container| container.text(docker::SERVICE_LABEL).to_owned()).collect(),
             folder: project.text("path").to_owned(),
             images,
             already_failing: failing.map(|container| container.text("id").to_owned()).collect(),
@@ -132,8 +112,9 @@ impl<'s> Upgrade<'s> {
     async fn prove_way_back(&self) -> Result<()> {
         let Some(pinned) = self.images.iter().find(|pinned| pinned.is_chosen) else { return Ok(()) };
         self.step.progress("Proving the way back");
-        let tagged = self.tagged_images().await?;
-        self.tag(&pinned.reference, tagged_as(&tagged, &pinned.reference).unwrap_or(&pinned.image_id)).await
+        let tagged = Tags::read(self.step).await?;
+        let image_id = tagged.image_of(&pinned.reference).unwrap_or(&pinned.image_id);
+        tags::point(self.step, &pinned.reference, image_id, &self.folder).await
     }
 
     async fn pull_deploy_verify(&self) -> Result<Value> {
@@ -197,7 +178,7 @@ impl<'s> Upgrade<'s> {
             }
             Ok(verdict) => (
                 json!({"rolledBack": "the old images are back, but THEY FAIL TOO", "failedAfterRollback": verdict.failures}),
-                " Restoring a volume backup may be needed.",
+                " The cause may be in the data, or in an edit of its files that had not been deployed before.",
             ),
             Err(error) => (
                 json!({"rolledBack": format!("NO, the rollback failed: {}", self.step.scrub(&error.cause()))}),
@@ -208,8 +189,12 @@ impl<'s> Upgrade<'s> {
     }
 
     async fn deploy_and_watch(&self, duration: Duration) -> Result<Verdict> {
-        let watch =
-            |duration, health_patience| Watch { duration, health_patience, ignored: &self.already_failing };
+        let watch = |duration, health_patience| Watch {
+            duration,
+            health_patience,
+            ignored: &self.already_failing,
+            must_run: &self.were_running,
+        };
         match self.deploy().await {
             // Arcane gave up over a container. If that one was failing before, the watch will tell.
             Err(error) if deploy::blames_a_container(&error) && !self.already_failing.is_empty() => {}
@@ -230,11 +215,11 @@ impl<'s> Upgrade<'s> {
     async fn check_images_match_tags(&self) -> Result<()> {
         let project =
             self.step.call("project.runtime", json!({"projectId": self.step.arg("projectId")})).await?;
-        let tagged = self.tagged_images().await?;
+        let tagged = Tags::read(self.step).await?;
         for service in docker::deployed_services(&project) {
             let pinned =
                 self.images.iter().find(|pinned| pinned.services.iter().any(|name| service["name"] == *name));
-            let Some(wanted) = pinned.and_then(|pinned| tagged_as(&tagged, &pinned.reference)) else {
+            let Some(wanted) = pinned.and_then(|pinned| tagged.image_of(&pinned.reference)) else {
                 continue;
             };
             let container =
@@ -263,50 +248,19 @@ impl<'s> Upgrade<'s> {
 
     /// The references whose tag no longer points at the image that ran.
     async fn moved_tags(&self) -> Result<Vec<&Pinned>> {
-        let tagged = self.tagged_images().await?;
+        let tagged = Tags::read(self.step).await?;
         Ok(self
             .images
             .iter()
-            .filter(|pinned| tagged_as(&tagged, &pinned.reference) != Some(&pinned.image_id))
+            .filter(|pinned| tagged.image_of(&pinned.reference) != Some(&pinned.image_id))
             .collect())
     }
 
     async fn restore_tags(&self) -> Result<()> {
         for pinned in self.moved_tags().await? {
-            self.tag(&pinned.reference, &pinned.image_id).await?;
+            tags::point(self.step, &pinned.reference, &pinned.image_id, &self.folder).await?;
         }
         Ok(())
-    }
-
-    /// Older servers have no tag route. There, building nothing on top of an image tags that same image.
-    async fn tag(&self, reference: &str, image_id: &str) -> Result<()> {
-        let step = self.step;
-        let (repository, tag) = docker::split_tag(reference);
-        let tag = if tag.is_empty() { "latest" } else { tag };
-        match step.call("image.tag", json!({"imageId": image_id, "repository": repository, "tag": tag})).await
-        {
-            // The route may be missing, be described without these parameters, or be unknown to a host that lags.
-            Err(error)
-                if error.is_denial()
-                    || matches!(error.fault(), Fault::NoRoute | Fault::BadCall)
-                    || error.status() == Some(501) =>
-            {
-                let build = json!({"contextDir": self.folder, "dockerfileInline": format!("FROM {image_id}\n"), "tags": [reference], "load": true});
-                step.call("image.build", build).await?
-            }
-            tagged => tagged?,
-        };
-        if step.is_rehearsal() || tagged_as(&self.tagged_images().await?, reference) == Some(image_id) {
-            return Ok(());
-        }
-        Err(Error::new(
-            Fault::Failed,
-            format!("{reference} does not point at image {} after tagging.", short_id(image_id)),
-        ))
-    }
-
-    async fn tagged_images(&self) -> Result<Vec<Value>> {
-        self.step.raw().all("image.list", json!({})).await
     }
 
     fn previous(&self) -> Value {
@@ -315,6 +269,37 @@ impl<'s> Upgrade<'s> {
             .map(|pinned| (pinned.services.join(","), pinned.digest.as_deref().unwrap_or(&pinned.image_id)))
             .collect()
     }
+}
+
+/// The image that runs under each of the project's tags, from its services and their containers.
+async fn pin_images(step: &Step, chosen: &[&str], services: Vec<(&Value, &Value)>) -> Result<Vec<Pinned>> {
+    let mut images: Vec<Pinned> = Vec::new();
+    for (service, container) in services {
+        let Some(reference) = tag_in_use(service, container)? else { continue };
+        let (name, image_id) = (service.text("name").to_owned(), container.text("imageId"));
+        let is_chosen = chosen.contains(&name.as_str());
+        match images.iter_mut().find(|pinned| pinned.reference == reference) {
+            Some(pinned) if pinned.image_id != image_id => {
+                return Err(no_way_back(&format!(
+                    "{name} and {} run different images under one tag",
+                    pinned.services[0]
+                )));
+            }
+            // Another replica of the same service.
+            Some(pinned) if pinned.services.contains(&name) => {}
+            Some(pinned) => {
+                pinned.is_chosen |= is_chosen;
+                pinned.services.push(name);
+            }
+            None => {
+                let image = step.call("image.get", json!({"imageId": image_id})).await?;
+                let digest = image.text("repoDigests.0").split_once('@').map(|(_, digest)| digest.to_owned());
+                let (reference, image_id) = (reference.to_owned(), image_id.to_owned());
+                images.push(Pinned { reference, services: vec![name], image_id, digest, is_chosen });
+            }
+        }
+    }
+    Ok(images)
 }
 
 /// The tag that a service follows. One that is pinned to a digest or built on the host has none.
@@ -342,27 +327,4 @@ fn no_way_back(reason: &str) -> Error {
     Error::refused(format!("Refused, for lack of a way back: {reason}.")).hint(
         "Change that first, or use `project.redeploy {projectId}`, which verifies but does not roll back.",
     )
-}
-
-/// The ID of the image that has this tag.
-fn tagged_as<'i>(images: &'i [Value], reference: &str) -> Option<&'i str> {
-    let reference = familiar(reference);
-    images
-        .iter()
-        .find(|image| image.texts("repoTags").iter().any(|tag| familiar(tag) == reference))
-        .map(|image| image.text("id"))
-}
-
-/// A reference as Docker lists it.
-fn familiar(reference: &str) -> String {
-    let short = reference
-        .trim_start_matches("index.")
-        .strip_prefix("docker.io/")
-        .unwrap_or(reference)
-        .trim_start_matches("library/");
-    if docker::split_tag(short).1.is_empty() && !short.contains('@') {
-        format!("{short}:latest")
-    } else {
-        short.to_owned()
-    }
 }

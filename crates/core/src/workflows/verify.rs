@@ -22,6 +22,8 @@ pub(super) struct Watch<'w> {
     pub health_patience: Duration,
     /// Containers whose state says nothing about this deploy.
     pub ignored: &'w [String],
+    /// Services for which even a clean exit is a failure.
+    pub must_run: &'w [String],
 }
 
 pub(super) struct Verdict {
@@ -52,7 +54,10 @@ impl Watch<'_> {
                 let first_start = first_starts
                     .entry(container.text("id").to_owned())
                     .or_insert(container.text("state.startedAt").to_owned());
+                let has_quit = container["state"]["status"] == "exited"
+                    && self.must_run.iter().any(|service| container.at(docker::SERVICE_LABEL) == service);
                 trouble(container, first_start)
+                    .or(has_quit.then(|| "ran before, and has now exited".to_owned()))
             };
             let troubled: Vec<(&Value, String)> =
                 containers.iter().filter_map(|container| Some((container, judge(container)?))).collect();

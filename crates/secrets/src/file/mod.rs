@@ -5,6 +5,7 @@
 
 mod comment;
 mod compose;
+mod declared;
 mod diff;
 mod dotenv;
 mod edit;
@@ -16,6 +17,7 @@ mod unit;
 mod yaml;
 
 pub(crate) use comment::mask_snippet;
+pub use declared::{Declared, dotenv_value};
 pub use error::{EditError, SyntaxError};
 pub use set_env::set_env;
 

@@ -1,11 +1,18 @@
 //! A project's file. Its compose file, override and `.env` have routes of their own, apart from the rest.
 
-use arcane_secrets::{FileKind, MASK};
+use arcane_secrets::{Declared, FileKind, MASK};
 use serde_json::{Value, json};
 
 use crate::json::Json;
 use crate::pipeline::Step;
 use crate::{Error, Result};
+
+/// The files that travel with a project, by their member in its create and update.
+pub(crate) const OWN_FILES: [(&str, FileKind); 3] = [
+    ("composeContent", FileKind::Compose),
+    ("overrideContent", FileKind::Compose),
+    ("envContent", FileKind::Dotenv),
+];
 
 #[derive(Debug)]
 pub(crate) struct ProjectFile {
@@ -42,15 +49,21 @@ impl ProjectFile {
         let member = own.into_iter().find(|(name, _)| *name == path).map(|(_, member)| member);
         let is_included =
             project.list("includeFiles").iter().any(|file| names(file.text("relativePath"), &path));
-        let is_env_file = crate::json::gather(&project, "services.env_file.path")
-            .iter()
-            .any(|file| names(file.text(""), &path));
+        let declared = declarations(&project);
+        let is_listed = |list: fn(&Declared) -> &[String]| {
+            declared.iter().flatten().flat_map(list).any(|file| names(file, &path))
+        };
+        let is_env_file = is_listed(|declared| &declared.env_files);
+        let kind = if is_env_file { FileKind::Dotenv } else { FileKind::of(&path) };
+        // While the compose file is broken, any file of no known kind may be one of its secrets.
+        let is_secret =
+            is_listed(|declared| &declared.secrets) || (declared.is_none() && kind == FileKind::Other);
         Ok(Self {
-            kind: if is_env_file { FileKind::Dotenv } else { FileKind::of(&path) },
+            kind,
             text: member.map(|member| project.text(member).to_owned()),
             member,
             is_loaded: member.is_some() || is_included || is_env_file,
-            is_secret: secret_files(&project).any(|file| names(file, &path)),
+            is_secret,
             path,
         })
     }
@@ -105,19 +118,9 @@ fn names(reference: &str, path: &str) -> bool {
     reference.strip_suffix(path).is_some_and(|front| front.is_empty() || front.ends_with('/'))
 }
 
-/// Every word in the top-level `secrets` sections, the paths of their files among them.
-fn secret_files(project: &Value) -> impl Iterator<Item = &str> {
+/// What the compose file, its override and its includes declare. Nothing if one of them does not parse.
+fn declarations(project: &Value) -> Option<Vec<Declared>> {
     let includes = project.list("includeFiles").iter().map(|file| file.text("content"));
-    let sections = [project.text("composeContent"), project.text("overrideContent")]
-        .into_iter()
-        .chain(includes)
-        .flat_map(|text| {
-            let mut lines =
-                text.trim_start_matches('\u{feff}').lines().skip_while(|line| !line.starts_with("secrets:"));
-            lines
-                .next()
-                .into_iter()
-                .chain(lines.take_while(|line| !line.starts_with(|c: char| c.is_alphabetic())))
-        });
-    sections.flat_map(|line| line.split(|c: char| c.is_whitespace() || "{},\"'".contains(c)))
+    let texts = [project.text("composeContent"), project.text("overrideContent")].into_iter().chain(includes);
+    texts.map(|text| Declared::read(text).ok()).collect()
 }

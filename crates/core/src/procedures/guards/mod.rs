@@ -11,7 +11,7 @@ pub(crate) use project::{compose_name, owns};
 use serde_json::json;
 
 use crate::catalog::Guard;
-use crate::json::Json;
+use crate::json::{Json, parse_boolean};
 use crate::pipeline::Step;
 use crate::version::Version;
 use crate::{Error, Fault, Result};
@@ -31,6 +31,7 @@ pub(crate) async fn check(step: &Step) -> Result<()> {
         Guard::ProjectDefinition => project::definition(step).await,
         Guard::ProjectNameIsUnshared => project::name_is_unshared(step).await,
         Guard::ProjectIsUp => project::is_up(step).await,
+        Guard::PruneNamesItsKinds => super::prune::check_kinds(step).await,
         Guard::VolumeExists => volume_exists(step).await,
         Guard::VolumeIsNew => {
             match step.raw().call("volume.get", json!({"volumeName": step.arg("name")})).await {
@@ -131,7 +132,7 @@ async fn updater_honours_targets(step: &Step) -> Result<()> {
 /// The scheduled prune is Arcane's own, which can delete every backup.
 async fn scheduled_prune_spares_volumes(step: &Step) -> Result<()> {
     let starts_it =
-        step.arg("jobId").contains("prune") || step.arg("scheduledPruneEnabled").eq_ignore_ascii_case("true");
+        step.arg("jobId").contains("prune") || parse_boolean(step.arg("scheduledPruneEnabled")) == Some(true);
     let mode = match step.args.get("pruneVolumeMode") {
         Some(given) => given.text("").to_owned(),
         None if starts_it => {

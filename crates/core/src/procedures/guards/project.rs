@@ -1,12 +1,13 @@
 //! The guards of a project's name and files.
 
-use arcane_secrets::FileKind;
+use arcane_secrets::{Declared, dotenv_value};
 use serde_json::{Value, json};
 
 use crate::json::{Json, gather};
 use crate::pipeline::Step;
+use crate::procedures::OWN_FILES;
 use crate::workflows::docker::{self, PROJECT_LABEL};
-use crate::{Error, Fault, Result};
+use crate::{Error, Result};
 
 /// Two projects with one Compose name share their containers and volumes.
 pub(super) async fn name_is_unshared(step: &Step) -> Result<()> {
@@ -40,26 +41,13 @@ pub(super) async fn name_is_unshared(step: &Step) -> Result<()> {
 
 /// Arcane saves a broken `.env` without complaint, and accepts a name that is taken.
 pub(super) async fn definition(step: &Step) -> Result<()> {
-    for (name, kind) in [
-        ("composeContent", FileKind::Compose),
-        ("overrideContent", FileKind::Compose),
-        ("envContent", FileKind::Dotenv),
-    ] {
+    for (name, kind) in OWN_FILES {
         let check = kind.check(step.arg(name));
         check.map_err(|error| {
             Error::bad_call(format!("`{name}` does not parse: {error}.")).hint("Nothing was saved.")
         })?;
     }
-    let given = ["projectName", "name"].map(|name| step.arg(name)).into_iter().find(|name| !name.is_empty());
-    let declared = [(step.arg("composeContent"), "name:"), (step.arg("envContent"), "COMPOSE_PROJECT_NAME=")];
-    let mut names: Vec<&str> =
-        declared.into_iter().filter_map(|(text, key)| top_level_value(text, key)).collect();
-    names.extend(given.filter(|_| step.arg("targetType") != "swarm_stack"));
-    for sync in step.args.list("items") {
-        names.extend(
-            [sync.text("projectName"), sync.text("syncName")].into_iter().find(|name| !name.is_empty()),
-        );
-    }
+    let names = new_names(step).await?;
     if names.is_empty() {
         return Ok(());
     }
@@ -74,7 +62,7 @@ pub(super) async fn definition(step: &Step) -> Result<()> {
         Err(error) if error.is_denial() => Default::default(),
         containers => containers?,
     };
-    for name in names.into_iter().map(compose_name) {
+    for name in names.iter().map(|name| compose_name(name)) {
         let is_own = own.iter().any(|project| compose_name(project.text("name")) == name);
         let is_theirs = |container: &&Value| {
             container.text(PROJECT_LABEL) == name && !own_containers.contains(&&container["id"])
@@ -98,11 +86,12 @@ pub(super) async fn definition(step: &Step) -> Result<()> {
 
 pub(super) async fn all_projects(step: &Step) -> Result<std::sync::Arc<Vec<Value>>> {
     let projects = step.whole_list("project.list", json!({"archived": "all"})).await;
-    projects.map_err(|error| match error.fault() {
-        Fault::Withheld | Fault::Permission => {
+    projects.map_err(|error| {
+        if error.is_denial() {
             error.context("The check for a shared project name cannot run.")
+        } else {
+            error
         }
-        _ => error,
     })
 }
 
@@ -121,13 +110,51 @@ pub(crate) fn compose_name(name: &str) -> String {
     kept.trim_start_matches(['_', '-']).to_owned()
 }
 
-/// The literal after `key` on the last line that starts with it.
-fn top_level_value<'t>(text: &'t str, key: &str) -> Option<&'t str> {
-    let lines =
-        text.trim_start_matches('\u{feff}').lines().map(|line| line.strip_prefix("export ").unwrap_or(line));
-    let value = lines.filter_map(|line| line.strip_prefix(key)).next_back()?;
-    let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
-    Some(value).filter(|value| !value.is_empty() && !value.contains('$'))
+/// Every name that the call would give a project: in its arguments, or anew in its files.
+async fn new_names(step: &Step) -> Result<Vec<String>> {
+    let mut stored = Value::Null;
+    if step.action.id() == "project.update"
+        && OWN_FILES.iter().any(|(member, _)| step.args.contains_key(*member))
+    {
+        stored = step.raw().call("project.compose", step.identifiers().into()).await?;
+    }
+    let before = declared_names(|member| stored.text(member));
+    let mut names = declared_names(|member| step.args.get(member).unwrap_or(stored.at(member)).text(""));
+    names.retain(|name| !before.contains(name));
+
+    // A Git sync names its project after itself unless told otherwise.
+    let of_syncs =
+        step.args.list("items").iter().map(|sync| [sync.text("projectName"), sync.text("syncName")]);
+    let given =
+        (step.arg("targetType") != "swarm_stack").then(|| [step.arg("projectName"), step.arg("name")]);
+    names.extend(
+        of_syncs
+            .chain(given)
+            .filter_map(|choices| choices.into_iter().find(|name| !name.is_empty()))
+            .map(str::to_owned),
+    );
+    Ok(names)
+}
+
+/// The project names in a set of files, with variables filled in from their `.env`.
+fn declared_names<'t>(text_of: impl Fn(&str) -> &'t str) -> Vec<String> {
+    let variable = |name: &str| dotenv_value(text_of("envContent"), name).filter(|value| !value.is_empty());
+    let in_compose = ["composeContent", "overrideContent"]
+        .into_iter()
+        .filter_map(|member| Declared::read(text_of(member)).ok()?.name);
+    let names = in_compose.chain(variable("COMPOSE_PROJECT_NAME").map(str::to_owned));
+    let fill_in = |name: String| {
+        let mut pieces = name.split('$');
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (reference, rest) =
+                piece.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or((piece, ""));
+            let (name, default) = reference.split_once('-').unwrap_or((reference, ""));
+            filled.extend([variable(name.trim_end_matches(':')).unwrap_or(default), rest]);
+        }
+        filled
+    };
+    names.map(fill_in).filter(|name| !name.is_empty()).collect()
 }
 
 /// Arcane restarts nothing, and reports success.

@@ -18,6 +18,7 @@ use crate::{Error, Result};
 /// A search keeps this much of the log to take context from. Of a larger log it reads a second time.
 const MAX_KEPT_BYTES: usize = 8 << 20;
 const MAX_PATTERN_BYTES: usize = 1 << 20;
+const MAX_LINE_CHARS: usize = 4_000;
 /// The longest run of lines whose repetition is folded.
 const MAX_FOLDED_RUN: usize = 4;
 
@@ -40,7 +41,8 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
 
     let mut newest = Newest::new(tail);
     let Some(pattern) = pattern else {
-        let ending = sources.read(&Query { tail: Some(tail), since }, |line| newest.offer(line)).await?;
+        let ending =
+            sources.read(&Query { tail: Some(tail), since }, |line| newest.offer(line.cut(None))).await?;
         return Ok(present(&[newest.into_sorted()], json!({}), ending.note));
     };
 
@@ -48,7 +50,9 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
     let width = step.args.number("context").unsigned_abs() as usize;
     let (mut matches, mut kept_bytes, mut kept) = (0, 0, (width > 0).then(Vec::new));
     let search = |line: Line| {
-        if pattern.is_match(&line.text) {
+        let is_match = pattern.is_match(&line.text);
+        let line = line.cut(Some(&pattern));
+        if is_match {
             matches += 1;
             newest.offer(line.clone());
         }
@@ -69,7 +73,11 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
         match kept {
             Some(kept) => kept.into_iter().for_each(|line| context.offer(line)),
             None => {
-                ending.note = sources.read(&query, |line| context.offer(line)).await?.note.or(ending.note)
+                ending.note = sources
+                    .read(&query, |line| context.offer(line.cut(Some(&pattern))))
+                    .await?
+                    .note
+                    .or(ending.note)
             }
         }
         passages = context.into_passages();
@@ -79,6 +87,20 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
         json!({"matches": matches, "linesSearched": ending.count, "hint": more}),
         ending.note,
     ))
+}
+
+impl Line {
+    /// A very long line is cut: from its start, or from its match if that lies further on.
+    fn cut(mut self, pattern: Option<&Regex>) -> Self {
+        if self.text.len() > MAX_LINE_CHARS {
+            let far_match = pattern
+                .and_then(|pattern| pattern.find(&self.text))
+                .filter(|found| found.end() > MAX_LINE_CHARS);
+            let from_match = far_match.map(|found| format!("…{}", &self.text[found.start()..]));
+            self.text = crate::output::shorten(from_match.as_deref().unwrap_or(&self.text), MAX_LINE_CHARS);
+        }
+        self
+    }
 }
 
 fn pattern(text: &str) -> Result<Option<Regex>> {
@@ -123,7 +145,7 @@ fn present(passages: &[Vec<Line>], mut result: Value, note: Option<String>) -> V
     let rendered: Vec<String> =
         passages.iter().map(|passage| folded(passage, format)).collect::<Vec<_>>().join(&"--".to_owned());
     result["date"] = shared_date.map(|date| format!("{date} UTC")).into();
-    result["note"] = note.or(rendered.is_empty().then(|| "Arcane sent no lines.".to_owned())).into();
+    result["note"] = note.into();
     result["lines"] = rendered.into();
     result
 }
@@ -177,6 +199,12 @@ mod tests {
             "00:00:08 end",
         ];
         assert_eq!(present(&[lines], json!({}), None).texts("lines"), expected);
+    }
+
+    #[test]
+    fn a_long_line_is_cut_where_its_match_is() {
+        let cut = line(0, &format!("{}needle", "x".repeat(9_000))).cut(pattern("NEEDLE").unwrap().as_ref());
+        assert_eq!(cut.text, "…needle");
     }
 
     #[test]

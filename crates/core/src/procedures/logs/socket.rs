@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Line;
 use crate::client::failure::reported;
-use crate::output::{shorten, without_escapes};
+use crate::output::without_escapes;
 use crate::pipeline::Step;
 use crate::{Error, Fault, Result};
 
@@ -24,7 +24,6 @@ const SILENCE_AFTER_FULL_BATCH: Duration = Duration::from_millis(900);
 const SILENCE_AFTER_LAST_BATCH: Duration = Duration::from_millis(500);
 /// Until then a pause is only a pause, unless it lasts this long.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-const MAX_LINE_CHARS: usize = 4_000;
 
 pub(super) struct Query {
     /// Without it, the whole log.
@@ -102,10 +101,17 @@ pub(super) async fn read(
             count += 1;
             last_sequence = last_sequence.max(entry.seq);
             has_newest |= time >= newest;
-            let text = without_escapes(without_swarm_labels(&entry.message));
+            let (task, message) = split_swarm_labels(&entry.message);
+            let text = without_escapes(message);
             let scrubbed = scrubbers[usize::from(is_stderr)].as_mut().map(|scrubber| scrubber.line(&text));
-            let text = shorten(scrubbed.as_deref().unwrap_or(&text), MAX_LINE_CHARS);
-            take(Line { time, sequence: entry.seq, is_stderr, source: source.to_owned(), text });
+            let text = scrubbed.as_deref().unwrap_or(&text).to_owned();
+            take(Line {
+                time,
+                sequence: entry.seq,
+                is_stderr,
+                source: task.unwrap_or(source).to_owned(),
+                text,
+            });
         }
     };
     let lost = usize::try_from(last_sequence).unwrap_or(0).saturating_sub(count);
@@ -178,10 +184,11 @@ fn distinct(since: Option<Timestamp>) -> String {
     format!("{}.{nanoseconds:09}", since.map_or(1, |since| since.as_second().max(1)))
 }
 
-fn without_swarm_labels(message: &str) -> &str {
-    if message.starts_with("com.docker.swarm.") {
-        message.split_once(' ').map_or("", |(_, text)| text)
-    } else {
-        message
+/// A swarm service's line begins with labels, of which the start of the task's ID is worth keeping.
+fn split_swarm_labels(message: &str) -> (Option<&str>, &str) {
+    if !message.starts_with("com.docker.swarm.") {
+        return (None, message);
     }
+    let (labels, text) = message.split_once(' ').unwrap_or((message, ""));
+    (labels.split_once("task.id=").and_then(|(_, id)| id.get(..6)), text)
 }

@@ -35,10 +35,9 @@ impl Sources {
         let reads =
             self.0.iter().map(|(step, name)| socket::read(step, name, query, |line| lock(&take)(line)));
         let endings = try_join_all(reads).await?;
-        Ok(Ending {
-            count: endings.iter().map(|ending| ending.count).sum(),
-            note: endings.into_iter().find_map(|ending| ending.note),
-        })
+        let count = endings.iter().map(|ending| ending.count).sum();
+        let note = endings.into_iter().find_map(|ending| ending.note);
+        Ok(Ending { count, note: note.or((count == 0).then(|| "Arcane sent no lines.".to_owned())) })
     }
 }
 

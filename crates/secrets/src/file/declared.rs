@@ -1,0 +1,82 @@
+//! A few facts that a project's files declare, read with the same parsers as the masks.
+
+use std::collections::HashSet;
+
+use super::SyntaxError;
+use super::dotenv::{self, Statement};
+use super::yaml::{Node, NodeId, Yaml};
+
+/// What a Compose file says of its project, as written and without interpolation.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Declared {
+    pub name: Option<String>,
+    /// Every value under a `secrets` key, the paths of the secret files among them.
+    pub secrets: Vec<String>,
+    /// Every value under an `env_file` key.
+    pub env_files: Vec<String>,
+}
+
+impl Declared {
+    pub fn read(compose: &str) -> Result<Self, SyntaxError> {
+        let yaml = Yaml::parse(compose)?;
+        let below = |key: &str, holders: &mut dyn Iterator<Item = NodeId>| {
+            scalars(&yaml, holders.flat_map(|holder| members(&yaml, holder, key)).collect())
+        };
+        Ok(Self {
+            name: below("name", &mut yaml.roots.iter().copied()).pop(),
+            secrets: below("secrets", &mut (0..yaml.nodes.len())),
+            env_files: below("env_file", &mut (0..yaml.nodes.len())),
+        })
+    }
+}
+
+/// The last value that `.env` text gives a variable, without its quotes.
+pub fn dotenv_value<'t>(text: &'t str, name: &str) -> Option<&'t str> {
+    let value = dotenv::parse(text).ok()?.into_iter().rev().find_map(|statement| match statement {
+        Statement::Variable(variable) if variable.name == name => variable.value,
+        _ => None,
+    })?;
+    Some(value.written.trim_matches(|c| Some(c) == value.quote))
+}
+
+fn members<'y>(yaml: &'y Yaml, holder: NodeId, key: &'y str) -> impl Iterator<Item = NodeId> {
+    let pairs = match &yaml.nodes[holder] {
+        Node::Mapping(pairs) => pairs.as_slice(),
+        _ => &[],
+    };
+    let has_key =
+        move |pair: &&[NodeId]| matches!(&yaml.nodes[pair[0]], Node::Scalar(name) if name.value == key);
+    pairs.chunks_exact(2).filter(has_key).map(|pair| pair[1])
+}
+
+/// The values at and below some nodes, through aliases too.
+fn scalars(yaml: &Yaml, mut pending: Vec<NodeId>) -> Vec<String> {
+    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    while let Some(node) = pending.pop() {
+        match &yaml.nodes[node] {
+            _ if !seen.insert(node) => {}
+            Node::Scalar(scalar) => found.push(scalar.value.clone()),
+            Node::Sequence(items) => pending.extend(items),
+            Node::Mapping(pairs) => pending.extend(pairs.iter().skip(1).step_by(2)),
+            Node::Alias(target) => pending.push(*target),
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn declarations_are_found_however_they_are_written() {
+        let compose = "\u{feff}\"name\": 'blog' # x\r\nx: &key {file: ./pw.txt}\r\n\"secrets\": {db: *key}\r\nservices: {a: {name: no, env_file: [a.conf]}}\r\n";
+        let expected = Declared {
+            name: Some("blog".into()),
+            secrets: vec!["./pw.txt".into()],
+            env_files: vec!["a.conf".into()],
+        };
+        assert_eq!(Declared::read(compose).unwrap(), expected);
+        assert_eq!(dotenv_value("N=old\nexport N = \"blog\" # why\r\n", "N"), Some("blog"));
+    }
+}
