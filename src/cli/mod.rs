@@ -72,9 +72,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<ExitCode> {
-    let matches = command().get_matches();
-    let subcommand = Cli::from_arg_matches(&matches)?.command;
-    let source = source(&matches);
+    // A client starts the server with no arguments, and building the parser would be a third of that start.
+    let matches = (std::env::args_os().len() > 1).then(|| command().get_matches());
+    let subcommand = matches.as_ref().map(Cli::from_arg_matches).transpose()?.and_then(|cli| cli.command);
+    let source = source(matches.as_ref());
     let mut settings = Settings::read(&source)?;
     if subcommand.is_some() && std::io::stderr().is_terminal() && source.given(&AUDIT_LOG).is_none() {
         settings.core.audit_log = false;
@@ -173,11 +174,12 @@ fn command() -> clap::Command {
     Cli::command().args(flags)
 }
 
-fn source(matches: &ArgMatches) -> Source {
+fn source(matches: Option<&ArgMatches>) -> Source {
     let settings =
         GROUPS.iter().flat_map(|(_, settings)| *settings).filter(|setting| setting.flag != Flag::Never);
-    let flags = settings
-        .filter_map(|setting| Some((setting.variable, matches.get_one::<String>(setting.variable)?.clone())));
+    let flags = settings.filter_map(|setting| {
+        Some((setting.variable, matches?.get_one::<String>(setting.variable)?.clone()))
+    });
     let variables = std::env::vars_os()
         .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
     Source::new(flags.collect(), variables)

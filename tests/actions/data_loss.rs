@@ -322,3 +322,29 @@ async fn a_yes_to_a_prune_covers_only_the_volumes_of_its_own_question() {
     });
     assert_eq!(client.act("volume.prune", json!({"all": true})).await.value()["deleted"], json!(["v0"]));
 }
+
+#[tokio::test]
+async fn an_anonymous_volume_that_the_compose_file_adopts_is_deployed_with_and_not_pruned() {
+    let (demo, client) = connected(&[]).await;
+    client
+        .confirm(
+            "container.exec",
+            json!({"containerId": "blog-worker-1", "command": "echo mine > /scratch/only"}),
+        )
+        .await
+        .value();
+    let up = json!({"projectId": "blog", "verifySeconds": 0});
+    let name = client.act("project.up", up.clone()).await.0["structuredContent"]["volumes"][0]["volume"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let adopted = format!(
+        "services:\n  worker:\n    image: worker:2.4\n    volumes: [kept:/scratch]\nvolumes:\n  kept: {{external: true, name: \"{name}\"}}\n"
+    );
+    demo.write_project_file("blog", "compose.yaml", &adopted);
+
+    client.act("project.up", up).await.value();
+    client.confirm("project.down", json!({"projectId": "blog"})).await.value();
+    client.confirm("volume.prune", json!({})).await.value();
+    assert_eq!(demo.volume_file(&name, "only").unwrap(), "mine\n");
+}

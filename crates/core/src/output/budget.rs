@@ -7,6 +7,10 @@ use crate::json::{Json, Object};
 
 /// Cuts `value` to at most `max_chars`, and says how to get the rest. `start` is where its list began.
 pub(crate) fn fit(value: &mut Object, max_chars: usize, start: usize) {
+    // Items far beyond the budget are not even measured. Enough stay for a cut, which writes the note.
+    if let Some(items) = value.get_mut("items").and_then(Value::as_array_mut) {
+        items.truncate(count_to_reach(items.iter().map(size_as_json), max_chars) + 1);
+    }
     // Markdown indents and escapes, but never grows to several times the JSON.
     if size_as_json(value) <= max_chars / 4 {
         return;
@@ -55,7 +59,7 @@ fn cut(value: &mut Value, excess: usize, path: &mut Vec<String>) -> Option<Kept>
             if !keeps_end {
                 sizes.reverse();
             }
-            let dropped = count_to_free(&sizes, excess).min(items.len() - 1);
+            let dropped = count_to_reach(sizes, excess).min(items.len() - 1);
             if keeps_end {
                 drop(items.drain(..dropped))
             } else {
@@ -91,7 +95,7 @@ fn cut(value: &mut Value, excess: usize, path: &mut Vec<String>) -> Option<Kept>
                     .rev()
                     .map(|(name, member)| size_as_json(member) + size_as_json(name) + 1)
                     .collect();
-                let kept = object.len() - count_to_free(&sizes, excess);
+                let kept = object.len() - count_to_reach(sizes, excess);
                 *object = std::mem::take(object).into_iter().take(kept).collect();
             }
             Some(Kept::Members)
@@ -100,14 +104,10 @@ fn cut(value: &mut Value, excess: usize, path: &mut Vec<String>) -> Option<Kept>
     }
 }
 
-/// How many of `sizes`, from the first on, add up to `excess`.
-fn count_to_free(sizes: &[usize], excess: usize) -> usize {
-    let mut freed = 0;
-    let is_enough = |size: &usize| {
-        freed += size + 1;
-        freed >= excess
-    };
-    sizes.iter().position(is_enough).map_or(sizes.len(), |last| last + 1)
+/// How many of `sizes`, from the first on, add up to `total`. All of them if they fall short.
+fn count_to_reach(sizes: impl IntoIterator<Item = usize>, total: usize) -> usize {
+    let sums_before = sizes.into_iter().scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size + 1)));
+    sums_before.take_while(|sum| *sum < total).count()
 }
 
 fn note(path: &str, kept: Kept, start: usize) -> String {

@@ -220,7 +220,12 @@ impl Job {
             _ => View::Masked,
         };
         let is_summary = !purpose.is_view() && !common.shape.full && common.shape.fields.is_empty();
-        let step = Step { is_summary, ..Step::first(Arc::clone(self), action, given.clone(), view) };
+        let item_paths = if is_summary && action.entry().lean {
+            crate::output::row_paths(action.entry())
+        } else {
+            Vec::new()
+        };
+        let step = Step { item_paths, ..Step::first(Arc::clone(self), action, given.clone(), view) };
         lock(&self.record).set_subject(&step.action, &step.args);
         step.check_identifiers()?;
         Ok((step, given))

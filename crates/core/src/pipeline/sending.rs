@@ -42,11 +42,11 @@ impl Step {
 
     /// The request to send, or nothing if safe mode has noted it instead.
     fn request(&self, files: Vec<Attachment>) -> Result<Option<Request>> {
-        let mut request =
-            Request { patience: self.patience, ..requests::build(&self.action, &self.args, files)? };
-        if self.is_summary && self.action.entry().lean {
-            request.item_paths = crate::output::row_paths(self.action.entry());
-        }
+        let request = Request {
+            patience: self.patience,
+            item_paths: self.item_paths.clone(),
+            ..requests::build(&self.action, &self.args, files)?
+        };
         if request.writes && self.is_rehearsal() {
             let preview = self.with_known(|known| requests::preview(&self.action, &request, known));
             lock(&self.job.plan).push(preview);

@@ -24,8 +24,8 @@ pub(crate) struct Step {
     pub host: String,
     pub(super) view: View,
     pub(super) patience: Option<Duration>,
-    /// Its result goes straight into summary rows.
-    pub(super) is_summary: bool,
+    /// If any, all that is wanted of each item in the reply.
+    pub(super) item_paths: Vec<String>,
 }
 
 /// What a step's results show of secrets.
@@ -45,7 +45,7 @@ impl Step {
         if action.signature().is_on_host() {
             host = plain(args.entry(HOST).or_insert(host.into()));
         }
-        Self { job, action, args, host, view, patience: None, is_summary: false }
+        Self { job, action, args, host, view, patience: None, item_paths: Vec::new() }
     }
 
     /// Runs another action on this step's host. The policy, the guards, masking and the audit log all apply.
@@ -70,6 +70,14 @@ impl Step {
     pub async fn all(&self, id: &str, mut args: Value) -> Result<Vec<Value>> {
         args["limit"] = (-1).into();
         self.call(id, args).await.map(into_items)
+    }
+
+    /// Every item of a list, unmasked, with only these paths: far less to parse and to hold.
+    pub async fn all_reduced_to(&self, paths: &[&str], id: &str) -> Result<Vec<Value>> {
+        let mut step = self.raw().prepare(id, json!({"limit": -1})).await?;
+        step.item_paths = paths.iter().map(|path| (*path).to_owned()).collect();
+        lock(&self.job.record).add_step(id);
+        step.perform().await.map(into_items)
     }
 
     /// Every item of a list, unmasked, asked for at most once before the job's first write.
@@ -126,7 +134,7 @@ impl Step {
             host,
             view: self.view,
             patience: self.patience,
-            is_summary: false,
+            item_paths: Vec::new(),
         }
     }
 

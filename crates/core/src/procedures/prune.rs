@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::json::{Json, into_items};
@@ -101,7 +102,7 @@ pub(super) async fn sizes(step: &Step) -> Option<HashMap<String, i64>> {
 async fn doomed(step: &Step, all: bool) -> Result<Vec<String>> {
     step.permitted("volume.delete").await?;
     // The user may have taken long to answer, so the list of the preview is not reused.
-    let mut names = select(&step.raw().all("volume.list", json!({})).await?, all);
+    let mut names = select(step, &step.raw().all("volume.list", json!({})).await?, all).await?;
     // A yes is to this call's own question. A `confirm` is to the last refusal.
     let previews = lock(&step.account().previews.0);
     let last =
@@ -113,16 +114,24 @@ async fn doomed(step: &Step, all: bool) -> Result<Vec<String>> {
 }
 
 pub(super) async fn unused(step: &Step, all: bool) -> Result<Vec<String>> {
-    Ok(select(&step.whole_list("volume.list", json!({})).await?, all))
+    select(step, &step.whole_list("volume.list", json!({})).await?, all).await
 }
 
 /// Like Docker's own prune, this leaves the volumes of other drivers, whose data may lie elsewhere.
-fn select(volumes: &[Value], all: bool) -> Vec<String> {
+async fn select(step: &Step, volumes: &[Value], all: bool) -> Result<Vec<String>> {
     let is_free = |volume: &&Value| {
         volume["inUse"] == false && volume["driver"] == "local" && !docker::is_arcanes_volume(volume)
     };
     let free = volumes.iter().filter(is_free).filter(|volume| all || docker::is_anonymous(volume));
-    free.map(|volume| volume.text("name").to_owned()).collect()
+    let mut names: Vec<String> = free.map(|volume| volume.text("name").to_owned()).collect();
+    if !all && !names.is_empty() {
+        // A volume that a project's files name is anonymous no longer.
+        let projects = step.whole_list("project.list", json!({"archived": "all"})).await?;
+        let text =
+            join_all(projects.iter().map(|project| docker::project_text(step, project))).await.concat();
+        names.retain(|name| !text.contains(name));
+    }
+    Ok(names)
 }
 
 async fn delete(step: &Step, names: Vec<String>) -> Result<Value> {

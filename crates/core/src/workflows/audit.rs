@@ -121,7 +121,7 @@ fn of_container(listed: &Value, inspected: &Value) -> Vec<Finding> {
     let image = inspected.text("image");
     let is_running = listed["state"] == "running";
     // Swarm restarts its tasks itself.
-    let is_task = listed["labels"].get("com.docker.swarm.task.id").is_some();
+    let is_task = !listed.text(docker::TASK_LABEL).is_empty();
     let has_health_check = inspected["state"]["health"].is_object();
     let is_pinned =
         image.contains("sha256:") || docker::split_tag(image).1.contains(|c: char| c.is_ascii_digit());

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 pub const PROJECT_LABEL: &str = "labels.com.docker.compose.project";
 pub const SERVICE_LABEL: &str = "labels.com.docker.compose.service";
+pub const TASK_LABEL: &str = "labels.com.docker.swarm.task.id";
 /// Where Arcane keeps volume backups unless it is told otherwise.
 pub const BACKUP_VOLUME: &str = "arcane-backups";
 
@@ -36,6 +37,14 @@ pub fn chosen_services<'v>(step: &'v Step, project: &'v Value) -> Result<Vec<&'v
             .hint(format!("It has: {}.", all.join(", ")))),
         None => Ok(if chosen.is_empty() { all } else { chosen }),
     }
+}
+
+/// The text of a project's compose file, override, includes and `.env`, in which to look for a volume's name.
+pub async fn project_text(step: &Step, project: &Value) -> String {
+    let files =
+        step.raw().call("project.compose", json!({"projectId": project["id"]})).await.unwrap_or_default();
+    let own = ["composeContent", "overrideContent", "envContent"].map(|member| files.text(member));
+    own.into_iter().chain(files.list("includeFiles").iter().map(|file| file.text("content"))).collect()
 }
 
 /// The name of a listed or an inspected container.

@@ -61,7 +61,8 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
 async fn survey(step: Step) -> Result<Survey> {
     // Only names and states are passed on. A dead daemon fails this list, although Arcane calls the host online.
     let step = &step.raw();
-    let containers = step.all("container.list", json!({})).await?;
+    let wanted = ["id", "names", "state", "status", docker::TASK_LABEL];
+    let containers = step.all_reduced_to(&wanted, "container.list").await?;
     let (restarts, projects, images) = tokio::join!(
         restarts(step, &containers),
         step.all("project.list", json!({})),
@@ -101,7 +102,7 @@ fn unreachable_host(host: &Host, error: &Error) -> Survey {
 fn container_problem(container: &Value) -> Option<Problem> {
     let code = docker::listed_exit_code(container).unwrap_or(0);
     // Swarm keeps the containers of replaced tasks as history.
-    let is_past_task = container["labels"].get("com.docker.swarm.task.id").is_some();
+    let is_past_task = !container.text(docker::TASK_LABEL).is_empty();
     let (severity, what) = match container.text("state") {
         "restarting" => {
             (Severity::CrashLoop, format!("is in a crash loop: Docker is restarting it after exit {code}"))

@@ -104,7 +104,7 @@ async fn require_version(step: &Step, fixed: Version, bug: &str, hint: &str) -> 
         return Ok(());
     }
     let Version(major, minor, patch) = fixed;
-    let host = if reported.is_empty() { "an unknown version" } else { &reported };
+    let host = if Version::at_least(&reported).is_some() { &reported } else { "an unknown version" };
     Err(Error::refused(format!(
         "Refused: before Arcane {major}.{minor}.{patch}, {bug}, and this host runs {host}."
     ))

@@ -19,7 +19,7 @@ pub(super) async fn container(step: &Step) -> Result<()> {
         return Ok(());
     }
     let container = step.raw().call("container.get", json!({"containerId": step.arg("containerId")})).await?;
-    refuse_if_data_is_left(step, [&container]).await
+    refuse_if_data_is_left(step, [&container], None).await
 }
 
 /// Which services a deploy recreates cannot be known beforehand, so all of them count.
@@ -33,7 +33,12 @@ pub(super) async fn project(step: &Step) -> Result<()> {
         return Ok(());
     };
     let containers = docker::containers(step).await?;
-    refuse_if_data_is_left(step, containers.iter().filter(|container| owns(project, container))).await
+    refuse_if_data_is_left(
+        step,
+        containers.iter().filter(|container| owns(project, container)),
+        Some(project),
+    )
+    .await
 }
 
 pub(super) async fn updater(step: &Step) -> Result<()> {
@@ -56,18 +61,24 @@ pub(super) async fn updater(step: &Step) -> Result<()> {
         // With a project or an image as its target, the updater looks for a new version afresh.
         _ => step.args.flag("forceUpdate") || !targets.is_empty() || is_outdated(container),
     };
-    refuse_if_data_is_left(step, containers.iter().filter(is_taken)).await
+    refuse_if_data_is_left(step, containers.iter().filter(is_taken), None).await
 }
 
 async fn refuse_if_data_is_left<'c>(
     step: &Step,
     containers: impl IntoIterator<Item = &'c Value>,
+    project: Option<&Value>,
 ) -> Result<()> {
     let mounts = containers
         .into_iter()
         .flat_map(|container| container.list("mounts").iter().map(move |mount| (container, mount)));
-    let anonymous: Vec<(&Value, &Value)> =
+    let mut anonymous: Vec<(&Value, &Value)> =
         mounts.filter(|(_, mount)| docker::is_generated_name(mount.text("name"))).collect();
+    if let Some(project) = project.filter(|_| !anonymous.is_empty()) {
+        // A volume that the project's files name is mounted again.
+        let text = docker::project_text(step, project).await;
+        anonymous.retain(|(_, mount)| !text.contains(mount.text("name")));
+    }
     if anonymous.is_empty() {
         return Ok(());
     }
@@ -82,6 +93,6 @@ async fn refuse_if_data_is_left<'c>(
     }
     Err(Error::refused("Refused: a recreated container would get an empty anonymous volume in place of one that holds data.")
         .details(json!({"volumes": at_risk}))
-        .hint("To keep the data, mount that volume in the Compose file as an external one with that `name`, and then deploy with \
-               `dropAnonymousVolumes`. If it is only a cache, just pass that."))
+        .hint("To keep the data, declare that volume in the Compose file as external with that `name`, mount it there, and then \
+               deploy. If it is only a cache, pass `dropAnonymousVolumes`."))
 }
