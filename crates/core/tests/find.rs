@@ -51,6 +51,9 @@ fn the_form_of_a_query_chooses_among_siblings() {
         ("delete the swarm stack", "swarm_stack.delete"),
         ("shut the wiki container down", "container.stop"),
         ("restart the keycloak container", "container.restart"),
+        ("delete the unused network", "network.delete"),
+        ("delete the unused networks", "network.prune"),
+        ("show the activity", "activity.get"),
         ("delete redis:7", "image.delete"),
         ("read app.ini in the volume", "volume.read_file"),
         ("read compose.yaml", "project.compose"),
@@ -60,6 +63,20 @@ fn the_form_of_a_query_chooses_among_siblings() {
     ] {
         assert_eq!(find::rank(&catalog, query).next().map(|action| action.id()), Some(id), "{query}");
     }
+}
+
+#[test]
+fn every_action_is_first_for_its_summary_and_for_the_words_of_its_id() {
+    let catalog = Catalog::built_in(Generation::V3);
+    let mut queries = String::new();
+    for action in catalog.actions() {
+        let [domain, verb] = [action.domain(), action.verb()].map(|half| half.replace('_', " "));
+        for query in [format!("{domain} {verb}"), format!("{verb} {domain}"), action.entry().summary.clone()]
+        {
+            queries += &format!("{query}\t{}\n", action.id());
+        }
+    }
+    assert_eq!(ranks(&queries).into_iter().max(), Some(1));
 }
 
 #[test]

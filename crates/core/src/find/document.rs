@@ -1,28 +1,29 @@
 //! What find knows of one action, and how well that kind of action fits a query.
 
 use std::collections::HashSet;
+use std::slice::from_ref;
 
 use super::query::{Intent, Number, Query};
-use super::words::VOCABULARY;
+use super::words::{VOCABULARY, words};
 use crate::catalog::{Action, Effect, table};
 
 // Factors on an action's score.
-const EVERYDAY: f32 = 1.1;
+const EVERYDAY: f32 = 1.06;
 /// The query leads with the term that the action's verb, summary or one of its phrases leads with.
-const SAME_LEAD: f32 = 1.22;
-/// The query says all that the ID says, and no more.
-const SAME_AS_ID: f32 = 1.2;
-/// The query is a phrase of three or more terms, as Docker's longer commands are.
-const SAME_AS_PHRASE: f32 = 1.15;
-const LIST_FOR_MANY: f32 = 1.27;
-const LIST_FOR_ONE: f32 = 0.9;
-/// A write for a question, or a read for an order to change something.
-const WRONG_EFFECT: f32 = 0.72;
-const UNASKED_DOMAIN: f32 = 0.8;
-const UNASKED_SPECIALIST_DOMAIN: f32 = 0.64;
-/// For each term of the action's verb that the query lacks, such as "all" or "file".
-const UNASKED_TERM: f32 = 0.89;
-const UNASKED_OBJECT: f32 = 0.74;
+const SAME_LEAD: f32 = 1.14;
+/// The query is the ID, with either half first, or the summary, word for word.
+const QUOTED: f32 = 1.9;
+const LIST_FOR_MANY: f32 = 1.22;
+const LIST_FOR_ONE: f32 = 0.93;
+const BULK_FOR_ONE: f32 = 0.5;
+const SINGLE_FOR_MANY: f32 = 0.76;
+const WRITE_FOR_QUESTION: f32 = 0.76;
+const READ_FOR_ORDER: f32 = 0.66;
+const UNASKED_DOMAIN: f32 = 0.76;
+const UNASKED_SPECIALIST_DOMAIN: f32 = 0.67;
+/// For each further term of the action's ID that the query lacks, such as "all" or "file".
+const UNASKED_TERM: f32 = 0.88;
+const UNASKED_OBJECT: f32 = 0.76;
 
 #[derive(Debug)]
 pub(super) struct Document {
@@ -32,7 +33,9 @@ pub(super) struct Document {
     pub phrases: Vec<Vec<String>>,
     pub domain_phrases: Vec<Vec<String>>,
     leads: HashSet<String>,
+    quotes: [Vec<String>; 3],
     is_read: bool,
+    is_bulk: bool,
     is_everyday: bool,
     is_specialist: bool,
 }
@@ -46,14 +49,17 @@ impl Document {
             .map(|list| list.split(',').map(&mut read).filter(|terms| !terms.is_empty()).collect());
         let [domain, verb, summary] = [action.domain(), action.verb(), entry.summary.as_str()].map(read);
         let leads = phrases.iter().chain([&verb, &summary]).filter_map(|terms| terms.first());
+        let (first, second) = (words(action.domain()), words(action.verb()));
         Self {
             leads: leads.cloned().collect(),
+            quotes: [[&first[..], &second].concat(), [second, first].concat(), words(&entry.summary)],
             domain,
             verb,
             summary,
             phrases,
             domain_phrases,
             is_read: action.effect() == Effect::Read,
+            is_bulk: VOCABULARY.bulk.contains(action.id()),
             is_everyday: VOCABULARY.common.contains(action.id()),
             is_specialist: VOCABULARY.specialist.contains(action.domain()),
         }
@@ -62,29 +68,39 @@ impl Document {
     /// The factor by which the form of the query speaks for or against this action.
     pub fn fit(&self, query: &Query) -> f32 {
         let is_list = self.summary.first().is_some_and(|term| term == "list");
-        let wrong_intent = if self.is_read { Intent::Write } else { Intent::Read };
         // A question asks for "get" or "list" without saying so.
         let is_asked = |term: &String| query.meanings.contains(term) || term == "get" || term == "list";
-        let id = || self.domain.iter().chain(&self.verb);
-        let is_id = id().all(is_asked) && query.telling.iter().all(|term| id().any(|own| own == term));
-        let is_phrase = self.phrases.iter().any(|phrase| phrase.len() >= 3 && query.terms.keys().eq(phrase));
         let signs = [
-            (is_id, SAME_AS_ID),
-            (is_phrase, SAME_AS_PHRASE),
+            (self.quotes.contains(&query.typed), QUOTED),
             (self.is_everyday, EVERYDAY),
             (self.shares_lead(query), SAME_LEAD),
             (is_list && query.number == Some(Number::Many) && query.intent != Intent::Write, LIST_FOR_MANY),
             (is_list && query.number == Some(Number::One), LIST_FOR_ONE),
-            (query.intent == wrong_intent, WRONG_EFFECT),
+            (self.is_bulk && query.points_at_one, BULK_FOR_ONE),
+            (self.is_too_narrow_for(query), SINGLE_FOR_MANY),
+            (query.intent == Intent::Read && !self.is_read, WRITE_FOR_QUESTION),
+            (query.intent == Intent::Write && self.is_read, READ_FOR_ORDER),
             (
                 !self.has_domain_in(query),
                 if self.is_specialist { UNASKED_SPECIALIST_DOMAIN } else { UNASKED_DOMAIN },
             ),
         ];
-        let unasked = self.verb.iter().filter(|term| !is_asked(term));
+        let unasked = self.domain.iter().skip(1).chain(&self.verb).filter(|term| !is_asked(term));
         let unasked =
             unasked.map(|term| if VOCABULARY.objects.contains(term) { UNASKED_OBJECT } else { UNASKED_TERM });
         signs.into_iter().filter_map(|(holds, factor)| holds.then_some(factor)).chain(unasked).product()
+    }
+
+    /// Whether the term is the domain's name or another word for it.
+    pub fn is_about(&self, term: &String) -> bool {
+        self.domain.contains(term) || self.domain_phrases.iter().any(|phrase| phrase == from_ref(term))
+    }
+
+    /// Whether the action shows or changes one thing while the query is about many.
+    fn is_too_narrow_for(&self, query: &Query) -> bool {
+        let shows_one = self.verb.first().is_some_and(|term| term == "get");
+        let changes_one = !self.is_read && !self.is_bulk && !query.points_at_one;
+        query.number == Some(Number::Many) && (shows_one || changes_one)
     }
 
     fn shares_lead(&self, query: &Query) -> bool {

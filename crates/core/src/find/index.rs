@@ -14,22 +14,25 @@ const IN_SUMMARY: f32 = 0.65;
 const IN_WORDS: f32 = 0.9;
 const IN_DOMAIN_WORDS: f32 = 0.7;
 /// The share that a term keeps when the query lacks the rest of its phrase.
-const OUT_OF_PHRASE: f32 = 0.5;
+const OUT_OF_PHRASE: f32 = 0.55;
 /// The share that a term adds each further time it stands in the same entry.
-const REPEAT: f32 = 0.12;
+const REPEAT: f32 = 0.15;
 
 // How much a term counts, by what it is to the query.
 const RELATED: f32 = 0.72;
 const FAINT: f32 = 0.45;
 const NAME: f32 = 0.35;
 
-// What terms add by standing together, as a share of their rarity.
-const WHOLE_PHRASE: f32 = 0.2;
+/// What two terms add by following one another as in the query, as a share of their rarity.
 const SAME_ORDER: f32 = 0.1;
 
+// The most that a score grows by when a text of the action says just what the query says.
+const LIKE_ANY_TEXT: f32 = 0.45;
+const LIKE_SUMMARY: f32 = 0.35;
+
 // Factors for each term of the query that an action lacks.
-const LACKS_TERM: f32 = 0.93;
-const LACKS_OBJECT: f32 = 0.8;
+const LACKS_TERM: f32 = 0.94;
+const LACKS_OBJECT: f32 = 0.77;
 
 #[derive(Debug, Default)]
 pub(crate) struct Index {
@@ -52,7 +55,6 @@ struct Passage {
     weight: f32,
     /// The terms of a phrase count fully only together.
     is_phrase: bool,
-    terms: usize,
     /// The sum of its terms' rarities.
     rarity: f32,
 }
@@ -86,7 +88,7 @@ impl Index {
     pub fn rank(&self, query: &str) -> Vec<(usize, f32)> {
         let query = Query::new(query, self);
         let held = self.held(&query);
-        let mut scores = self.togetherness(&query, &held);
+        let mut scores = self.same_order(&query);
         let mut factors = vec![1.0; scores.len()];
         for (term, asked) in &query.terms {
             let lack = match term {
@@ -100,8 +102,9 @@ impl Index {
             }
         }
         let matching = scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0);
+        let fit = |document: &Document| document.fit(&query) * self.closeness(document, &query);
         let mut ranked: Vec<(usize, f32)> =
-            matching.map(|(at, score)| (at, score * factors[at] * self.documents[at].fit(&query))).collect();
+            matching.map(|(at, score)| (at, score * factors[at] * fit(&self.documents[at]))).collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked
     }
@@ -155,8 +158,7 @@ impl Index {
             for term in &terms {
                 self.postings.entry((*term).clone()).or_default().push(self.passages.len());
             }
-            let terms = terms.len();
-            self.passages.push(Passage { document: position, weight, is_phrase, terms, rarity: 0.0 });
+            self.passages.push(Passage { document: position, weight, is_phrase, rarity: 0.0 });
         }
         let ordered = document.phrases.iter().chain([&id, &document.summary]);
         for pair in ordered.flat_map(|terms| terms.windows(2)) {
@@ -176,14 +178,9 @@ impl Index {
         held
     }
 
-    /// For each document, what it earns by its best whole phrase and by terms in the query's order.
-    fn togetherness(&self, query: &Query, held: &[f32]) -> Vec<f32> {
+    /// For each document, what it earns by terms in the query's order.
+    fn same_order(&self, query: &Query) -> Vec<f32> {
         let mut scores = vec![0.0_f32; self.documents.len()];
-        for (passage, held) in self.passages.iter().zip(held) {
-            if passage.is_phrase && passage.terms > 1 && *held > 0.999 {
-                scores[passage.document] = scores[passage.document].max(WHOLE_PHRASE * passage.rarity);
-            }
-        }
         for pair in &query.pairs {
             let gain = SAME_ORDER * (self.rarity(&pair.0) + self.rarity(&pair.1));
             self.pairs.get(pair).into_iter().flatten().for_each(|document| scores[*document] += gain);
@@ -191,11 +188,36 @@ impl Index {
         scores
     }
 
+    /// The factor for saying the query in one text, which terms gathered from many phrases do not earn.
+    fn closeness(&self, document: &Document, query: &Query) -> f32 {
+        let likeness = |text: &Vec<String>| self.likeness(text, document, query);
+        let id = [document.domain.as_slice(), document.verb.as_slice()].concat();
+        let summary = likeness(&document.summary);
+        let best = document.phrases.iter().chain([&id]).map(likeness).fold(summary, f32::max);
+        // Only a near match is a sign, since some phrase of a long entry is half like any query.
+        (1.0 + LIKE_ANY_TEXT * best.powi(4)) * (1.0 + LIKE_SUMMARY * summary)
+    }
+
+    /// The share of the text that the query holds, times the share of the query that the text holds.
+    /// A text need not name its own domain.
+    fn likeness(&self, text: &[String], document: &Document, query: &Query) -> f32 {
+        if !text.iter().any(|term| query.meanings.contains(term)) {
+            return 0.0;
+        }
+        let says = |term: &String| text.contains(term) || document.is_about(term);
+        let of_text = text.iter().map(|term| (self.rarity(term), f32::from(query.meanings.contains(term))));
+        let of_query = query.terms.iter().map(|(term, asked)| {
+            let said = if says(term) { 1.0 } else { RELATED * f32::from(asked.related.iter().any(says)) };
+            (self.rarity(term) * if asked.is_name { NAME } else { 1.0 }, said)
+        });
+        weighted_mean(of_text) * weighted_mean(of_query)
+    }
+
     /// For each document, what one term of the query earns it, in the meaning that suits it best.
     fn gains(&self, term: &str, asked: &Asked, held: &[f32]) -> Vec<f32> {
         let strength = |at: &usize| {
             let passage = &self.passages[*at];
-            let whole = if passage.is_phrase { held[*at].powi(2) } else { 1.0 };
+            let whole = if passage.is_phrase { held[*at] } else { 1.0 };
             passage.weight * (OUT_OF_PHRASE + (1.0 - OUT_OF_PHRASE) * whole)
         };
         let mut gains = vec![0.0_f32; self.documents.len()];
@@ -223,4 +245,11 @@ impl Index {
     fn rarity(&self, term: &str) -> f32 {
         self.rarities.get(term).copied().unwrap_or_default()
     }
+}
+
+/// The mean of values, each given after its weight, or zero if nothing has weight.
+fn weighted_mean(values: impl Iterator<Item = (f32, f32)>) -> f32 {
+    let (total, sum) =
+        values.fold((0.0, 0.0), |(total, sum), (weight, value)| (total + weight, sum + weight * value));
+    if total > 0.0 { sum / total } else { 0.0 }
 }

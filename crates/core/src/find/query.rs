@@ -6,6 +6,8 @@ use super::Index;
 use super::words::{Token, VOCABULARY, words};
 
 pub(super) struct Query {
+    /// The words as they were typed.
+    pub typed: Vec<String>,
     pub terms: IndexMap<String, Asked>,
     /// The terms and all that they may also mean.
     pub meanings: IndexSet<String>,
@@ -18,6 +20,8 @@ pub(super) struct Query {
     pub lead: Option<String>,
     /// How many of its object the query is about, if it names one.
     pub number: Option<Number>,
+    /// It speaks of one particular thing, as in "the unused image", and not of all.
+    pub points_at_one: bool,
 }
 
 pub(super) struct Asked {
@@ -42,6 +46,7 @@ pub(super) enum Number {
 
 impl Query {
     pub fn new(text: &str, index: &Index) -> Self {
+        let typed = words(text);
         let words = text.split_whitespace().map(by_shape).flat_map(words).map(|word| index.respelt(word));
         let words = with_verb_joined(words.collect());
         let mut tokens = VOCABULARY.tokens(&words);
@@ -55,6 +60,8 @@ impl Query {
             _ => Intent::Read,
         };
         let number = number(&tokens[verb.map_or(0, |verb| verb + 1)..], &words);
+        let points_at_one = tokens.iter().all(|token| token.term != "all")
+            && (0..tokens.len()).any(|at| is_particular(&tokens[at], tokens.get(at + 1), &words));
         // To show many things is to list them.
         if let Some(verb) = verb.filter(|verb| tokens[*verb].term == "get" && number == Some(Number::Many)) {
             tokens[verb].term = "list".to_owned();
@@ -78,10 +85,12 @@ impl Query {
             telling: telling.map(|(term, _)| term.clone()).collect(),
             meanings: terms.keys().chain(terms.values().flat_map(|asked| &asked.related)).cloned().collect(),
             pairs: tokens.windows(2).map(|pair| (pair[0].term.clone(), pair[1].term.clone())).collect(),
+            typed,
             lead,
             terms,
             intent,
             number,
+            points_at_one,
         }
     }
 
@@ -136,6 +145,17 @@ fn is_name(token: &Token, words: &[String]) -> bool {
     matches!(before, Some("the" | "my" | "our"))
         && words.get(token.at + 1).is_some_and(|next| VOCABULARY.named.contains(next))
         && !VOCABULARY.objects.contains(&token.term)
+}
+
+/// Whether the token is an object in the singular with an article. A host is mostly just the place.
+fn is_particular(token: &Token, next: Option<&Token>, words: &[String]) -> bool {
+    let is_object = |token: &Token| VOCABULARY.objects.contains(&token.term);
+    let before = &words[token.at.saturating_sub(3)..token.at];
+    is_object(token)
+        && !next.is_some_and(|next| next.at == token.at + 1 && is_object(next))
+        && !words[token.at].ends_with('s')
+        && !VOCABULARY.places.contains(&token.term)
+        && before.iter().any(|word| VOCABULARY.articles.contains(word))
 }
 
 /// Goes by the last noun of the first object: "volume backups" are many, a "backup of the volumes" is one.

@@ -22,6 +22,7 @@ pub(super) struct Vocabulary {
     pub noise: HashSet<String>,
     pub questions: HashSet<String>,
     pub named: HashSet<String>,
+    pub articles: HashSet<String>,
     pub particles: HashSet<String>,
     unstemmed: HashSet<String>,
     pub shapes: Vec<(Regex, String)>,
@@ -32,9 +33,11 @@ pub(super) struct Vocabulary {
     pub reads: HashSet<String>,
     pub writes: HashSet<String>,
     pub objects: HashSet<String>,
+    pub places: HashSet<String>,
     pub related: HashMap<String, Vec<String>>,
     // Action IDs and domains.
     pub common: HashSet<String>,
+    pub bulk: HashSet<String>,
     pub specialist: HashSet<String>,
 }
 
@@ -50,6 +53,7 @@ struct Source {
     noise: String,
     questions: String,
     named: String,
+    articles: String,
     particles: String,
     unstemmed: String,
     shapes: Vec<(String, String)>,
@@ -58,8 +62,10 @@ struct Source {
     reads: String,
     writes: String,
     objects: String,
+    places: String,
     related: HashMap<String, String>,
     common: HashSet<String>,
+    bulk: HashSet<String>,
     specialist: HashSet<String>,
 }
 
@@ -108,10 +114,12 @@ impl Vocabulary {
             noise: word_set(&source.noise),
             questions: word_set(&source.questions),
             named: word_set(&source.named),
+            articles: word_set(&source.articles),
             particles: word_set(&source.particles),
             unstemmed: word_set(&source.unstemmed),
             shapes: source.shapes.into_iter().filter_map(shape).collect(),
             common: source.common,
+            bulk: source.bulk,
             specialist: source.specialist,
             ..Self::default()
         };
@@ -123,9 +131,9 @@ impl Vocabulary {
         let each = |list: &str| words(list).iter().flat_map(|word| this.terms(word)).collect::<Vec<_>>();
         let related = source.related.iter().map(|(word, others)| (each(word).concat(), each(others)));
         let related = related.collect();
-        let lists = [&source.faint, &source.reads, &source.writes, &source.objects];
-        let [faint, reads, writes, objects] = lists.map(|list| each(list).into_iter().collect());
-        Self { faint, reads, writes, objects, related, ..this }
+        let lists = [&source.faint, &source.reads, &source.writes, &source.objects, &source.places];
+        let [faint, reads, writes, objects, places] = lists.map(|list| each(list).into_iter().collect());
+        Self { faint, reads, writes, objects, places, related, ..this }
     }
 
     fn stems(&self, words: &[String]) -> Vec<String> {
