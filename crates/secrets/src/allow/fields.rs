@@ -12,6 +12,8 @@ pub(crate) enum Field {
     Link { public: bool },
     /// Free text.
     Text,
+    /// A phrase that is scrubbed too, since a build reports each line of its output as a status.
+    Status,
     /// A few lines of a file.
     Snippet,
 }
@@ -68,8 +70,9 @@ const LAST_WORDS: &[(Field, &[&str])] = &[
         "message", "messages", "error", "errors", "warning", "warnings", "reason", "detail", "description",
         "title", "summary", "comment", "notes", "hint", "step", "output", "log", "logs", "line", "lines",
     ]),
+    (Field::Status, &["status", "state"]),
     (Field::Shaped(Shape::Phrase), &[
-        "name", "names", "username", "filename", "author", "status", "state", "at", "time", "timestamp",
+        "name", "names", "username", "filename", "author", "at", "time", "timestamp",
         "date", "created", "updated", "since", "until", "duration", "interval", "schedule", "path", "paths",
         "file", "files", "dir", "directory", "source", "target", "destination", "mountpoint", "scopes",
         "color", "containers", "constraints",

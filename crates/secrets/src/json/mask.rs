@@ -104,10 +104,11 @@ impl<'v> Masker<'v, '_> {
     fn field(&mut self, field: Option<Field>, text: &'v mut String) {
         match field {
             Some(Field::Text) => self.texts.push(text),
+            Some(Field::Status) if Shape::Phrase.fits(text) => self.texts.push(text),
             Some(Field::Snippet) => *text = file::mask_snippet(text),
             Some(Field::Link { public }) => self.link(text, public),
             Some(Field::Shaped(shape)) => self.value(text, 0, Some(shape)),
-            None => self.value(text, 0, None),
+            Some(Field::Status) | None => self.value(text, 0, None),
         }
     }
 

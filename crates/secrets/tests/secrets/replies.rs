@@ -245,3 +245,13 @@ fn the_text_of_an_edit_is_previewed_but_not_learned() {
     let known = check_request(json!({"find": "image: app:1", "replace": "image: app:2\nTOKEN: «swordfish»"}));
     assert_eq!(known.scrubber().text("image: app:1"), "image: app:1");
 }
+
+#[test]
+fn a_known_secret_is_scrubbed_from_the_status_of_a_progress_line() {
+    let mut known = check_request(json!({"buildArgs": {"TOKEN": "«swordfish»"}}));
+    let line =
+        json!({"messages": [{"message": "got «swordfish»", "payload": {"status": "got «swordfish»"}}]});
+    let mut reply = marked::json(&line, real);
+    mask_reply("get-activity", &mut reply, &mut known);
+    assert_eq!(reply, marked::json(&line, masked));
+}
