@@ -48,7 +48,7 @@ pub(crate) async fn check(step: &Step) -> Result<()> {
         }
         Guard::ScheduledPruneSparesVolumes => scheduled_prune_spares_volumes(step).await,
         // Arcane only logs that it could not reach the host, and reports success.
-        Guard::HostAnswers => match step.call("environment.test", json!({})).await {
+        Guard::HostAnswers => match step.call("system.info", json!({})).await {
             Err(error) if !error.is_denial() => Err(error),
             _ => Ok(()),
         },
