@@ -42,7 +42,7 @@ pub(crate) struct Index {
     postings: HashMap<String, Vec<usize>>,
     rarities: HashMap<String, f32>,
     /// For each two terms that follow one another, the documents in which they do.
-    pairs: HashMap<(String, String), BTreeSet<usize>>,
+    pairs: HashMap<(String, String), Vec<usize>>,
     // For mending typing mistakes: every word as written, and the terms that IDs are made of.
     spellings: BTreeSet<String>,
     id_terms: HashSet<String>,
@@ -62,14 +62,17 @@ struct Passage {
 impl Index {
     pub fn new(catalog: &Catalog) -> Self {
         let mut index = Self::default();
-        // Many texts recur, those of a domain above all.
-        let mut known: HashMap<String, Vec<String>> = HashMap::new();
+        let mut spellings = BTreeSet::new();
         for action in catalog.actions() {
             index.add(Document::new(action, |text| {
-                known.entry(text.to_owned()).or_insert_with(|| VOCABULARY.terms(text)).clone()
+                spellings.extend(words(text));
+                let mut terms = VOCABULARY.terms(text);
+                // Thousands of these are kept, most of one or two terms.
+                terms.shrink_to_fit();
+                terms
             }));
         }
-        index.spellings = known.keys().flat_map(|text| words(text)).collect();
+        index.spellings = spellings;
         for (term, postings) in &index.postings {
             let share = index.by_document(postings).count() as f32 / index.documents.len() as f32;
             let rarity = (1.0 + 1.0 / share).ln() * if VOCABULARY.faint.contains(term) { FAINT } else { 1.0 };
@@ -161,8 +164,8 @@ impl Index {
             self.passages.push(Passage { document: position, weight, is_phrase, rarity: 0.0 });
         }
         let ordered = document.phrases.iter().chain([&id, &document.summary]);
-        for pair in ordered.flat_map(|terms| terms.windows(2)) {
-            self.pairs.entry((pair[0].clone(), pair[1].clone())).or_default().insert(position);
+        for pair in ordered.flat_map(|terms| terms.windows(2)).collect::<HashSet<_>>() {
+            self.pairs.entry((pair[0].clone(), pair[1].clone())).or_default().push(position);
         }
         self.id_terms.extend(id);
         self.documents.push(document);
