@@ -167,3 +167,15 @@ async fn no_spelling_escape_or_edit_takes_the_mask_off_a_file() {
     let edit = json!({"projectId": "blog", "find": "./pw.txt", "replace": "./other.txt"});
     client.act("project.edit", edit).await.fails_with(&["would lose its mask"]);
 }
+
+#[tokio::test]
+async fn a_missing_folder_is_not_listed_as_an_empty_one() {
+    let (_demo, client) = connected(&[]).await;
+    let list = async |path: &str| {
+        client.act("volume.list_files", json!({"volumeName": "blog_data", "path": path})).await
+    };
+    list("drafts").await.fails_with(&["no folder drafts"]);
+    list("posts.db").await.fails_with(&["is a file"]);
+    client.act("volume.create_folder", json!({"volumeName": "blog_data", "path": "drafts"})).await.value();
+    assert_eq!(column(&list("drafts").await.value()["items"], "path"), [""; 0]);
+}

@@ -34,11 +34,25 @@ pub(super) async fn list(step: &Step) -> Result<Value> {
         path.starts_with(&prefix)
             .then(|| json!({"path": path, "type": kind, "size": size, "modTime": entry["modTime"]}))
     });
+    let items: Vec<Value> = items.collect();
+    if items.is_empty() && !folder.is_empty() {
+        require_folder(step, &folder).await?;
+    }
     Ok(json!({
-        "items": items.collect::<Vec<_>>(),
+        "items": items,
         "revision": listing["fileTreeRevision"],
         "note": listing.flag("fileTreeTruncated").then_some("Arcane left some files out of this list."),
     }))
+}
+
+/// A mistyped path must not look like a folder with nothing in it.
+async fn require_folder(step: &Step, path: &str) -> Result<()> {
+    match look_up(step, path).await?.entry {
+        Some(entry) if entry["type"] == "folder" => Ok(()),
+        Some(entry) => Err(Error::bad_call(format!("{path} is a {}, not a folder.", entry.text("type")))),
+        None => Err(Error::new(Fault::NotFound, format!("Arcane lists no folder {path}."))
+            .hint("Leave out `path` to start from the root.")),
+    }
 }
 
 pub(super) async fn read(step: &Step) -> Result<Value> {
