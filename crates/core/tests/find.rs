@@ -21,16 +21,26 @@ fn ranks(queries: &str) -> Vec<usize> {
     queries.lines().filter_map(|line| line.split_once('\t')).map(rank).collect()
 }
 
-/// `FIND_QUERIES=file` measures another set in the same format.
-#[test]
-fn the_right_action_is_first_for_90_percent_and_among_five_for_98() {
-    let other = std::env::var("FIND_QUERIES").map(|path| std::fs::read_to_string(path).unwrap());
-    let ranks = ranks(other.as_deref().unwrap_or(include_str!("data/queries.tsv")));
+#[track_caller]
+fn check_accuracy(queries: &str) {
+    let ranks = ranks(queries);
     let share = |worst: usize| {
         100.0 * ranks.iter().filter(|rank| **rank <= worst).count() as f64 / ranks.len() as f64
     };
     println!("{} queries: {:.1}% first, {:.1}% among five", ranks.len(), share(1), share(5));
     assert!(ranks.len() >= 200 && share(1) >= 90.0 && share(5) >= 98.0);
+}
+
+/// `FIND_QUERIES=file` measures another set in the same format.
+#[test]
+fn the_right_action_is_first_for_90_percent_and_among_five_for_98() {
+    let other = std::env::var("FIND_QUERIES").map(|path| std::fs::read_to_string(path).unwrap());
+    check_accuracy(other.as_deref().unwrap_or(include_str!("data/queries.tsv")));
+}
+
+#[test]
+fn the_accuracy_holds_for_queries_that_were_not_tuned_on() {
+    check_accuracy(include_str!("data/held-out.tsv"));
 }
 
 #[test]
