@@ -29,6 +29,8 @@ const UNASKED_OBJECT: f32 = 0.76;
 pub(super) struct Document {
     pub domain: Vec<String>,
     pub verb: Vec<String>,
+    /// The domain's terms, then the verb's.
+    pub id: Vec<String>,
     pub summary: Vec<String>,
     pub phrases: Vec<Vec<String>>,
     pub domain_phrases: Vec<Vec<String>>,
@@ -53,6 +55,7 @@ impl Document {
         Self {
             leads: leads.cloned().collect(),
             quotes: [[&first[..], &second].concat(), [second, first].concat(), words(&entry.summary)],
+            id: [domain.as_slice(), verb.as_slice()].concat(),
             domain,
             verb,
             summary,

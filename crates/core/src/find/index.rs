@@ -151,7 +151,6 @@ impl Index {
 
     fn add(&mut self, document: Document) {
         let position = self.documents.len();
-        let id = [document.domain.as_slice(), document.verb.as_slice()].concat();
         let plain = [(&document.domain, IN_ID), (&document.verb, IN_ID), (&document.summary, IN_SUMMARY)];
         let passages = (plain.into_iter().map(|(terms, weight)| (terms, weight, false)))
             .chain(document.phrases.iter().map(|terms| (terms, IN_WORDS, true)))
@@ -163,11 +162,11 @@ impl Index {
             }
             self.passages.push(Passage { document: position, weight, is_phrase, rarity: 0.0 });
         }
-        let ordered = document.phrases.iter().chain([&id, &document.summary]);
+        let ordered = document.phrases.iter().chain([&document.id, &document.summary]);
         for pair in ordered.flat_map(|terms| terms.windows(2)).collect::<HashSet<_>>() {
             self.pairs.entry((pair[0].clone(), pair[1].clone())).or_default().push(position);
         }
-        self.id_terms.extend(id);
+        self.id_terms.extend(document.id.iter().cloned());
         self.documents.push(document);
     }
 
@@ -194,9 +193,8 @@ impl Index {
     /// The factor for saying the query in one text, which terms gathered from many phrases do not earn.
     fn closeness(&self, document: &Document, query: &Query) -> f32 {
         let likeness = |text: &Vec<String>| self.likeness(text, document, query);
-        let id = [document.domain.as_slice(), document.verb.as_slice()].concat();
         let summary = likeness(&document.summary);
-        let best = document.phrases.iter().chain([&id]).map(likeness).fold(summary, f32::max);
+        let best = document.phrases.iter().chain([&document.id]).map(likeness).fold(summary, f32::max);
         // Only a near match is a sign, since some phrase of a long entry is half like any query.
         (1.0 + LIKE_ANY_TEXT * best.powi(4)) * (1.0 + LIKE_SUMMARY * summary)
     }
