@@ -124,7 +124,8 @@ impl<'v> Masker<'v, '_> {
         if is_public || (shows_host && path.is_empty()) {
             clean_urls(text, url::mask);
         } else {
-            let shown = if shows_host { text.len() - path.len() } else { 0 };
+            // A path that held credentials of its own is no longer the end of the text.
+            let shown = text.strip_suffix(path).filter(|_| shows_host).map_or(0, str::len);
             self.value(text, shown, None);
         }
     }

@@ -221,6 +221,13 @@ fn an_unknown_operation_shows_only_what_is_recognised() {
 }
 
 #[test]
+fn a_link_whose_path_holds_another_link_shows_none_of_that_path() {
+    for path in ["the-hooks-secret", "東京東京"] {
+        check_request(json!({"webhookUrl": format!("«https://example.org/{path}?next=http://me:pass@app»")}));
+    }
+}
+
+#[test]
 fn a_preview_keeps_what_the_user_needs_to_judge_it() {
     check_request(json!({
         "environmentId": "0", "projectId": "blog", "name": "blog", "imageName": "ghcr.io/me/app:1", "paths": ["/a b"],
