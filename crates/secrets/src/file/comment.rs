@@ -30,7 +30,11 @@ pub(super) fn secrets(line: &str) -> Vec<&str> {
     let line = item.unwrap_or(line);
     let mut settings = std::iter::successors(setting(line), |prose| setting(prose.value));
     let value = match settings.find(|setting| setting.is_harmless() || !setting.is_prose()) {
-        Some(setting) if setting.is_harmless() => return odd_words(&line[..span_of(line, setting.lead).end]),
+        Some(setting) if setting.is_harmless() => {
+            // It vouches for one word only: `user: admin` may go on with the password.
+            let remark = setting.value.split_once(char::is_whitespace).map_or("", |(_, remark)| remark);
+            return [odd_words(&line[..span_of(line, setting.lead).end]), odd_words(remark)].concat();
+        }
         Some(setting) => Some(setting.value),
         // A lone list item may be a command's argument.
         None if item.is_some() && !line.contains(' ') && !is_port_or_mount(line) => Some(line),

@@ -106,6 +106,19 @@ fn comments_lose_settings_and_keep_prose() {
 }
 
 #[test]
+fn a_harmless_setting_in_a_comment_does_not_vouch_for_the_words_after_it() {
+    for comment in [
+        "user: admin / «Tr0ub4dor3»",
+        "user: admin, password «Sw0rd!x»",
+        "hostname: nas (the password is «swordfish»)",
+        "image: app:1a2b3c4d5e # until the login works",
+    ] {
+        check(Dotenv, &format!("# {comment}\n"));
+        check(Compose, &format!("# {comment}\nname: a\n"));
+    }
+}
+
+#[test]
 fn bare_carriage_returns_do_not_turn_settings_into_prose() {
     check(Dotenv, "# Note: see the wiki\rPIN «12345678a»\rPIN=«abc»\r");
     check(Compose, &COMPOSE.replace('\n', "\r"));
