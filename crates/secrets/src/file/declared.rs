@@ -19,13 +19,14 @@ pub struct Declared {
 impl Declared {
     pub fn read(compose: &str) -> Result<Self, SyntaxError> {
         let yaml = Yaml::parse(compose)?;
-        let below = |key: &str, holders: &mut dyn Iterator<Item = NodeId>| {
-            scalars(&yaml, holders.flat_map(|holder| members(&yaml, holder, key)).collect())
-        };
+        let name_in = |&root: &NodeId| scalars(&yaml, members(&yaml, root, "name")).pop();
+        let anywhere_under =
+            |key| scalars(&yaml, (0..yaml.nodes.len()).flat_map(|holder| members(&yaml, holder, key)));
         Ok(Self {
-            name: below("name", &mut yaml.roots.iter().copied()).pop(),
-            secrets: below("secrets", &mut (0..yaml.nodes.len())),
-            env_files: below("env_file", &mut (0..yaml.nodes.len())),
+            // A later document overrides an earlier one.
+            name: yaml.roots.iter().rev().find_map(name_in),
+            secrets: anywhere_under("secrets"),
+            env_files: anywhere_under("env_file"),
         })
     }
 }
@@ -36,21 +37,22 @@ pub fn dotenv_value<'t>(text: &'t str, name: &str) -> Option<&'t str> {
         Statement::Variable(variable) if variable.name == name => variable.value,
         _ => None,
     })?;
-    Some(value.written.trim_matches(|c| Some(c) == value.quote))
+    Some(value.content())
 }
 
+/// What a mapping holds under `key`.
 fn members<'y>(yaml: &'y Yaml, holder: NodeId, key: &'y str) -> impl Iterator<Item = NodeId> {
     let pairs = match &yaml.nodes[holder] {
         Node::Mapping(pairs) => pairs.as_slice(),
         _ => &[],
     };
-    let has_key =
-        move |pair: &&[NodeId]| matches!(&yaml.nodes[pair[0]], Node::Scalar(name) if name.value == key);
+    let has_key = move |pair: &&[NodeId]| yaml.scalar(pair[0]).is_some_and(|name| name.value == key);
     pairs.chunks_exact(2).filter(has_key).map(|pair| pair[1])
 }
 
 /// The values at and below some nodes, through aliases too.
-fn scalars(yaml: &Yaml, mut pending: Vec<NodeId>) -> Vec<String> {
+fn scalars(yaml: &Yaml, nodes: impl Iterator<Item = NodeId>) -> Vec<String> {
+    let mut pending: Vec<_> = nodes.collect();
     let (mut seen, mut found) = (HashSet::new(), Vec::new());
     while let Some(node) = pending.pop() {
         match &yaml.nodes[node] {
@@ -78,5 +80,16 @@ mod tests {
         };
         assert_eq!(Declared::read(compose).unwrap(), expected);
         assert_eq!(dotenv_value("N=old\nexport N = \"blog\" # why\r\n", "N"), Some("blog"));
+    }
+
+    #[test]
+    fn the_last_document_with_a_name_names_the_project() {
+        let declared = Declared::read("name: a\n---\nname: b\n---\nservices: {}\n").unwrap();
+        assert_eq!(declared.name.as_deref(), Some("b"));
+    }
+
+    #[test]
+    fn a_value_loses_only_its_outer_quotes() {
+        assert_eq!(dotenv_value(r#"N="say \"hi\"""#, "N"), Some(r#"say \"hi\""#));
     }
 }

@@ -89,7 +89,8 @@ fn is_rest_of_a_value(variable: &Variable<'_>, before: &str) -> bool {
 }
 
 impl<'t> Value<'t> {
-    fn content(&self) -> &'t str {
+    /// Without its quotes.
+    pub(super) fn content(&self) -> &'t str {
         if self.quote.is_some() { &self.written[1..self.written.len() - 1] } else { self.written }
     }
 
