@@ -67,44 +67,16 @@ impl Shape {
     }
 }
 
+#[rustfmt::skip]
 const LEVELS: &[&str] = &[
-    "all",
-    "trace",
-    "debug",
-    "verbose",
-    "info",
-    "information",
-    "notice",
-    "log",
-    "warn",
-    "warning",
-    "err",
-    "error",
-    "crit",
-    "critical",
-    "fatal",
-    "panic",
-    "none",
-    "quiet",
-    "silent",
+    "all", "trace", "debug", "verbose", "info", "information", "notice", "log", "warn", "warning", "err",
+    "error", "crit", "critical", "fatal", "panic", "none", "quiet", "silent",
 ];
 
+#[rustfmt::skip]
 const ZONE_AREAS: &[&str] = &[
-    "Africa",
-    "America",
-    "Antarctica",
-    "Arctic",
-    "Asia",
-    "Atlantic",
-    "Australia",
-    "Brazil",
-    "Canada",
-    "Etc",
-    "Europe",
-    "Indian",
-    "Mexico",
-    "Pacific",
-    "US",
+    "Africa", "America", "Antarctica", "Arctic", "Asia", "Atlantic", "Australia", "Brazil", "Canada", "Etc",
+    "Europe", "Indian", "Mexico", "Pacific", "US",
 ];
 
 const CHANNELS: &[&str] = &[
@@ -118,23 +90,10 @@ const WEB_SCHEMES: &[&str] =
 const DATABASE_SCHEMES: &[&str] =
     &["postgres", "postgresql", "mysql", "mariadb", "mongodb", "redis", "rediss", "amqp", "amqps"];
 
+#[rustfmt::skip]
 const MOUNT_SETTINGS: &[&str] = &[
-    "addr",
-    "vers",
-    "nfsvers",
-    "proto",
-    "port",
-    "rsize",
-    "wsize",
-    "timeo",
-    "retrans",
-    "size",
-    "mode",
-    "uid",
-    "gid",
-    "file_mode",
-    "dir_mode",
-    "iocharset",
+    "addr", "vers", "nfsvers", "proto", "port", "rsize", "wsize", "timeo", "retrans", "size", "mode", "uid",
+    "gid", "file_mode", "dir_mode", "iocharset",
 ];
 
 const MOUNT_FLAGS: &[&str] = &[

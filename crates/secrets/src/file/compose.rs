@@ -20,10 +20,14 @@ pub(super) fn read(text: &str, known: &mut Known) -> Result<Layout, SyntaxError>
     let mut walk =
         Walk { yaml: &yaml, reader: Reader::new(text, known), pending: Vec::new(), seen: HashSet::new() };
     for &root in &yaml.roots {
-        walk.visit(root, Place::Listed(Listed(positions::of_compose_file()), false), false);
+        walk.visit(
+            root,
+            Place::Listed { position: Listed(positions::of_compose_file()), is_plain: false },
+            false,
+        );
     }
-    while let Some((id, place, by_alias)) = walk.pending.pop() {
-        walk.node(id, place, by_alias);
+    while let Some(visit) = walk.pending.pop() {
+        walk.node(visit);
     }
     let mut reader = walk.reader;
     yaml.comments.iter().for_each(|comment| reader.comment(comment));
@@ -40,8 +44,12 @@ pub(super) fn read(text: &str, known: &mut Known) -> Result<Layout, SyntaxError>
 /// Where a node is, as far as that decides what is hidden.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
-    /// On the way to positions in the table. The flag says whether the rest here is plain.
-    Listed(Listed, bool),
+    /// On the way to positions in the table.
+    Listed {
+        position: Listed,
+        /// Whether what the table does not list here is shown.
+        is_plain: bool,
+    },
     Plain,
     /// An `x-` section: a store of anchored values, or part of a service.
     Extension,
@@ -77,8 +85,8 @@ impl Place {
     fn below(self, key: &str) -> Place {
         let unknown = || Place::Value(Reason::UnknownKey(Names::Variables.shape(key)));
         let listed = |position: &'static Position, is_plain: bool| match position.kind {
-            None => Place::Listed(Listed(position), is_plain),
-            Some(Kind::Plain) => Place::Listed(Listed(position), true),
+            None => Place::Listed { position: Listed(position), is_plain },
+            Some(Kind::Plain) => Place::Listed { position: Listed(position), is_plain: true },
             Some(Kind::Command) => Place::Command,
             Some(kind) => kind.names().map_or(Place::Secret, Place::Named),
         };
@@ -86,8 +94,8 @@ impl Place {
         let plain = || if words::is_upper_name(key) { unknown() } else { Place::Plain };
         match self {
             _ if key == "<<" => self,
-            Place::Listed(..) | Place::Plain if key.starts_with("x-") => Place::Extension,
-            Place::Listed(Listed(position), is_plain) => match position.member(key) {
+            Place::Listed { .. } | Place::Plain if key.starts_with("x-") => Place::Extension,
+            Place::Listed { position: Listed(position), is_plain } => match position.member(key) {
                 Some(member) => listed(member, is_plain && !words::is_upper_name(key)),
                 None if is_plain => plain(),
                 None => unknown(),
@@ -107,24 +115,32 @@ impl Place {
 struct Walk<'y, 't, 'k> {
     yaml: &'y Yaml<'t>,
     reader: Reader<'t, 'k>,
-    /// Each with whether it was reached through an alias.
-    pending: Vec<(NodeId, Place, bool)>,
+    pending: Vec<Visit>,
     /// An anchored node is visited once for each place, however many aliases lead to it.
-    seen: HashSet<(NodeId, Place, bool)>,
+    seen: HashSet<Visit>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Visit {
+    id: NodeId,
+    place: Place,
+    /// Whether an alias lies on the way to the node.
+    by_alias: bool,
 }
 
 impl<'t> Walk<'_, 't, '_> {
     fn visit(&mut self, id: NodeId, place: Place, by_alias: bool) {
+        let visit = Visit { id, place, by_alias };
         if self.yaml.aliased.contains(&id) {
             let is_only_stored = place == Place::Extension && !by_alias;
-            if is_only_stored || !self.seen.insert((id, place, by_alias)) {
+            if is_only_stored || !self.seen.insert(visit) {
                 return;
             }
         }
-        self.pending.push((id, place, by_alias));
+        self.pending.push(visit);
     }
 
-    fn node(&mut self, id: NodeId, place: Place, by_alias: bool) {
+    fn node(&mut self, Visit { id, place, by_alias }: Visit) {
         let yaml = self.yaml;
         match &yaml.nodes[id] {
             Node::Alias(target) => self.visit(*target, place, true),
@@ -172,16 +188,18 @@ impl<'t> Walk<'_, 't, '_> {
         let (part, reason) = match place {
             _ if matches!(*written, "" | "~" | "null") => return,
             Place::Command if matches!(*written, "CMD" | "CMD-SHELL" | "NONE") => return,
-            Place::Plain | Place::Listed(_, true) if is_assignment => (assigned, Reason::UnknownKey(None)),
+            Place::Plain | Place::Listed { is_plain: true, .. } if is_assignment => {
+                (assigned, Reason::UnknownKey(None))
+            }
             // No plain value needs several lines; a stray quote or indent has swallowed something.
-            Place::Plain | Place::Listed(_, true) if !written.contains(['\n', '\r']) => {
+            Place::Plain | Place::Listed { is_plain: true, .. } if !written.contains(['\n', '\r']) => {
                 self.reader
                     .layout
                     .exposed_values
                     .extend(by_alias.then(|| span_of(self.reader.text, written)));
                 return self.reader.open(written);
             }
-            Place::Plain | Place::Listed(..) | Place::Extension => (*written, Reason::UnknownKey(None)),
+            Place::Plain | Place::Listed { .. } | Place::Extension => (*written, Reason::UnknownKey(None)),
             Place::Named(_) if name.is_empty() => (*written, Reason::Position(None)),
             Place::Named(names) => {
                 self.reader.open(name);

@@ -33,7 +33,7 @@ pub(super) fn diff(syntax: Syntax, old: &str, new: &str, known: &mut Known) -> S
 }
 
 /// A line of the masked text. It stands for several real ones where a masked value spans them.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Line<'t> {
     real: &'t str,
     shown: String,

@@ -1,4 +1,4 @@
-//! `.env` text, in the grammar that Compose reads.
+//! Parses `.env` text in the grammar that Compose reads, and finds the secrets in it.
 
 use super::layout::{Layout, Reader, Reason};
 use super::{SyntaxError, interpolation, without_bom};

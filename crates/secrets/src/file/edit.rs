@@ -10,7 +10,7 @@ use super::layout::{Hidden, Layout, Reason};
 use super::{EditError, FileKind, line_end};
 use crate::Known;
 use crate::allow::Names;
-use crate::json::holds_placeholder;
+use crate::json::{holds_own_placeholder, holds_placeholder};
 use crate::text::{Span, replace as replace_spans};
 
 pub(super) fn edit(
@@ -24,7 +24,7 @@ pub(super) fn edit(
         return Err(EditError::EmptyFind);
     }
     // Arcane's own mask is also what people type into a template, so it may be searched for.
-    if holds_placeholder(&find.replace('X', "")) || holds_placeholder(replace) {
+    if holds_own_placeholder(find) || holds_placeholder(replace) {
         return Err(EditError::Placeholder);
     }
     let find = find.replace("\r\n", "\n");
@@ -85,6 +85,7 @@ fn repair(kind: FileKind, text: &str, find: &str, replace: &str, known: &mut Kno
     (!hidden.iter().any(|hidden| overlap(&hidden.span, &written))).then_some(edited)
 }
 
+/// One replacement, at a place in the real text.
 struct Change {
     span: Span,
     with: String,
@@ -134,6 +135,7 @@ fn with_returns(text: &str, offset: usize) -> usize {
     text.match_indices("\r\n").fold(offset, |offset, (index, _)| offset + usize::from(index < offset))
 }
 
+/// Whether exactly this span is hidden, and for this reason or a firmer one.
 fn is_hidden_as(hidden: &[Hidden], span: &Span, reason: Reason) -> bool {
     let found =
         hidden.binary_search_by_key(&span.start, |hidden| hidden.span.start).map(|index| &hidden[index]);

@@ -1,4 +1,5 @@
-//! What reading a file yields: the ranges to hide, and why each is hidden.
+//! The ranges of a file to hide and why each is hidden, and the reader through which every syntax
+//! collects them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -22,7 +23,7 @@ pub(super) struct Layout {
     pub(super) flaw: Option<SyntaxError>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) struct Hidden {
     pub(super) span: Span,
     pub(super) reason: Reason,
@@ -75,7 +76,7 @@ impl Layout {
         let mut all = self.hidden.clone();
         let mut key = KeyState::default();
         for prose in &self.prose {
-            let found = scrubber.spans_in_line(&text[prose.clone()], &mut key);
+            let found = scrubber.spans(&text[prose.clone()], &mut key);
             all.extend(
                 found
                     .into_iter()

@@ -63,7 +63,8 @@ impl FileKind {
         edit::edit(self, text, find, replace, known)
     }
 
-    /// A compact unified diff of the masked texts. A line whose masked value changed shows as changed.
+    /// A compact unified diff of the masked texts. A line whose masked value changed shows as changed,
+    /// so whoever wrote `new` learns whether a value in it equals the old one.
     pub fn diff(self, old: &str, new: &str, known: &mut Known) -> String {
         diff::diff(self.syntax(), old, new, known)
     }
@@ -90,13 +91,12 @@ impl Syntax {
     pub(crate) fn of(path: &str) -> Syntax {
         let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_ascii_lowercase();
         // A backup or a template is still what it was: `compose.yaml.bak`, `.env.example`.
-        let by_extension = name.split('.').skip(1).collect::<Vec<_>>().into_iter().rev().find_map(
-            |extension| match extension {
-                "yml" | "yaml" => Some(Syntax::Compose),
-                "env" => Some(Syntax::Dotenv),
-                _ => None,
-            },
-        );
+        let extensions = name.split_once('.').map_or("", |(_, extensions)| extensions);
+        let by_extension = extensions.rsplit('.').find_map(|extension| match extension {
+            "yml" | "yaml" => Some(Syntax::Compose),
+            "env" => Some(Syntax::Dotenv),
+            _ => None,
+        });
         by_extension.unwrap_or(match name.rsplit_once('.') {
             Some((_, "container" | "pod" | "kube" | "volume" | "network" | "image" | "build")) => {
                 Syntax::Unit

@@ -234,7 +234,8 @@ fn syntax_of_content(members: &Map<String, Value>) -> Option<Syntax> {
     }
 }
 
-/// For a row such as `{"key": "TZ", "value": "UTC"}`, the treatment of its value.
+/// For a row such as `{"key": "TZ", "value": "UTC"}`, the treatment of its value, as
+/// [`fields::field`] gives it. The outer `None` means that this is no such row.
 fn field_of_pair(members: &Map<String, Value>) -> Option<Option<Field>> {
     members.get("value")?;
     let name = members.get("key").or_else(|| members.get("name"))?.as_str()?;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 pub use mask::{mask_reply, mask_request};
 pub use placeholder::find_placeholder;
-pub(crate) use placeholder::holds_placeholder;
+pub(crate) use placeholder::{holds_own_placeholder, holds_placeholder};
 pub use redact::redact_resource;
 
 use crate::text::url;

@@ -29,16 +29,19 @@ pub fn find_placeholder(value: &Value) -> Option<String> {
 }
 
 pub(crate) fn holds_placeholder(text: &str) -> bool {
+    text.contains(ARCANE_MASK) || holds_own_placeholder(text)
+}
+
+pub(crate) fn holds_own_placeholder(text: &str) -> bool {
     const WORD: &str = "redacted";
-    text.contains(ARCANE_MASK)
-        || (text.contains(WORD)
-            && memmem::find_iter(text.as_bytes(), WORD).any(|start| {
-                let (before, after) = (&text[..start], &text[start + WORD.len()..]);
-                let in_brackets = ["[", "%5B", "%5b"].iter().any(|bracket| before.ends_with(bracket));
-                // A YAML tool reads the placeholder as a list and may write it back without brackets.
-                starts_with_encoded(after, ": needs reveal")
-                    || (in_brackets && starts_with_encoded(after, ": use "))
-            }))
+    text.contains(WORD)
+        && memmem::find_iter(text.as_bytes(), WORD).any(|start| {
+            let (before, after) = (&text[..start], &text[start + WORD.len()..]);
+            let in_brackets = ["[", "%5B", "%5b"].iter().any(|bracket| before.ends_with(bracket));
+            // A YAML tool reads the placeholder as a list and may write it back without brackets.
+            starts_with_encoded(after, ": needs reveal")
+                || (in_brackets && starts_with_encoded(after, ": use "))
+        })
 }
 
 /// Whether `text` starts with `expected`, any of whose spaces and colons may be URL-encoded.

@@ -49,7 +49,3 @@ pub(crate) fn span_of(text: &str, part: &str) -> Span {
 pub(crate) fn leading(text: &str, passes: impl Fn(char) -> bool) -> &str {
     &text[..text.find(|c| !passes(c)).unwrap_or(text.len())]
 }
-
-pub(crate) fn ends_with_ignoring_case(text: &str, end: &str) -> bool {
-    text.len() >= end.len() && text.as_bytes()[text.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
-}

@@ -2,7 +2,7 @@
 
 use memchr::{memchr_iter, memchr2_iter, memmem};
 
-use super::{Span, ends_with_ignoring_case, leading, span_of, url, words};
+use super::{Span, leading, span_of, url, words};
 
 /// Adds the span of every credential in the text, in no order. Returns whether the text ends
 /// inside a private key.
@@ -17,7 +17,7 @@ pub(crate) fn find(text: &str, spans: &mut Vec<Span>) -> bool {
 }
 
 /// The index after the line that closes a private key.
-pub(crate) fn end_of_private_key(text: &str) -> Option<usize> {
+pub(super) fn end_of_private_key(text: &str) -> Option<usize> {
     key_marker(text, "-----END ").map(|marker| marker.end)
 }
 
@@ -90,6 +90,10 @@ fn header_tokens(text: &str, spans: &mut Vec<Span>) {
     }
 }
 
+fn ends_with_ignoring_case(text: &str, end: &str) -> bool {
+    text.len() >= end.len() && text.as_bytes()[text.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
+}
+
 fn follows_bearer_in_prose(word: &str) -> bool {
     ["auth", "credential", "error=", "realm=", "required", "token"].iter().any(|start| {
         word.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start))
@@ -109,6 +113,7 @@ fn web_tokens(text: &str, spans: &mut Vec<Span>) {
     }
 }
 
+/// Returns whether the last key is never closed.
 fn private_keys(text: &str, spans: &mut Vec<Span>) -> bool {
     let mut done = 0;
     while let Some(begin) = key_marker(&text[done..], "-----BEGIN ") {

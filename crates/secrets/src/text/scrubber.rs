@@ -19,7 +19,7 @@ pub struct Scrubber {
 impl Scrubber {
     /// Free text loses URL credentials, bearer and basic tokens, private keys and the known values.
     pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        replace(text, self.spans(text), MASK)
+        replace(text, self.spans(text, &mut KeyState::default()), MASK)
     }
 
     /// The same on every string in a value.
@@ -35,7 +35,7 @@ impl Scrubber {
     /// One line of a log at a time. A private key is followed across lines.
     pub fn line<'t>(&mut self, line: &'t str) -> Cow<'t, str> {
         let mut key = self.key;
-        let spans = self.spans_in_line(line, &mut key);
+        let spans = self.spans(line, &mut key);
         self.key = key;
         replace(line, spans, MASK)
     }
@@ -58,13 +58,8 @@ impl Scrubber {
         }
     }
 
-    /// What to hide in a text, in order.
-    pub(crate) fn spans(&self, text: &str) -> Vec<Span> {
-        self.spans_in_line(text, &mut KeyState::default())
-    }
-
-    /// What to hide in a line, given where the lines before it left off.
-    pub(crate) fn spans_in_line(&self, line: &str, key: &mut KeyState) -> Vec<Span> {
+    /// What to hide in one or more lines, in order, given where the lines before them left off.
+    pub(crate) fn spans(&self, line: &str, key: &mut KeyState) -> Vec<Span> {
         let mut spans = Vec::from_iter(key.continue_over(line));
         if patterns::find(line, &mut spans) {
             *key = KeyState { open: true, expects_material: true };

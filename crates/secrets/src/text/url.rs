@@ -27,7 +27,7 @@ pub(crate) fn may_have_user(text: &str) -> bool {
 }
 
 /// Each stretch between a URL's `//` and the last `@` of the same word.
-pub(crate) fn user_information(text: &str) -> impl Iterator<Item = Span> {
+pub(super) fn user_information(text: &str) -> impl Iterator<Item = Span> {
     let bytes = text.as_bytes();
     let mut done = 0;
     std::iter::from_fn(move || {
@@ -47,6 +47,7 @@ fn ends_word(bytes: &[u8], index: usize) -> bool {
     bytes[index].is_ascii_whitespace() || bytes[index..].starts_with(b",\"")
 }
 
+/// The user information in a word, which may hold several URLs.
 fn in_word(word: &[u8]) -> Option<Span> {
     let end = (0..word.len()).rfind(|&i| word[i] == b'@' && !is_digest(&word[i + 1..]))?;
     let mut start = 0;

@@ -1,6 +1,6 @@
 //! Telling ordinary words from ones that could be a credential.
 //!
-//! These guesses only ever add to what the positions hide. Nothing is shown because of them.
+//! A guess at what is a credential only ever adds to what the positions hide.
 
 /// A word as found in prose or a program's name: `failed`, `Connection`, `FATAL`, `redis-server`,
 /// or a number such as `127.0.0.1:80`.
