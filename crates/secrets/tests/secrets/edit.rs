@@ -58,8 +58,14 @@ fn find_must_match_exactly_once() {
     assert_eq!(edit(Compose, COMPOSE, "environment:", "x"), Err(NotUnique));
     assert_eq!(edit(Other, "a aaa", "aa", "b"), Err(NotUnique));
     assert_eq!(edit(Other, "a", "", "b"), Err(EmptyFind));
+}
+
+#[test]
+fn a_placeholder_is_never_written_and_only_arcanes_can_be_found() {
     assert_eq!(edit(Dotenv, DOTENV, &format!("TITLE={MASK}"), ""), Err(Placeholder));
     assert_eq!(edit(Dotenv, DOTENV, "EMPTY=", &format!("EMPTY={MASK}")), Err(Placeholder));
+    assert_eq!(edit(Other, "user me", "me", "XXXXXXXXXX"), Err(Placeholder));
+    assert_eq!(edit(Other, "user XXXXXXXXXX", "XXXXXXXXXX", "me").unwrap(), "user me");
 }
 
 #[test]

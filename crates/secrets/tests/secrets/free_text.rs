@@ -62,8 +62,19 @@ fn known_values_of_eight_characters_go_in_every_spelling() {
     check(&known.scrubber(), &format!("a «{long}» b"));
     known.learn("888-overlap");
     check(&known.scrubber(), "«eight888-overlap»");
-    assert!(!format!("{known:?}").contains("eight"));
+}
 
+#[test]
+fn debug_output_holds_no_known_value() {
+    let mut known = Known::default();
+    known.learn("eight888");
+    assert_eq!(format!("{known:?}"), "Known { count: 1 }");
+}
+
+#[test]
+fn every_string_in_a_value_is_scrubbed() {
+    let mut known = Known::default();
+    known.learn("eight888");
     let marked = json!({"errors": [{"value": "got «eight888»"}], "status": 422});
     let mut value = marked::json(&marked, real);
     known.scrubber().value(&mut value);
@@ -117,7 +128,7 @@ fn a_log_loses_keys_and_values_that_span_lines() {
 }
 
 #[test]
-fn the_types_can_cross_threads() {
+fn what_is_known_can_scrub_on_another_thread() {
     let known = std::sync::Arc::new(Known::default());
     let scrubber = std::thread::spawn(move || known.scrubber()).join().unwrap();
     check(&scrubber, "//«a:b»@c");

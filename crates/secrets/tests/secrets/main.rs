@@ -1,5 +1,7 @@
 //! The crate's behaviour, through its public interface.
 
+#![cfg(test)]
+
 mod edit;
 mod files;
 mod free_text;

@@ -23,5 +23,5 @@ pub fn rewrite(marked: &str, mut secret: impl FnMut(&str) -> String) -> String {
 
 /// Rewrites the marks in every string of a value.
 pub fn json(marked: &Value, rewrite: impl Fn(&str) -> String) -> Value {
-    serde_json::from_str(&rewrite(&marked.to_string())).unwrap_or_else(|error| error.to_string().into())
+    serde_json::from_str(&rewrite(&marked.to_string())).unwrap()
 }

@@ -45,7 +45,7 @@ fn a_variable_is_shown_when_name_and_shape_are_both_listed() {
 }
 
 #[test]
-fn a_variable_is_masked_when_either_is_not() {
+fn a_variable_is_masked_when_its_name_or_its_shape_is_not_listed() {
     let env = json!([
         "HARMLESS=«hello»",
         "PIN=«1234»",
