@@ -8,16 +8,16 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::compose::{self, Service};
-use crate::host::{DeployOptions, Files, Host, Labels, Release};
-use crate::world::Version;
+use crate::host::{Change, DeployOptions, Files, Host, Labels, Release};
+use crate::version::Version;
 
 /// How long the home lab has been running. The odd seconds put its crash loop in the middle of a run.
 const AGE: SignedDuration = SignedDuration::from_secs(3 * 24 * 3600 + 9);
 
-pub fn hosts(version: &'static str) -> Result<Vec<Host>, String> {
+pub fn hosts(version: Version) -> Result<Vec<Host>, String> {
     let registry: Vec<Release> = read(include_str!("../homelab/registry.yaml"))?;
     let plans: Vec<Plan> = read(include_str!("../homelab/hosts.yaml"))?;
-    plans.into_iter().map(|plan| build(plan, &registry, Version(version))).collect()
+    plans.into_iter().map(|plan| build(plan, &registry, version)).collect()
 }
 
 #[derive(Default, Deserialize)]
@@ -65,7 +65,7 @@ fn build(plan: Plan, registry: &[Release], version: Version) -> Result<Host, Str
         let project = host.create_project(&name, files)?;
         if !plan.undeployed.contains(&name) {
             host.up(&project, &DeployOptions::default(), &mut Vec::new())?;
-            host.note("project.deploy", &project.id, &name);
+            host.add_event("project.deploy", &project.id, &name);
         }
     }
     for (name, service) in plan.containers {
@@ -76,9 +76,9 @@ fn build(plan: Plan, registry: &[Release], version: Version) -> Result<Host, Str
         let volume = host.ensure_volume(&name);
         (volume.files, volume.options) = (files, options);
     }
-    host.swarm = plan.swarm.is_some();
+    host.in_swarm = plan.swarm.is_some();
     for spec in plan.swarm.into_iter().flatten().flatten() {
-        host.apply_service(spec, "update")?;
+        host.apply_service(spec, Change::Update)?;
     }
 
     host.registry = registry.to_vec();

@@ -13,6 +13,8 @@ mod compose;
 mod homelab;
 mod host;
 mod http;
+mod json;
+mod version;
 mod world;
 
 use std::io;
@@ -24,6 +26,7 @@ use tokio::net::TcpListener;
 
 use crate::host::Files;
 use crate::http::{Routes, Server};
+use crate::version::Version;
 use crate::world::World;
 
 /// The key of an administrator.
@@ -70,7 +73,8 @@ impl Demo {
     /// Serves a fresh home lab on a free loopback port, on the current runtime.
     pub async fn start(options: Options) -> io::Result<Demo> {
         let routes = Routes::parse(options.document)?;
-        let world = World::new(homelab::hosts(options.version).map_err(io::Error::other)?, options.version);
+        let version = Version(options.version);
+        let world = World::new(homelab::hosts(version).map_err(io::Error::other)?, version);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         Ok(Demo { url, server: Server::spawn(listener, routes, world) })

@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 
 use crate::Seen;
 use crate::host::Host;
+use crate::version::Version;
+
+const REMEMBERED_REQUESTS: usize = 2000;
 
 pub struct World {
     pub version: Version,
@@ -23,13 +26,10 @@ pub struct Sessions {
     pub recent_logins: Vec<Instant>,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Version(pub &'static str);
-
 impl World {
-    pub fn new(hosts: Vec<Host>, version: &'static str) -> World {
+    pub fn new(hosts: Vec<Host>, version: Version) -> World {
         World {
-            version: Version(version),
+            version,
             hosts,
             sessions: Sessions::default(),
             deploy_time: Duration::from_millis(50),
@@ -42,31 +42,9 @@ impl World {
     }
 
     pub fn remember(&mut self, request: Seen) {
-        const KEPT: usize = 2000;
-        if self.seen.len() == KEPT {
+        if self.seen.len() == REMEMBERED_REQUESTS {
             self.seen.pop_front();
         }
         self.seen.push_back(request);
-    }
-}
-
-impl Version {
-    /// A version without numbers, such as `dev`, is before every release.
-    pub fn is_before(self, release: [u32; 3]) -> bool {
-        let numbers =
-            self.0.trim_start_matches('v').split(['.', '-', '+']).map_while(|part| part.parse::<u32>().ok());
-        numbers.lt(release)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn versions_compare_by_number() {
-        let before = |version| Version(version).is_before([2, 8, 2]);
-        assert_eq!(["v2.8.1", "v2.0.0-pre", "dev"].map(before), [true; 3]);
-        assert_eq!(["v2.8.2", "v2.15.1", "3.0.0"].map(before), [false; 3]);
     }
 }

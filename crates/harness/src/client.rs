@@ -8,9 +8,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+
+use crate::ToolResult;
 
 /// Turns a hang into a failure.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(180);
@@ -19,6 +21,7 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(180);
 pub enum Era {
     /// A handshake, with this protocol version.
     Legacy(&'static str),
+    /// No handshake: each request names the protocol version.
     Modern,
 }
 
@@ -33,6 +36,7 @@ pub struct Launch {
     answer: Option<Value>,
 }
 
+/// A running server and its one client. Dropping it kills the server.
 pub struct Client {
     child: Child,
     era: Era,
@@ -43,6 +47,8 @@ pub struct Client {
     pub greeting: Value,
 }
 
+/// What the client shares with the tasks that read the server's output.
+#[derive(Default)]
 struct Shared {
     stdin: tokio::sync::Mutex<Option<ChildStdin>>,
     /// The user's answer to every question, if the client can ask.
@@ -54,10 +60,6 @@ struct Shared {
     /// While a test holds it, the server's output is not read.
     reading: Arc<tokio::sync::Mutex<()>>,
 }
-
-/// The result of a tool call.
-#[derive(Debug, Clone)]
-pub struct ToolResult(pub Value);
 
 impl Launch {
     /// The server gets none of this process's `ARCANE_` variables.
@@ -96,23 +98,10 @@ impl Launch {
     pub async fn start(mut self) -> Client {
         let piped = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = piped.kill_on_drop(true).spawn().expect("the server starts");
-        let (pending, notifications, questions, stderr, reading) = Default::default();
-        let shared = Arc::new(Shared {
-            stdin: child.stdin.take().into(),
-            answer: self.answer,
-            pending,
-            notifications,
-            questions,
-            stderr,
-            reading,
-        });
+        let stdin = child.stdin.take().into();
+        let shared = Arc::new(Shared { stdin, answer: self.answer, ..Shared::default() });
         tokio::spawn(Arc::clone(&shared).read_messages(child.stdout.take().unwrap()));
-        let (mut lines, log) = (BufReader::new(child.stderr.take().unwrap()).lines(), Arc::clone(&shared));
-        let stderr_reader = tokio::spawn(async move {
-            while let Ok(Some(line)) = lines.next_line().await {
-                *log.stderr.lock().unwrap() += &format!("{line}\n");
-            }
-        });
+        let stderr_reader = tokio::spawn(Arc::clone(&shared).read_log(child.stderr.take().unwrap()));
 
         let mut client = Client {
             child,
@@ -257,7 +246,11 @@ impl Shared {
         let mut lines = BufReader::new(stdout).lines();
         while let Ok(Some(line)) = lines.next_line().await {
             drop(self.reading.lock().await);
-            let Ok(message) = serde_json::from_str::<Value>(&line) else { break };
+            let Ok(message) = serde_json::from_str::<Value>(&line) else {
+                // Each waiting request then fails as if the server had ended, so this is the only clue.
+                eprintln!("the server wrote a line that is not JSON: {line}");
+                break;
+            };
             match (message["method"].is_string(), message.get("id")) {
                 (true, Some(id)) => {
                     self.send(json!({"jsonrpc": "2.0", "id": id, "result": self.ask(&message)})).await
@@ -273,36 +266,11 @@ impl Shared {
         }
         self.pending.lock().unwrap().clear();
     }
-}
 
-impl ToolResult {
-    pub fn is_error(&self) -> bool {
-        self.0["isError"] == true
-    }
-
-    pub fn text(&self) -> &str {
-        self.0["content"][0]["text"].as_str().unwrap_or_default()
-    }
-
-    /// The structured value of a call that must have succeeded.
-    #[track_caller]
-    pub fn value(&self) -> Value {
-        assert!(!self.is_error(), "the call failed: {}", self.text());
-        self.0["structuredContent"].clone()
-    }
-
-    /// Asserts that the call failed, with each of `phrases` in its text.
-    #[track_caller]
-    pub fn fails_with(&self, phrases: &[&str]) -> &Self {
-        assert!(self.is_error(), "the call succeeded: {}", self.text());
-        phrases
-            .iter()
-            .for_each(|phrase| assert!(self.text().contains(phrase), "no {phrase:?} in: {}", self.text()));
-        self
-    }
-
-    /// The tokens of the larger of its two forms.
-    pub fn tokens(&self) -> usize {
-        crate::tokens(self.text()).max(crate::tokens(&self.0["structuredContent"].to_string()))
+    async fn read_log(self: Arc<Self>, stderr: ChildStderr) {
+        let mut lines = BufReader::new(stderr).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            *self.stderr.lock().unwrap() += &format!("{line}\n");
+        }
     }
 }

@@ -4,9 +4,11 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "here a failure is a failed test")]
 
 mod client;
+mod result;
 mod stub;
 
-pub use client::{Client, Era, Launch, ToolResult};
+pub use client::{Client, Era, Launch};
+pub use result::ToolResult;
 pub use stub::{Act, Ending, Gate, Request, Stub};
 
 /// The length of a text in o200k tokens.

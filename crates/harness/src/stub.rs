@@ -112,11 +112,7 @@ impl Request {
 impl Stub {
     /// Forwards everything to `upstream`, an `http://host:port` address, until it is given a rule.
     pub async fn start(upstream: &str) -> Self {
-        Self::start_at("127.0.0.1:0", upstream).await
-    }
-
-    pub async fn start_at(address: &str, upstream: &str) -> Self {
-        let socket = TcpListener::bind(address).await.expect("a free port");
+        let socket = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let url = format!("http://{}", socket.local_addr().unwrap());
         let state = Arc::new(Mutex::new(State {
             upstream: upstream.to_owned(),

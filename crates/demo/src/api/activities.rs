@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::{Answer, Call, Fault, data, without_nulls};
-use crate::compose::text;
+use super::{Answer, Call, Fault, data};
 use crate::host::{Activity, Host};
+use crate::json::{text, without_nulls};
 use crate::world::World;
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {

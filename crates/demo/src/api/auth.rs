@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Answer, Call, Fault, PUBLIC, SIGNED_IN, data, proxy_fault, with};
+use super::{Answer, Call, Fault, PUBLIC, SIGNED_IN, data, proxy_fault};
 use crate::host::digest;
+use crate::json::with;
 use crate::world::{Sessions, World};
 use crate::{API_KEY, MFA_USERNAME, NARROW_KEY, PASSWORD, USERNAME};
 

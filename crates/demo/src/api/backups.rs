@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::{Answer, Call, Fault, Reply, data, done, with};
+use super::{Answer, Call, Fault, Reply, data, done};
 use crate::host::{BACKUP_VOLUME, Backup, Files, Host};
+use crate::json::with;
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let backups = host.backups.iter().rev().filter(|backup| backup.volume == call.path("volumeName"));

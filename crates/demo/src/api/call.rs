@@ -125,20 +125,15 @@ pub fn progress(
     run: impl FnOnce(&mut Host, &mut Vec<String>) -> Result<(), String> + Send + 'static,
 ) -> Answer {
     let (resource_type, verb) = kind.split_once('_').unwrap_or_default();
-    let activity = host.begin(kind, resource_type, resource, &format!("Starting {verb}"));
+    let activity = host.begin_activity(kind, resource_type, resource, &format!("Starting {verb}"));
     Ok(Reply::Progress(Job { host_id: host.id.clone(), activity, run: Box::new(run) }))
 }
 
-/// Leaves out the null fields of an object, as Go's `omitempty` does.
-pub fn without_nulls(mut value: Value) -> Value {
-    value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
-    value
-}
-
-/// An object with more fields.
-pub fn with(mut base: Value, more: Value) -> Value {
-    if let (Some(base), Value::Object(more)) = (base.as_object_mut(), without_nulls(more)) {
-        base.extend(more);
-    }
-    base
+/// Opens a WebSocket, which gets a turn at each interval and for each message.
+pub fn socket(
+    host: &Host,
+    interval: Duration,
+    turn: impl FnMut(&mut Host, &str) -> Option<Vec<Message>> + Send + 'static,
+) -> Answer {
+    Ok(Reply::Socket(Socket { host_id: host.id.clone(), interval, turn: Box::new(turn) }))
 }

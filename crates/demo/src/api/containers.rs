@@ -6,9 +6,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::{Answer, Call, data, done, updates, volumes, with, without_nulls};
-use crate::compose::{Mount, Port, Service, text};
-use crate::host::{Container, Health, Host, PROJECT_LABEL, Phase, SERVICE_LABEL, daemon_error};
+use super::time::since;
+use super::{Answer, Call, data, done, updates, volumes};
+use crate::compose::{Mount, Port, Service, assignments};
+use crate::host::{
+    Container, FILES_LABEL, FOLDER_LABEL, Health, Host, PROJECT_LABEL, Phase, SERVICE_LABEL, daemon_error,
+};
+use crate::json::{text, with, without_nulls};
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let wanted = host.containers.iter().rev().filter(|container| {
@@ -57,7 +61,7 @@ pub fn create(host: &mut Host, call: &Call) -> Answer {
         host.remove_container(&id)?;
         return Err(cause.into());
     }
-    host.note("container.create", &id, &name);
+    host.add_event("container.create", &id, &name);
     let status = host.container(&id)?.phase().name();
     data(
         json!({ "id": id, "name": name, "image": body["image"], "status": status, "created": host.now().to_string() }),
@@ -111,16 +115,6 @@ pub fn delete(host: &mut Host, call: &Call) -> Answer {
         }
         Ok(())
     })
-}
-
-/// Its address on its network, while it has one.
-pub fn address(host: &Host, container: &Container) -> Option<String> {
-    let subnet = host
-        .networks
-        .iter()
-        .position(|network| network.name == container.network() && network.driver == "bridge")?;
-    let number = u8::from_str_radix(&container.id[..2], 16).ok()?.clamp(2, 254);
-    container.phase().is_up().then(|| format!("172.{}.0.{number}", 17 + subnet))
 }
 
 fn act(
@@ -178,8 +172,8 @@ fn details(host: &Host, container: &Container) -> Value {
         text(&check["interval"]).parse::<SignedDuration>().ok().map(|interval| interval.as_nanos() as i64);
     let compose_info = json!({
         "projectName": container.label(PROJECT_LABEL), "serviceName": container.label(SERVICE_LABEL),
-        "workingDir": container.label("com.docker.compose.project.working_dir"),
-        "configFiles": container.label("com.docker.compose.project.config_files"),
+        "workingDir": container.label(FOLDER_LABEL),
+        "configFiles": container.label(FILES_LABEL),
     });
     let details = json!({
         "id": container.id, "name": container.name, "image": service.image, "created": container.created.to_string(),
@@ -189,7 +183,7 @@ fn details(host: &Host, container: &Container) -> Value {
             "startedAt": time(state.started), "finishedAt": time(state.finished), "health": health.map(health_report),
         })),
         "config": without_nulls(json!({
-            "env": service.environment.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>(),
+            "env": assignments(&service.environment),
             "cmd": service.command, "entrypoint": service.entrypoint, "user": service.get("user"),
             "healthcheck": check.is_object().then(|| {
                 without_nulls(json!({ "test": check["test"], "interval": interval, "retries": check["retries"] }))
@@ -206,7 +200,7 @@ fn details(host: &Host, container: &Container) -> Value {
 /// The fields that a row and the details share.
 fn common(host: &Host, container: &Container) -> Value {
     let network_id = host.network(container.network()).ok().map(|network| &network.id);
-    let endpoint = without_nulls(json!({ "networkId": network_id, "ipAddress": address(host, container) }));
+    let endpoint = without_nulls(json!({ "networkId": network_id, "ipAddress": host.address(container) }));
     json!({
         "imageId": container.image_id, "labels": container.service.labels,
         "ports": container.published_ports().map(port).collect::<Vec<_>>(),
@@ -252,18 +246,5 @@ fn status(container: &Container) -> String {
         (Phase::Paused, _) => format!("Up {uptime} (Paused)"),
         (Phase::Restarting, _) => format!("Restarting ({}) {downtime} ago", state.exit_code),
         (Phase::Exited, _) => format!("Exited ({}) {downtime} ago", state.exit_code),
-    }
-}
-
-fn since(time: Option<Timestamp>) -> String {
-    match time.map_or(0, |time| Timestamp::now().duration_since(time).as_secs()) {
-        ..1 => "Less than a second".to_owned(),
-        1 => "1 second".to_owned(),
-        seconds @ 2..60 => format!("{seconds} seconds"),
-        60..120 => "About a minute".to_owned(),
-        seconds @ 120..3600 => format!("{} minutes", seconds / 60),
-        3600..7200 => "About an hour".to_owned(),
-        seconds @ 7200..172_800 => format!("{} hours", seconds / 3600),
-        seconds => format!("{} days", seconds / 86_400),
     }
 }

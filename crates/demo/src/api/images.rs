@@ -1,12 +1,13 @@
 //! Images.
 
-use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::{Answer, Call, Fault, data, progress, updates, with};
-use crate::compose::text;
+use super::time::prune_cutoff;
+use super::{Answer, Call, Fault, data, progress, updates};
+use crate::compose::assignments;
 use crate::host::{Host, Image, PROJECT_LABEL, daemon_error, full_tag};
+use crate::json::{text, with};
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let rows = host.images.iter().rev().map(|image| summary(host, image));
@@ -22,11 +23,9 @@ pub fn list(host: &mut Host, call: &Call) -> Answer {
 pub fn get(host: &mut Host, call: &Call) -> Answer {
     let image = host.image(call.path("imageId"))?;
     let release = &image.release;
-    let env: Vec<String> =
-        release.environment().iter().map(|(name, value)| format!("{name}={value}")).collect();
     let details = json!({
         "created": image.created.to_string(), "architecture": "amd64", "os": "linux",
-        "config": { "env": env, "cmd": release.cmd },
+        "config": { "env": assignments(&release.environment()), "cmd": release.cmd },
         "descriptor": { "mediaType": "application/vnd.oci.image.index.v1+json", "digest": release.digest(), "size": release.size() },
     });
     data(with(identity(image), details))
@@ -40,7 +39,7 @@ pub fn pull(host: &mut Host, call: &Call) -> Answer {
             format!("Digest: {}", release.digest()),
             format!("Status: Downloaded image for {reference}"),
         ]);
-        host.note("image.pull", &release.id(), &reference);
+        host.add_event("image.pull", &release.id(), &reference);
         Ok(())
     })
 }
@@ -62,7 +61,7 @@ pub fn build(host: &mut Host, call: &Call) -> Answer {
 pub fn tag(host: &mut Host, call: &Call) -> Answer {
     let tag = tagged(call.field("repository"), call.field("tag"));
     host.tag(call.path("name"), &tag)?;
-    host.note("image.tag", call.path("name"), &tag);
+    host.add_event("image.tag", call.path("name"), &tag);
     data(json!({ "message": "Image tagged successfully" }))
 }
 
@@ -83,7 +82,7 @@ pub fn remove(host: &mut Host, call: &Call) -> Answer {
     } else {
         host.images.retain(|image| image.id != id);
     }
-    host.note("image.delete", &id, reference);
+    host.add_event("image.delete", &id, reference);
     data(json!({ "message": "Image removed successfully" }))
 }
 
@@ -102,29 +101,13 @@ pub fn prune(host: &mut Host, call: &Call) -> Answer {
 
 /// `options` holds `mode` and `until`.
 pub fn prune_by(host: &mut Host, options: &Value) -> Result<Vec<Image>, String> {
-    let cutoff = cutoff(options)?;
+    let cutoff = prune_cutoff(options)?;
     match text(&options["mode"]).as_str() {
         "none" => Ok(Vec::new()),
         "dangling" => Ok(host.prune_images(|image| image.tags.is_empty())),
         "all" | "olderThan" => Ok(host.prune_images(|image| image.created <= cutoff)),
         other => Err(format!("unsupported image prune mode: {other}")),
     }
-}
-
-/// The time after which a prune with these options spares an object.
-pub fn cutoff(options: &Value) -> Result<Timestamp, String> {
-    if options["mode"] == "olderThan" { parse_time(&text(&options["until"])) } else { Ok(Timestamp::MAX) }
-}
-
-/// Docker's ways to name a moment: a timestamp, Unix seconds, or a duration before now.
-pub fn parse_time(given: &str) -> Result<Timestamp, String> {
-    let unix = || Timestamp::UNIX_EPOCH.checked_add(format!("{given}s").parse::<SignedDuration>()?);
-    let ago = || Timestamp::now().checked_sub(given.parse::<SignedDuration>()?);
-    given
-        .parse()
-        .or_else(|_| ago())
-        .or_else(|_| unix())
-        .map_err(|_| format!("failed to parse value as time or duration: {given:?}"))
 }
 
 fn tagged(name: String, tag: String) -> String {

@@ -6,9 +6,10 @@ use axum::extract::ws::Message;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::images::parse_time;
-use super::{Answer, Call, Reply, Socket, without_nulls};
+use super::time::parse_time;
+use super::{Answer, Call, Reply, Socket};
 use crate::host::{Container, Host, Line, SWARM_LABEL};
+use crate::json::without_nulls;
 
 const BATCH: usize = 50;
 
@@ -30,7 +31,7 @@ pub fn of_project(host: &mut Host, call: &Call) -> Answer {
             let service = container.name.strip_prefix(&prefix).unwrap_or(&container.name);
             Source { service: Some(service.to_owned()), ..Source::of(container) }
         };
-        host.containers.iter().filter(|container| project.owns(container)).map(source).collect()
+        host.containers_of(&project).map(source).collect()
     });
     open(host, call, "project", sources)
 }
@@ -44,7 +45,7 @@ pub fn of_service(host: &mut Host, call: &Call) -> Answer {
                 ..Source::of(task)
             }
         };
-        host.containers.iter().filter(|task| task.label(SWARM_LABEL) == service.id).map(source).collect()
+        host.tasks_of(service).map(source).collect()
     });
     open(host, call, "service", sources)
 }

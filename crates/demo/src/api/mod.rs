@@ -10,9 +10,11 @@ mod logs;
 mod networks;
 mod paging;
 mod projects;
-mod sockets;
+mod stats;
 mod swarm;
 mod system;
+mod terminal;
+mod time;
 mod updates;
 mod uploads;
 mod volumes;
@@ -21,8 +23,8 @@ mod workspace;
 use serde_json::json;
 
 use self::Handler::{Docker, Getter, Manager, Records, Swarm};
-use self::call::{Answer, data, done, progress, with};
-pub use self::call::{Call, Fault, Job, Part, Reply, Socket, without_nulls};
+use self::call::{Answer, data, done, progress, socket};
+pub use self::call::{Call, Fault, Job, Part, Reply, Socket};
 use crate::host::Host;
 use crate::world::World;
 
@@ -59,7 +61,7 @@ pub fn answer(world: &mut World, call: &Call, validity: Result<(), Fault>) -> An
         Records(run) => return run(online_host(world, call)?, call),
         Docker(what, run) => (500, format!("Failed to {what}"), run),
         Getter(opening, run) => (404, opening.to_owned(), run),
-        Swarm(run) if online_host(world, call)?.swarm => (500, "Swarm request failed".to_owned(), run),
+        Swarm(run) if online_host(world, call)?.in_swarm => (500, "Swarm request failed".to_owned(), run),
         Swarm(_) => return Err(Fault::problem(409, "Swarm mode is not enabled")),
     };
     let host = online_host(world, call)?;
@@ -182,9 +184,9 @@ fn operation(id: &str) -> Option<(&'static str, Handler)> {
         "ws-container-logs" => ("containers:logs", Records(logs::of_container)),
         "ws-project-logs" => ("projects:logs", Records(logs::of_project)),
         "ws-service-logs" => ("swarm:services:logs", Records(logs::of_service)),
-        "ws-container-stats" => ("containers:read", Records(sockets::container_stats)),
-        "ws-system-stats" => ("system:read", Records(sockets::system_stats)),
-        "ws-container-terminal" => ("containers:exec", Records(sockets::terminal)),
+        "ws-container-stats" => ("containers:read", Records(stats::of_container)),
+        "ws-system-stats" => ("system:read", Records(stats::of_system)),
+        "ws-container-terminal" => ("containers:exec", Records(terminal::open)),
         _ => return None,
     })
 }

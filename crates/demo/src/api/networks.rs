@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source, usage_counts};
-use super::{Answer, Call, containers, data, done, with};
+use super::{Answer, Call, data, done};
 use crate::host::{Container, Host, Labels, Network, daemon_error};
+use crate::json::with;
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let row = |network| {
@@ -19,8 +20,7 @@ pub fn list(host: &mut Host, call: &Call) -> Answer {
 
 pub fn get(host: &mut Host, call: &Call) -> Answer {
     let network = host.network(call.path("networkId"))?;
-    let address =
-        |member| containers::address(host, member).map(|address| address + "/16").unwrap_or_default();
+    let address = |member| host.address(member).map(|address| address + "/16").unwrap_or_default();
     let by_id = members(host, network)
         .map(|member| (&member.id, json!({ "Name": member.name, "IPv4Address": address(member) })));
     let listed = members(host, network)
@@ -64,9 +64,7 @@ pub fn prune(host: &mut Host, _: &Call) -> Answer {
 }
 
 fn members<'a>(host: &'a Host, network: &'a Network) -> impl Iterator<Item = &'a Container> {
-    host.containers
-        .iter()
-        .filter(|container| container.network() == network.name && container.phase().is_up())
+    host.containers.iter().filter(|container| container.is_on(network))
 }
 
 fn summary(network: &Network) -> Value {

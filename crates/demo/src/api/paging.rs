@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Call, Reply, with};
-use crate::compose::text;
+use super::{Answer, Call, Reply};
+use crate::json::{text, with};
 
 /// Query parameters that keep the rows whose field of that name has one of the given values.
 const FILTERS: [&str; 5] = ["status", "type", "resourceType", "severity", "inUse"];

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
 use super::workspace::Manifest;
-use super::{Answer, Call, Fault, data, done, progress, with, without_nulls};
-use crate::compose::{COMPOSE_FILE, Compose, ENV_FILE, OVERRIDE_FILE, declared_name, text};
+use super::{Answer, Call, Fault, data, done, progress};
+use crate::compose::{COMPOSE_FILE, Compose, ENV_FILE, OVERRIDE_FILE, declared_name};
 use crate::host::{Container, DeployOptions, Files, Host, Phase, Project, SERVICE_LABEL, full_tag};
+use crate::json::{text, with, without_nulls};
 
 /// The body fields that each replace one file.
 const CONTENTS: [(&str, &str); 3] =
@@ -20,7 +21,7 @@ pub fn list(host: &mut Host, call: &Call) -> Answer {
         let compose = project.compose().unwrap_or_default();
         let live = match host.reach_daemon() {
             Ok(()) => {
-                json!({ "runtimeServices": containers(host, project).map(runtime_row).collect::<Vec<_>>() })
+                json!({ "runtimeServices": host.containers_of(project).map(runtime_row).collect::<Vec<_>>() })
             }
             Err(_) => json!({ "status": "unknown", "runningCount": 0 }),
         };
@@ -34,7 +35,7 @@ pub fn list(host: &mut Host, call: &Call) -> Answer {
 
 pub fn counts(host: &mut Host, _: &Call) -> Answer {
     let total = host.projects.len();
-    let running = host.projects.iter().filter(|project| containers(host, project).any(is_running)).count();
+    let running = host.projects.iter().filter(|project| host.containers_of(project).any(is_running)).count();
     data(
         json!({ "runningProjects": running, "stoppedProjects": total - running, "totalProjects": total, "archivedProjects": 0 }),
     )
@@ -74,7 +75,7 @@ pub fn update(host: &mut Host, call: &Call) -> Answer {
     let mut project = host.project(call.path("projectId")).map_err(refuse)?.clone();
     project.files.extend(contents(&call.body));
     if let Some(name) = declared_name(&project.files).or(call.field("name")) {
-        if name != project.name && containers(host, &project).any(is_running) {
+        if name != project.name && host.containers_of(&project).any(is_running) {
             let cause = "project must be stopped before renaming (current status: running)";
             return Err(refuse(cause.to_owned()));
         }
@@ -169,7 +170,7 @@ fn deploy(
 ) -> Result<(), String> {
     host.up(project, options, log)?;
     host.await_services(project).map_err(|cause| format!("failed to deploy project: {cause}"))?;
-    host.note("project.deploy", &project.id, &project.name);
+    host.add_event("project.deploy", &project.id, &project.name);
     Ok(())
 }
 
@@ -192,8 +193,8 @@ fn describe(host: &mut Host, call: &Call, more: impl FnOnce(&Host, &Project, &Co
 }
 
 fn summary(host: &Host, project: &Project, compose: &Compose) -> Value {
-    let running = containers(host, project).filter(|container| is_running(container)).count();
-    let services = compose.services.len().max(containers(host, project).count());
+    let running = host.containers_of(project).filter(|container| is_running(container)).count();
+    let services = compose.services.len().max(host.containers_of(project).count());
     let status = match running {
         0 => "stopped",
         _ if running < services => "partially running",
@@ -227,7 +228,7 @@ fn service_configs(compose: &Compose) -> Value {
 }
 
 fn runtime(host: &Host, project: &Project, compose: &Compose) -> Value {
-    let mut rows: Vec<Value> = containers(host, project).map(runtime_row).collect();
+    let mut rows: Vec<Value> = host.containers_of(project).map(runtime_row).collect();
     for (name, service) in &compose.services {
         match rows.iter_mut().find(|row| row["name"] == *name) {
             Some(row) => row["serviceConfig"] = json!(service),
@@ -265,10 +266,6 @@ fn update_info(host: &Host, compose: &Compose) -> Value {
 
 fn images(compose: &Compose) -> BTreeSet<&str> {
     compose.services.values().map(|service| service.image.as_str()).collect()
-}
-
-fn containers<'a>(host: &'a Host, project: &'a Project) -> impl Iterator<Item = &'a Container> {
-    host.containers.iter().filter(|container| project.owns(container))
 }
 
 /// A project counts a crash loop as running.

@@ -3,21 +3,20 @@
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::system::hostname;
-use super::{Answer, Call, Fault, data, with};
-use crate::host::{Host, Phase, SWARM_LABEL, SwarmService, daemon_error};
+use super::{Answer, Call, Fault, data};
+use crate::host::{Change, Host, Phase, SwarmService, daemon_error};
+use crate::json::with;
 
 pub fn status(host: &mut Host, _: &Call) -> Answer {
-    data(json!({ "enabled": host.swarm }))
+    data(json!({ "enabled": host.in_swarm }))
 }
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let row = |service: &SwarmService| {
-        let running = host
-            .container_ids(|task| task.label(SWARM_LABEL) == service.id && task.phase() == Phase::Running);
+        let running = host.tasks_of(service).filter(|task| task.phase() == Phase::Running).count();
         let row = json!({
             "name": service.name(), "image": service.container_spec()["Image"], "mode": "replicated",
-            "replicas": service.replicas(), "runningReplicas": running.len(), "labels": service.spec["Labels"],
+            "replicas": service.replicas(), "runningReplicas": running, "labels": service.spec["Labels"],
             "ports": [], "networks": [], "mounts": [],
         });
         with(identity(host, service), row)
@@ -36,10 +35,10 @@ pub fn get(host: &mut Host, call: &Call) -> Answer {
 
 pub fn tasks(host: &mut Host, call: &Call) -> Answer {
     let service = find(host, call)?;
-    let rows = host.containers.iter().filter(|task| task.label(SWARM_LABEL) == service.id).map(|task| {
+    let rows = host.tasks_of(&service).map(|task| {
         let (name, id) = task.name.rsplit_once('.').unwrap_or_default();
         json!({
-            "id": id, "name": name, "serviceId": service.id, "serviceName": service.name(), "nodeName": hostname(host),
+            "id": id, "name": name, "serviceId": service.id, "serviceName": service.name(), "nodeName": host.hostname(),
             "desiredState": "running", "currentState": if task.phase().is_up() { "running" } else { "failed" },
             "containerId": task.id, "image": task.service.image, "createdAt": task.created.to_string(),
         })
@@ -59,18 +58,18 @@ pub fn update(host: &mut Host, call: &Call) -> Answer {
         )
         .into());
     }
-    apply(host, call.body["spec"].clone(), "update")
+    apply(host, call.body["spec"].clone(), Change::Update)
 }
 
 pub fn scale(host: &mut Host, call: &Call) -> Answer {
     let mode = json!({ "Mode": { "Replicated": { "Replicas": call.body["replicas"] } } });
-    apply(host, with(find(host, call)?.spec, mode), "update")
+    apply(host, with(find(host, call)?.spec, mode), Change::Update)
 }
 
 pub fn rollback(host: &mut Host, call: &Call) -> Answer {
     match find(host, call)?.previous_spec {
         Value::Null => Err(daemon_error("service does not have a previous spec").into()),
-        spec => apply(host, spec, "rollback"),
+        spec => apply(host, spec, Change::Rollback),
     }
 }
 
@@ -81,7 +80,7 @@ fn find(host: &Host, call: &Call) -> Result<SwarmService, Fault> {
     host.service(call.path("serviceId")).cloned().map_err(missing)
 }
 
-fn apply(host: &mut Host, spec: Value, change: &str) -> Answer {
+fn apply(host: &mut Host, spec: Value, change: Change) -> Answer {
     host.apply_service(spec, change)?;
     data(json!({}))
 }
@@ -89,6 +88,6 @@ fn apply(host: &mut Host, spec: Value, change: &str) -> Answer {
 fn identity(host: &Host, service: &SwarmService) -> Value {
     json!({
         "id": service.id, "createdAt": service.created.to_string(), "updatedAt": service.updated.to_string(),
-        "nodes": [hostname(host)],
+        "nodes": [host.hostname()],
     })
 }

@@ -3,13 +3,12 @@
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::{Answer, Call, Fault, Reply, data, images, with};
-use crate::compose::text;
-use crate::host::{Host, Phase};
-use crate::world::{Version, World};
-
-pub const CPUS: u64 = 4;
-pub const MEMORY: u64 = 16 << 30;
+use super::time::prune_cutoff;
+use super::{Answer, Call, Fault, Reply, data, images};
+use crate::host::{CPUS, Host, MEMORY, Phase};
+use crate::json::{text, with};
+use crate::version::Version;
+use crate::world::World;
 
 pub fn health(_: &mut World, _: &Call) -> Answer {
     Ok(Reply::Json(json!({ "status": "UP" })))
@@ -43,14 +42,14 @@ pub fn test_connection(host: &mut Host, _: &Call) -> Answer {
 pub fn docker_info(host: &mut Host, _: &Call) -> Answer {
     let count = |phases: &[Phase]| host.container_ids(|container| phases.contains(&container.phase())).len();
     Ok(Reply::Json(json!({
-        "success": true, "Name": hostname(host), "ServerVersion": "28.3.2", "apiVersion": "1.51",
+        "success": true, "Name": host.hostname(), "ServerVersion": "28.3.2", "apiVersion": "1.51",
         "OperatingSystem": "Debian GNU/Linux 12 (simulated)", "OSType": "linux", "Architecture": "x86_64",
         "KernelVersion": "6.1.0-37-amd64", "NCPU": CPUS, "MemTotal": MEMORY, "SystemTime": host.now().to_string(),
         "Driver": "overlay2", "LoggingDriver": "json-file", "DockerRootDir": "/var/lib/docker",
         "Containers": host.containers.len(), "ContainersRunning": count(&[Phase::Running, Phase::Restarting]),
         "ContainersPaused": count(&[Phase::Paused]), "ContainersStopped": count(&[Phase::Created, Phase::Exited]),
         "Images": host.images.len(), "HttpProxy": "", "HttpsProxy": "", "Warnings": null,
-        "Swarm": { "LocalNodeState": if host.swarm { "active" } else { "inactive" }, "ControlAvailable": host.swarm },
+        "Swarm": { "LocalNodeState": if host.in_swarm { "active" } else { "inactive" }, "ControlAvailable": host.in_swarm },
     })))
 }
 
@@ -60,7 +59,7 @@ pub fn prune(host: &mut Host, call: &Call) -> Answer {
         Some(&call.body[what]).filter(|options| !["", "none"].contains(&&*text(&options["mode"])))
     };
     if let Some(options) = asked("containers") {
-        let cutoff = images::cutoff(options)?;
+        let cutoff = prune_cutoff(options)?;
         host.containers.retain(|container| container.phase().is_up() || container.created > cutoff);
     }
     if let Some(options) = asked("images") {
@@ -70,7 +69,7 @@ pub fn prune(host: &mut Host, call: &Call) -> Answer {
         host.prune_volumes(|_, _| true);
     }
     if let Some(options) = asked("networks") {
-        let cutoff = images::cutoff(options)?;
+        let cutoff = prune_cutoff(options)?;
         host.prune_networks(|network| network.created <= cutoff);
     }
     let activity = host.record("system.prune", "system", "system", "System prune completed");
@@ -80,10 +79,6 @@ pub fn prune(host: &mut Host, call: &Call) -> Answer {
 pub fn vulnerabilities(host: &mut Host, _: &Call) -> Answer {
     let nothing = json!({ "critical": 0, "high": 0, "medium": 0, "low": 0, "unknown": 0, "total": 0 });
     data(json!({ "totalImages": host.images.len(), "scannedImages": 0, "summary": nothing }))
-}
-
-pub fn hostname(host: &Host) -> &str {
-    if host.id == "0" { "homelab" } else { &host.name }
 }
 
 fn version_info(Version(version): Version) -> Value {

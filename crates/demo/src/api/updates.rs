@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Answer, Call, data, with};
+use super::{Answer, Call, data};
 use crate::host::{DeployOptions, Host, Release, full_tag};
+use crate::json::with;
 
 pub fn stored(host: &mut Host, call: &Call) -> Answer {
     data(call.query("imageRefs").split(',').filter_map(|tag| Some((tag, info(host, tag)?))).collect())
@@ -41,7 +42,7 @@ pub fn run(host: &mut Host, call: &Call) -> Answer {
     let dry_run: bool = call.field("dryRun");
     let mut pending = Vec::new();
     for project in &host.projects {
-        for container in host.containers.iter().filter(|container| project.owns(container)) {
+        for container in host.containers_of(project) {
             let names = [&project.id, &project.name, &container.id, &container.name];
             if host.has_stored_update(&container.service.image)
                 && (named.is_empty() || named.iter().any(|name| names.contains(&name)))

@@ -26,7 +26,7 @@ pub fn get(host: &mut Host, call: &Call) -> Answer {
 
 pub fn put_chunk(host: &mut Host, call: &Call) -> Answer {
     let upload = find(host, call.path("uploadId"))?;
-    let index = call.path("index").parse().ok().filter(|&index| index < total_chunks(upload));
+    let index = call.path("index").parse().ok().filter(|&index| index < upload.total_chunks());
     let index: u64 = index.ok_or(Fault::problem(400, "chunk index is out of range"))?;
     let expected = upload.chunk_size.min(upload.size - index * upload.chunk_size);
     if call.bytes.len() as u64 != expected {
@@ -49,7 +49,7 @@ pub fn delete(host: &mut Host, call: &Call) -> Answer {
 pub fn load_image(host: &mut Host, call: &Call) -> Answer {
     let id: String = call.field("uploadId");
     let upload = find(host, &id)?;
-    if !is_complete(upload) {
+    if !upload.is_complete() {
         return Err(Fault::problem(409, "upload session is incomplete"));
     }
     let bytes = std::mem::take(&mut upload.chunks).into_values().collect::<Vec<_>>().concat();
@@ -65,18 +65,10 @@ fn find<'a>(host: &'a mut Host, id: &str) -> Result<&'a mut Upload, Fault> {
     host.uploads.get_mut(id).ok_or(Fault::problem(404, "upload session not found"))
 }
 
-fn total_chunks(upload: &Upload) -> u64 {
-    upload.size.div_ceil(upload.chunk_size)
-}
-
-fn is_complete(upload: &Upload) -> bool {
-    upload.chunks.len() as u64 == total_chunks(upload)
-}
-
 fn session(id: &str, upload: &Upload) -> Answer {
     data(json!({
         "id": id, "kind": upload.kind, "filename": upload.filename, "size": upload.size, "chunkSize": upload.chunk_size,
-        "totalChunks": total_chunks(upload), "receivedChunks": upload.chunks.keys().collect::<Vec<_>>(),
-        "complete": is_complete(upload), "createdAt": upload.created.to_string(),
+        "totalChunks": upload.total_chunks(), "receivedChunks": upload.chunks.keys().collect::<Vec<_>>(),
+        "complete": upload.is_complete(), "createdAt": upload.created.to_string(),
     }))
 }

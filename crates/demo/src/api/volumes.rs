@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source, usage_counts};
-use super::{Answer, Call, data, done, with};
+use super::{Answer, Call, data, done};
 use crate::host::{BACKUP_VOLUME, Host, Volume, daemon_error};
+use crate::json::with;
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let shown =

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Call, Fault, Reply, data, with};
+use super::{Answer, Call, Fault, Reply, data};
 use crate::compose::{COMPOSE_FILE, ENV_FILE, OVERRIDE_FILE};
 use crate::host::{Files, Host, digest};
+use crate::json::with;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -9,13 +9,18 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::service::{Mount, Port, Service};
-use self::variables::{Variables, interpolate, parse_dotenv};
-pub use self::yaml::{parse_yaml, text};
-use crate::host::Files;
+pub use self::variables::{Variables, assignments};
+use self::variables::{interpolate, parse_dotenv};
+pub use self::yaml::parse_yaml;
+use crate::json::text;
 
 pub const COMPOSE_FILE: &str = "compose.yaml";
 pub const OVERRIDE_FILE: &str = "compose.override.yaml";
 pub const ENV_FILE: &str = ".env";
+
+/// Text by relative path. A key that ends in `/` is an empty folder.
+pub type Files = BTreeMap<String, String>;
+pub type Labels = BTreeMap<String, String>;
 
 #[derive(Default)]
 pub struct Compose {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{list, text};
-use crate::host::{Labels, syntax};
+use super::{Labels, Variables, file_name, list};
+use crate::host::syntax;
+use crate::json::text;
 
 /// Serialises to the shape of Arcane's `serviceConfig`.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -16,7 +17,7 @@ pub struct Service {
     pub command: Option<Vec<String>>,
     pub entrypoint: Option<Vec<String>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub environment: BTreeMap<String, String>,
+    pub environment: Variables,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: Labels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -65,7 +66,7 @@ impl Service {
                 ("ports", ports) => json!(list(&ports).iter().map(long_port).collect::<Result<Vec<_>, _>>()?),
                 ("volumes", mounts) => list(&mounts).iter().map(|mount| long_mount(mount, folder)).collect(),
                 ("env_file", files) => {
-                    list(&files).iter().map(|file| json!({ "path": super::file_name(file) })).collect()
+                    list(&files).iter().map(|file| json!({ "path": file_name(file) })).collect()
                 }
                 ("depends_on", Value::Array(names)) => {
                     let started = json!({ "condition": "service_started", "required": true });

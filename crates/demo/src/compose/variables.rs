@@ -37,6 +37,11 @@ pub fn interpolate(template: &str, variables: &Variables) -> Result<String, Stri
     Ok(output + rest)
 }
 
+/// As `NAME=value`.
+pub fn assignments(variables: &Variables) -> Vec<String> {
+    variables.iter().map(|(name, value)| format!("{name}={value}")).collect()
+}
+
 /// Reads one comment or assignment, and returns what follows it.
 fn read_statement<'a>(source: &'a str, variables: &mut Variables) -> Result<&'a str, String> {
     let (line, next_lines) = source.split_once('\n').unwrap_or((source, ""));

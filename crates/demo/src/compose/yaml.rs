@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
+use crate::json::text;
+
 /// Reads the first document. An empty text is null.
 pub fn parse_yaml(text: &str) -> Result<Value, String> {
     let mut anchors = HashMap::new();
@@ -36,15 +38,6 @@ pub fn parse_yaml(text: &str) -> Result<Value, String> {
         }
     }
     Ok(Value::Null)
-}
-
-/// A scalar as it would stand in an environment variable.
-pub fn text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
 }
 
 fn plain(text: &str) -> Value {

@@ -4,8 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::process::{Line, Phase, Process, State};
 use super::shell::{Run, Shell, Unknown};
-use super::{Host, Release, abbreviates, daemon_error, syntax};
-use crate::compose::{Port, Service, text};
+use super::{Host, Network, Release, abbreviates, daemon_error, syntax};
+use crate::compose::{Port, Service};
+use crate::json::text;
 
 #[derive(Clone)]
 pub struct Container {
@@ -48,6 +49,11 @@ impl Container {
 
     pub fn network(&self) -> &str {
         self.service.get("network_mode").as_str().filter(|name| !name.is_empty()).unwrap_or("bridge")
+    }
+
+    /// Only a container that is up is attached.
+    pub fn is_on(&self, network: &Network) -> bool {
+        self.network() == network.name && self.phase().is_up()
     }
 
     pub fn argv(&self) -> Vec<String> {
@@ -139,7 +145,6 @@ impl Host {
             self.ensure_volume(&mount.source);
         }
         let (id, name, created) = (self.new_id(), name.to_owned(), self.now());
-        let (process, probe, earlier_log) = Default::default();
         self.containers.push(Container {
             id: id.clone(),
             name,
@@ -147,9 +152,9 @@ impl Host {
             image_id: release.id(),
             release,
             service,
-            process,
-            probe,
-            earlier_log,
+            process: None,
+            probe: None,
+            earlier_log: Vec::new(),
         });
         Ok(id)
     }

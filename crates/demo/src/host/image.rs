@@ -1,10 +1,9 @@
 //! Images, their tags, and the registry that they come from.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 
 use super::{Host, Labels, abbreviates, daemon_error, digest};
+use crate::compose::Variables;
 
 /// One version of an image in the registry.
 #[derive(Clone, Deserialize)]
@@ -59,7 +58,7 @@ impl Release {
         self.megabytes * 1_000_000
     }
 
-    pub fn environment(&self) -> BTreeMap<String, String> {
+    pub fn environment(&self) -> Variables {
         [
             ("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into()),
             ("APP_VERSION".into(), self.version.to_string()),

@@ -34,7 +34,13 @@ impl Host {
         self.activities.iter_mut().find(|activity| activity.id == id)
     }
 
-    pub fn begin(&mut self, kind: &str, resource_type: &str, resource: &str, message: &str) -> Activity {
+    pub fn begin_activity(
+        &mut self,
+        kind: &str,
+        resource_type: &str,
+        resource: &str,
+        message: &str,
+    ) -> Activity {
         let activity = Activity {
             id: self.new_uuid(),
             kind: kind.to_owned(),
@@ -49,7 +55,7 @@ impl Host {
         activity
     }
 
-    pub fn finish(&mut self, activity_id: &str, messages: &[String], outcome: Result<(), String>) {
+    pub fn finish_activity(&mut self, activity_id: &str, messages: &[String], outcome: Result<(), String>) {
         let now = self.now();
         if let Some(activity) = self.activity(activity_id) {
             activity.messages.extend_from_slice(messages);
@@ -58,7 +64,7 @@ impl Host {
     }
 
     /// Adds an event of a type such as `container.start`.
-    pub fn note(&mut self, event: &str, resource_id: &str, resource_name: &str) {
+    pub fn add_event(&mut self, event: &str, resource_id: &str, resource_name: &str) {
         let (resource_type, verb) = event.split_once('.').unwrap_or((event, ""));
         let (id, time) = (self.new_uuid(), self.now().to_string());
         self.events.push(json!({
@@ -70,7 +76,7 @@ impl Host {
 
     /// Adds the event and the activity of work that is already done, and returns the activity's ID.
     pub fn record(&mut self, event: &str, resource_id: &str, resource_name: &str, message: &str) -> String {
-        self.note(event, resource_id, resource_name);
+        self.add_event(event, resource_id, resource_name);
         let (resource_type, verb) = event.split_once('.').unwrap_or((event, ""));
         let kind = match (resource_type, verb) {
             ("project", "stop") => "project_down".to_owned(),
@@ -80,8 +86,8 @@ impl Host {
             ("container" | "system", _) if verb != "create" => event.replace('.', "_"),
             _ => "resource_action".to_owned(),
         };
-        let id = self.begin(&kind, resource_type, resource_id, message).id;
-        self.finish(&id, &[], Ok(()));
+        let id = self.begin_activity(&kind, resource_type, resource_id, message).id;
+        self.finish_activity(&id, &[], Ok(()));
         id
     }
 }

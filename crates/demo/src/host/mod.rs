@@ -3,12 +3,14 @@
 mod container;
 mod image;
 mod journal;
+mod network;
 mod process;
 mod project;
 pub mod shell;
-mod storage;
 mod swarm;
 pub mod syntax;
+mod upload;
+mod volume;
 
 use std::collections::BTreeMap;
 
@@ -18,15 +20,17 @@ use sha2::{Digest, Sha256};
 pub use self::container::{Container, Health};
 pub use self::image::{Image, Release, full_tag};
 pub use self::journal::Activity;
+pub use self::network::Network;
 pub use self::process::{Line, Phase};
-pub use self::project::{DeployOptions, PROJECT_LABEL, Project, SERVICE_LABEL};
-pub use self::storage::{BACKUP_VOLUME, Backup, Network, Upload, Volume};
-pub use self::swarm::{SWARM_LABEL, SwarmService};
-use crate::world::Version;
+pub use self::project::{DeployOptions, FILES_LABEL, FOLDER_LABEL, PROJECT_LABEL, Project, SERVICE_LABEL};
+pub use self::swarm::{Change, SWARM_LABEL, SwarmService};
+pub use self::upload::Upload;
+pub use self::volume::{BACKUP_VOLUME, Backup, Volume};
+pub use crate::compose::{Files, Labels};
+use crate::version::Version;
 
-/// Text by relative path. A key that ends in `/` is an empty folder.
-pub type Files = BTreeMap<String, String>;
-pub type Labels = BTreeMap<String, String>;
+pub const CPUS: u64 = 4;
+pub const MEMORY: u64 = 16 << 30;
 
 #[derive(Default)]
 pub struct Host {
@@ -36,7 +40,7 @@ pub struct Host {
     pub version: Version,
     pub online: bool,
     pub daemon_stopped: bool,
-    pub swarm: bool,
+    pub in_swarm: bool,
     /// Lets the home lab be built in the past.
     pub clock_behind: SignedDuration,
     pub ids_issued: u64,
@@ -62,6 +66,10 @@ pub struct Host {
 impl Host {
     pub fn now(&self) -> Timestamp {
         Timestamp::now() - self.clock_behind
+    }
+
+    pub fn hostname(&self) -> &str {
+        if self.id == "0" { "homelab" } else { &self.name }
     }
 
     pub fn reach_daemon(&self) -> Result<(), String> {

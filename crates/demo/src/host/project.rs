@@ -9,6 +9,8 @@ use crate::compose::{COMPOSE_FILE, Compose, Service};
 
 pub const PROJECT_LABEL: &str = "com.docker.compose.project";
 pub const SERVICE_LABEL: &str = "com.docker.compose.service";
+pub const FILES_LABEL: &str = "com.docker.compose.project.config_files";
+pub const FOLDER_LABEL: &str = "com.docker.compose.project.working_dir";
 const HASH_LABEL: &str = "com.docker.compose.config-hash";
 
 #[derive(Clone)]
@@ -75,6 +77,10 @@ impl Host {
             .ok_or_else(|| "project not found".to_owned())
     }
 
+    pub fn containers_of(&self, project: &Project) -> impl Iterator<Item = &Container> {
+        self.containers.iter().filter(|container| project.owns(container))
+    }
+
     /// A name that is in use gets a folder of its own and is accepted.
     pub fn create_project(&mut self, name: &str, files: Files) -> Result<Project, String> {
         let base = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -136,7 +142,7 @@ impl Host {
 
     /// Compose's wait after an up. A crash loop passes it, because the container keeps coming back.
     pub fn await_services(&self, project: &Project) -> Result<(), String> {
-        for container in self.containers.iter().filter(|container| project.owns(container)) {
+        for container in self.containers_of(project) {
             let state = container.state();
             if state.phase == Phase::Exited {
                 return Err(format!("container {} exited ({})", container.name, state.exit_code));
@@ -194,8 +200,7 @@ impl Host {
     ) -> Result<String, String> {
         let image_id = self.image(&service.image)?.id.clone();
         let hash = digest(json!([service, image_id]).to_string());
-        let old =
-            self.containers.iter().find(|old| project.owns(old) && old.label(SERVICE_LABEL) == name).cloned();
+        let old = self.containers_of(project).find(|old| old.label(SERVICE_LABEL) == name).cloned();
         if let Some(old) = &old {
             if old.label(HASH_LABEL) == hash && !force {
                 self.start(&old.id)?;
@@ -221,8 +226,8 @@ impl Host {
             ("com.docker.compose.depends_on", &needs.join(",")),
             ("com.docker.compose.image", &image_id),
             ("com.docker.compose.oneoff", "False"),
-            ("com.docker.compose.project.config_files", &format!("{}/{COMPOSE_FILE}", project.path())),
-            ("com.docker.compose.project.working_dir", &project.path()),
+            (FILES_LABEL, &format!("{}/{COMPOSE_FILE}", project.path())),
+            (FOLDER_LABEL, &project.path()),
         ]));
         let given_name = service.get("container_name").as_str().map(str::to_owned);
         let container = given_name.unwrap_or_else(|| format!("{}-{name}-1", project.compose_name()));

@@ -2,13 +2,11 @@
 //!
 //! A script runs at once and yields a timeline: `sleep` only moves the clock.
 
-use std::collections::BTreeMap;
-
 use jiff::SignedDuration;
 
 use super::syntax::read_command;
 use super::{Files, Host};
-use crate::compose::Mount;
+use crate::compose::{Mount, Variables};
 
 /// What every simulated web server answers with 200.
 const PAGES: [&str; 3] = ["", "index.html", "health"];
@@ -39,7 +37,7 @@ pub enum Unknown {
 pub struct Shell<'a> {
     host: &'a mut Host,
     mounts: &'a [Mount],
-    environment: &'a BTreeMap<String, String>,
+    environment: &'a Variables,
     unknown: Unknown,
     run: Run,
     status: i32,
@@ -54,7 +52,7 @@ impl<'a> Shell<'a> {
     pub fn new(
         host: &'a mut Host,
         mounts: &'a [Mount],
-        environment: &'a BTreeMap<String, String>,
+        environment: &'a Variables,
         unknown: Unknown,
     ) -> Shell<'a> {
         Shell { host, mounts, environment, unknown, run: Run::default(), status: 0 }

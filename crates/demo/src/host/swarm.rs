@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Host, abbreviates, daemon_error};
-use crate::compose::{Service, text};
+use super::{Container, Host, abbreviates, daemon_error};
+use crate::compose::Service;
+use crate::json::text;
 
 pub const SWARM_LABEL: &str = "com.docker.swarm.service.id";
 /// Further replicas stay pending, as on a node that is full.
@@ -20,6 +21,13 @@ pub struct SwarmService {
     pub update_status: Value,
     pub created: Timestamp,
     pub updated: Timestamp,
+}
+
+/// Why a service gets a new spec.
+#[derive(Clone, Copy)]
+pub enum Change {
+    Update,
+    Rollback,
 }
 
 impl SwarmService {
@@ -45,13 +53,20 @@ impl Host {
         found.ok_or_else(|| daemon_error(format!("service {reference} not found")))
     }
 
-    /// Creates or replaces the service that the spec names. `change` is `update` or `rollback`.
-    pub fn apply_service(&mut self, spec: Value, change: &str) -> Result<(), String> {
+    pub fn tasks_of(&self, service: &SwarmService) -> impl Iterator<Item = &Container> {
+        self.containers.iter().filter(|container| container.label(SWARM_LABEL) == service.id)
+    }
+
+    /// Creates or replaces the service that the spec names.
+    pub fn apply_service(&mut self, spec: Value, change: Change) -> Result<(), String> {
         let now = self.now();
         let mut service = match self.service(&text(&spec["Name"])).cloned() {
             Ok(service) => {
-                let state = if change == "rollback" { "rollback_completed" } else { "completed" };
-                let (time, message) = (now.to_string(), format!("{change} completed"));
+                let (state, message) = match change {
+                    Change::Update => ("completed", "update completed"),
+                    Change::Rollback => ("rollback_completed", "rollback completed"),
+                };
+                let time = now.to_string();
                 let update_status =
                     json!({ "State": state, "StartedAt": time, "CompletedAt": time, "Message": message });
                 SwarmService { update_status, ..service }

@@ -4,7 +4,6 @@ mod routes;
 mod schema;
 mod streams;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::body::{Body, Bytes};
@@ -25,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::routes::Routes;
 use crate::Seen;
 use crate::api::{self, Call, Fault, Reply};
+use crate::json::without_nulls;
 use crate::world::World;
 
 /// Above the largest upload chunk that Arcane takes.
@@ -98,7 +98,7 @@ async fn serve(
     let call = Call {
         api_key: header("x-api-key"),
         authorization: header(AUTHORIZATION.as_str()),
-        query: Query::<HashMap<_, _>>::try_from_uri(&request.uri).map(|query| query.0).unwrap_or_default(),
+        query: Query::try_from_uri(&request.uri).map(|query| query.0).unwrap_or_default(),
         body: serde_json::from_slice(&bytes).unwrap_or_default(),
         parts: read_parts(request.clone(), bytes.clone()).await,
         bytes,
@@ -144,7 +144,7 @@ impl IntoResponse for Fault {
             Fault::Invalid(errors) => (422, "validation failed".to_owned(), Some(errors)),
         };
         let problem = json!({ "title": status(code).canonical_reason(), "status": code, "detail": detail, "errors": errors });
-        (status(code), [(CONTENT_TYPE, "application/problem+json")], api::without_nulls(problem).to_string())
+        (status(code), [(CONTENT_TYPE, "application/problem+json")], without_nulls(problem).to_string())
             .into_response()
     }
 }

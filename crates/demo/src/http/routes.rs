@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::schema;
 use crate::api::{Call, Fault};
-use crate::compose::text;
+use crate::json::text;
 
 /// The WebSockets, which no document lists, by their path under an environment.
 const SOCKETS: [(&str, &str); 6] = [
@@ -36,31 +36,26 @@ pub struct Route {
 impl Routes {
     pub fn parse(source: &'static str) -> io::Result<Routes> {
         let document: Value = serde_json::from_str(source)?;
-        let mut routes = Vec::new();
-        for (template, operations) in document["paths"].as_object().into_iter().flatten() {
-            for (method, operation) in operations.as_object().into_iter().flatten() {
-                let id = text(&operation["operationId"]);
-                routes.push(Route {
-                    method: method.clone(),
-                    template: template.clone(),
-                    id,
-                    is_on_host: false,
-                });
+        let mut operations = Vec::new();
+        for (template, methods) in document["paths"].as_object().into_iter().flatten() {
+            for (method, operation) in methods.as_object().into_iter().flatten() {
+                operations.push((method.clone(), template.clone(), text(&operation["operationId"])));
             }
         }
-        let environment = routes.iter().find(|route| route.id == "getEnvironment");
-        let host = environment
-            .ok_or_else(|| io::Error::other("the document has no getEnvironment"))?
-            .template
-            .clone();
-        routes.extend(SOCKETS.map(|(path, id)| Route {
-            method: "get".to_owned(),
-            template: format!("{host}/ws/{path}"),
-            id: id.to_owned(),
-            is_on_host: true,
-        }));
-        let under_host = host + "/";
-        routes.iter_mut().for_each(|route| route.is_on_host = route.template.starts_with(&under_host));
+        let (_, environment, _) = operations
+            .iter()
+            .find(|(_, _, id)| id == "getEnvironment")
+            .ok_or_else(|| io::Error::other("the document has no getEnvironment"))?;
+        let under_host = format!("{environment}/");
+        let sockets =
+            SOCKETS.map(|(path, id)| ("get".to_owned(), format!("{under_host}ws/{path}"), id.to_owned()));
+        let route = |(method, template, id): (String, String, String)| Route {
+            is_on_host: template.starts_with(&under_host),
+            method,
+            template,
+            id,
+        };
+        let mut routes: Vec<Route> = operations.into_iter().chain(sockets).map(route).collect();
         // `{` sorts after every letter, so a literal segment wins over a parameter.
         routes.sort_by(|a, b| a.template.cmp(&b.template));
         Ok(Routes { source, document, routes })
@@ -103,7 +98,7 @@ impl Route {
             let segment = segments.next()?;
             match expected.strip_prefix('{') {
                 Some(name) if !segment.is_empty() => {
-                    drop(parameters.insert(name.replace('}', ""), segment.to_owned()))
+                    parameters.insert(name.replace('}', ""), segment.to_owned());
                 }
                 _ if segment == expected => {}
                 _ => return None,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::{Call, Fault};
-use crate::compose::text;
+use crate::json::{items, text};
 
 pub fn validate(document: &Value, operation: &Value, call: &Call) -> Result<(), Fault> {
     let mut checker = Checker { document, errors: Vec::new() };
@@ -100,8 +100,4 @@ fn has_type(value: &Value, expected: &Value) -> bool {
         Some("number") => value.is_number(),
         _ => true,
     }
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

@@ -62,7 +62,7 @@ async fn work(server: Arc<Server>, job: Job, send: impl Fn(Value)) {
         // Worded like a dead daemon, as Arcane words it.
         None => Err("error during connect: activity cancelled by user".to_owned()),
     };
-    host.finish(&activity.id, &log, outcome.clone());
+    host.finish_activity(&activity.id, &log, outcome.clone());
     log.iter().for_each(|line| send(json!({ "log": line })));
     send(outcome.map_or_else(|error| json!({ "error": error }), |()| json!({ "done": true })));
 }

@@ -1,11 +1,11 @@
-//! Volumes and their backups, networks, and uploads.
+//! Volumes and their backups.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Files, Host, Labels, abbreviates, daemon_error};
+use super::{Files, Host, Labels, daemon_error};
 
 /// Arcane keeps its archives in an ordinary volume, which is how a prune can take them.
 pub const BACKUP_VOLUME: &str = "arcane-backups";
@@ -28,24 +28,6 @@ pub struct Backup {
     pub size: usize,
 }
 
-#[derive(Clone)]
-pub struct Network {
-    pub id: String,
-    pub name: String,
-    pub driver: String,
-    pub created: Timestamp,
-    pub labels: Labels,
-}
-
-pub struct Upload {
-    pub kind: String,
-    pub filename: String,
-    pub size: u64,
-    pub chunk_size: u64,
-    pub chunks: BTreeMap<u64, Vec<u8>>,
-    pub created: Timestamp,
-}
-
 impl Volume {
     pub fn size(&self) -> usize {
         self.files.values().map(String::len).sum()
@@ -53,12 +35,6 @@ impl Volume {
 
     pub fn is_anonymous(&self) -> bool {
         self.labels.contains_key(ANONYMOUS_LABEL)
-    }
-}
-
-impl Network {
-    pub fn is_predefined(&self) -> bool {
-        ["bridge", "host", "none"].contains(&self.name.as_str())
     }
 }
 
@@ -113,36 +89,6 @@ impl Host {
         let name = self.backup(backup_id)?.file_name();
         let archive = self.volumes.get(BACKUP_VOLUME).and_then(|volume| volume.files.get(&name));
         archive.ok_or_else(|| format!("tar: can't open '/backups/{name}': No such file or directory"))
-    }
-
-    pub fn network(&self, reference: &str) -> Result<&Network, String> {
-        let found = self
-            .networks
-            .iter()
-            .find(|network| network.name == reference || abbreviates(reference, &network.id));
-        found.ok_or_else(|| daemon_error(format!("network {reference} not found")))
-    }
-
-    pub fn create_network(&mut self, name: &str, driver: &str, labels: Labels) -> String {
-        let (id, created) = (self.new_id(), self.now());
-        self.networks.push(Network {
-            id: id.clone(),
-            name: name.into(),
-            driver: driver.into(),
-            created,
-            labels,
-        });
-        id
-    }
-
-    /// Removes the unused networks that pass a test, and returns their names.
-    pub fn prune_networks(&mut self, test: impl Fn(&Network) -> bool) -> Vec<String> {
-        let used =
-            |name: &str| self.containers.iter().any(|user| user.network() == name && user.phase().is_up());
-        let pruned = self
-            .networks
-            .extract_if(.., |network| !network.is_predefined() && !used(&network.name) && test(network));
-        pruned.map(|network| network.name).collect()
     }
 }
 
