@@ -59,12 +59,12 @@ impl Terminal {
 
     fn enter(&mut self, host: &mut Host) {
         let (script, now) = (std::mem::take(&mut self.typed), Timestamp::now());
-        let (run, exited) =
+        let run =
             Shell::new(host, &self.service.volumes, &self.service.environment, Unknown::Fails).run(&script);
         self.due.push_back((now, script));
         self.due.extend(run.output.into_iter().map(|output| (now + output.after, output.text)));
         self.busy_until = if run.exit_code.is_some() { now + run.duration } else { Timestamp::MAX };
-        self.due.push_back((self.busy_until, if exited { "" } else { PROMPT }.to_owned()));
-        self.exited = exited;
+        self.due.push_back((self.busy_until, if run.called_exit { "" } else { PROMPT }.to_owned()));
+        self.exited = run.called_exit;
     }
 }

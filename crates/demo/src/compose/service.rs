@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Labels, Variables, file_name, list};
-use crate::host::syntax;
 use crate::json::text;
 
 /// Serialises to the shape of Arcane's `serviceConfig`.
@@ -60,7 +59,9 @@ impl Service {
         fields.retain(|_, value| !value.is_null());
         for (key, value) in &mut fields {
             *value = match (key.as_str(), value.take()) {
-                ("command" | "entrypoint", Value::String(line)) => json!(syntax::words(&line)),
+                ("command" | "entrypoint", Value::String(line)) => {
+                    json!(shlex::split(&line).ok_or("invalid command line string")?)
+                }
                 ("command" | "entrypoint", words) => list(&words).iter().map(text).collect(),
                 ("environment" | "labels", pairs) => json!(long_pairs(&pairs)),
                 ("ports", ports) => json!(list(&ports).iter().map(long_port).collect::<Result<Vec<_>, _>>()?),

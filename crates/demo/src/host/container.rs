@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::process::{Line, Phase, Process, State};
 use super::shell::{Run, Shell, Unknown};
-use super::{Host, Network, Release, abbreviates, daemon_error, syntax};
+use super::{Host, Network, Release, abbreviates, daemon_error};
 use crate::compose::{Port, Service};
 use crate::json::text;
 
@@ -83,14 +83,14 @@ impl Container {
         if argv.first() == self.release.cmd.first() && !argv.iter().any(|word| word == "-c") {
             return self.release.script.clone();
         }
-        syntax::quote(&argv)
+        quote(&argv)
     }
 
     fn health_script(&self) -> Option<String> {
         let test: Vec<String> =
             self.service.get("healthcheck")["test"].as_array()?.iter().map(text).collect();
         match test.split_first()? {
-            (form, words) if form == "CMD" => Some(syntax::quote(words)),
+            (form, words) if form == "CMD" => Some(quote(words)),
             (form, script) if form == "CMD-SHELL" => Some(script.join(" ")),
             _ => None,
         }
@@ -179,7 +179,7 @@ impl Host {
         }
         let Service { volumes, environment, .. } = &container.service;
         let mut play =
-            |script: String| Shell::new(self, volumes, environment, Unknown::KeepsRunning).run(&script).0;
+            |script: String| Shell::new(self, volumes, environment, Unknown::KeepsRunning).run(&script);
         let (run, probe) = (play(container.script()), container.health_script().map(&mut play));
         let ended_before = container.process.as_ref().and_then(|process| process.state().finished);
         let repeats = match (container.service.restart_policy(), run.exit_code) {
@@ -218,4 +218,9 @@ impl Host {
             .or_else(|| self.containers.iter().position(|container| abbreviates(reference, &container.id)))
             .ok_or_else(|| daemon_error(format!("No such container: {reference}")))
     }
+}
+
+/// The script that runs exactly these words. With a NUL among them nothing runs.
+fn quote(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| "exit 127".to_owned())
 }

@@ -8,7 +8,7 @@ mod process;
 mod project;
 pub mod shell;
 mod swarm;
-pub mod syntax;
+mod syntax;
 mod upload;
 mod volume;
 

@@ -11,6 +11,8 @@ use crate::compose::{Mount, Variables};
 /// What every simulated web server answers with 200.
 const PAGES: [&str; 3] = ["", "index.html", "health"];
 const MOST_SEQ_LINES: usize = 1_000_000;
+/// A script that nests deeper is taken to call itself for ever.
+const MOST_NESTED_SHELLS: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Run {
@@ -18,6 +20,8 @@ pub struct Run {
     pub duration: SignedDuration,
     /// `None` if it never ends.
     pub exit_code: Option<i32>,
+    /// Whether the script called `exit`, which also ends a terminal.
+    pub called_exit: bool,
 }
 
 #[derive(Clone)]
@@ -28,7 +32,6 @@ pub struct Output {
 }
 
 /// What to make of a command that this shell does not have.
-#[derive(Clone, Copy, PartialEq)]
 pub enum Unknown {
     KeepsRunning,
     Fails,
@@ -41,10 +44,15 @@ pub struct Shell<'a> {
     unknown: Unknown,
     run: Run,
     status: i32,
+    /// How many `sh -c` are open.
+    depth: usize,
 }
 
+/// Why a script does not reach its end.
+#[derive(Clone, Copy, PartialEq)]
 enum Halt {
     Exit,
+    /// A command never returns.
     Never,
 }
 
@@ -55,21 +63,20 @@ impl<'a> Shell<'a> {
         environment: &'a Variables,
         unknown: Unknown,
     ) -> Shell<'a> {
-        Shell { host, mounts, environment, unknown, run: Run::default(), status: 0 }
+        Shell { host, mounts, environment, unknown, run: Run::default(), status: 0, depth: 0 }
     }
 
-    /// Also tells whether the script called `exit`.
-    pub fn run(mut self, script: &str) -> (Run, bool) {
+    pub fn run(mut self, script: &str) -> Run {
         let halt = self.script(script).err();
-        self.run.exit_code = (!matches!(halt, Some(Halt::Never))).then_some(self.status);
-        (self.run, matches!(halt, Some(Halt::Exit)))
+        let exit_code = (halt != Some(Halt::Never)).then_some(self.status);
+        Run { exit_code, called_exit: halt == Some(Halt::Exit), ..self.run }
     }
 
     fn script(&mut self, script: &str) -> Result<(), Halt> {
         let mut chars = script.chars().peekable();
         let mut skip = false;
         while chars.peek().is_some() {
-            let command = read_command(&mut chars, &|name| match name.trim_matches(['{', '}']) {
+            let command = read_command(&mut chars, &|name| match name {
                 "?" => self.status.to_string(),
                 name => self.environment.get(name).cloned().unwrap_or_default(),
             });
@@ -77,13 +84,17 @@ impl<'a> Shell<'a> {
                 self.status = self.lacks("a pipe")?;
                 break;
             }
-            if !skip && !command.words.is_empty() {
+            // After `&&` or `||` the next command may stand on a later line.
+            if command.words.is_empty() {
+                continue;
+            }
+            if !skip {
                 let first_output = self.run.output.len();
-                self.status = self.execute(&command.words.iter().map(String::as_str).collect::<Vec<_>>())?;
-                command
-                    .redirects
-                    .iter()
-                    .for_each(|(operator, target)| self.redirect(first_output, operator, target));
+                let words = command.words.iter().map(String::as_str).skip_while(|word| *word == "exec");
+                self.status = self.execute(&words.collect::<Vec<_>>())?;
+                for (operator, target) in &command.redirects {
+                    self.redirect(first_output, operator, target);
+                }
             }
             skip = command.separator == if self.status == 0 { "||" } else { "&&" };
         }
@@ -96,15 +107,11 @@ impl<'a> Shell<'a> {
         Ok(match (program.rsplit('/').next().unwrap_or(program), arguments) {
             ("true" | ":" | "trap" | "set", _) => 0,
             ("false", _) => 1,
-            ("exec", _) => self.execute(arguments)?,
             ("exit", _) => {
                 self.status = arguments.first().and_then(|code| code.parse().ok()).unwrap_or(self.status);
                 return Err(Halt::Exit);
             }
-            ("sh" | "bash", ["-c", script, ..]) => match self.script(script) {
-                Err(Halt::Never) => return Err(Halt::Never),
-                _ => self.status,
-            },
+            ("sh" | "bash", ["-c", script, ..]) => self.subshell(script)?,
             ("sleep", [seconds]) => {
                 let seconds = seconds.parse::<f64>().ok().filter(|seconds| (0.0..1e8).contains(seconds));
                 self.run.duration += SignedDuration::from_secs_f64(seconds.ok_or(Halt::Never)?);
@@ -127,6 +134,16 @@ impl<'a> Shell<'a> {
             (program @ ("wget" | "curl"), _) => self.fetch(program, arguments),
             _ => self.lacks(program)?,
         })
+    }
+
+    /// An `exit` ends only the inner shell.
+    fn subshell(&mut self, script: &str) -> Result<i32, Halt> {
+        self.depth += 1;
+        if self.depth > MOST_NESTED_SHELLS || self.script(script) == Err(Halt::Never) {
+            return Err(Halt::Never);
+        }
+        self.depth -= 1;
+        Ok(self.status)
     }
 
     fn lacks(&mut self, what: &str) -> Result<i32, Halt> {
@@ -219,4 +236,34 @@ fn seq(format: &str, first: &str, last: &str) -> String {
     let (before, after) = format.split_once("%g").unwrap_or((format, ""));
     let numbers = first.parse::<u64>().unwrap_or(1)..=last.parse().unwrap_or(0);
     numbers.take(MOST_SEQ_LINES).map(|number| format!("{before}{number}{after}\n")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(script: &str) -> Run {
+        let environment = Variables::from([("AGAIN".to_owned(), r#"sh -c "$AGAIN""#.to_owned())]);
+        Shell::new(&mut Host::default(), &[], &environment, Unknown::Fails).run(script)
+    }
+
+    fn printed(script: &str) -> String {
+        run(script).output.into_iter().map(|output| output.text).collect()
+    }
+
+    #[test]
+    fn a_command_can_go_on_in_the_next_line() {
+        assert_eq!(printed("echo 'a'\\\n'b' \\\n \"c\\\nd\""), "ab cd\n");
+        assert_eq!(printed("false &&\necho skipped\necho next"), "next\n");
+    }
+
+    #[test]
+    fn bytes_typed_in_octal_make_a_character() {
+        assert_eq!(printed(r#"echo 'caf'"$(printf '\303')"''"$(printf '\251')"'!'"#), "café!\n");
+    }
+
+    #[test]
+    fn a_script_that_calls_itself_never_ends() {
+        assert_eq!(run(r#"sh -c "$AGAIN""#).exit_code, None);
+    }
 }

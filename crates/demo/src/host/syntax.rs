@@ -3,6 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+const OPERATORS: &str = ";&|<>";
+
 #[derive(Default)]
 pub struct Command {
     pub words: Vec<String>,
@@ -12,26 +14,10 @@ pub struct Command {
     pub separator: String,
 }
 
-/// Splits a command line into words, leaving variables as they are.
-pub fn words(line: &str) -> Vec<String> {
-    let mut chars = line.chars().peekable();
-    std::iter::from_fn(|| {
-        while chars.next_if(|c| c.is_whitespace()).is_some() {}
-        chars.peek().is_some().then(|| read_word(&mut chars, "", &|name| format!("${name}")))
-    })
-    .collect()
-}
-
-/// The script that runs exactly these words.
-pub fn quote(words: &[String]) -> String {
-    words.iter().map(|word| format!("'{}' ", word.replace('\'', r"'\''"))).collect()
-}
-
-/// Gives the value of `$NAME`, `${NAME}` or `$?`, from what follows the `$`.
+/// Gives the value of a variable by its name, or the last exit status for `?`.
 type Lookup<'a> = &'a dyn Fn(&str) -> String;
 
 pub fn read_command(chars: &mut Peekable<Chars>, lookup: Lookup) -> Command {
-    const SPECIAL: &str = ";&|<>";
     let mut command = Command::default();
     let mut descriptor = String::new();
     while let Some(&c) = chars.peek() {
@@ -43,14 +29,16 @@ pub fn read_command(chars: &mut Peekable<Chars>, lookup: Lookup) -> Command {
             '<' | '>' => {
                 let operator = std::mem::take(&mut descriptor) + &read_while(chars, |next| next == c);
                 read_while(chars, |next| next == ' ');
-                let target = read_while(chars, |next| next == '&') + &read_word(chars, SPECIAL, lookup);
+                let target = read_while(chars, |next| next == '&') + &read_word(chars, lookup);
                 command.redirects.push((operator, target));
             }
             _ if c.is_whitespace() => drop(chars.next()),
-            _ => match read_word(chars, SPECIAL, lookup) {
+            _ => match read_word(chars, lookup) {
                 word if ["1", "2"].contains(&word.as_str()) && chars.peek() == Some(&'>') => {
                     descriptor = word
                 }
+                // A line break after a backslash is no word.
+                word if word.is_empty() && c == '\\' => {}
                 word => command.words.push(word),
             },
         }
@@ -58,32 +46,52 @@ pub fn read_command(chars: &mut Peekable<Chars>, lookup: Lookup) -> Command {
     command
 }
 
-fn read_word(chars: &mut Peekable<Chars>, ends: &str, lookup: Lookup) -> String {
-    let mut word = String::new();
+fn read_word(chars: &mut Peekable<Chars>, lookup: Lookup) -> String {
+    // Bytes, because a character can be put together from several substitutions.
+    let mut word = Vec::new();
     let mut quote = None;
-    while let Some(c) = chars.next_if(|&c| quote.is_some() || !(c.is_whitespace() || ends.contains(c))) {
-        match (c, quote) {
-            _ if quote == Some(c) => quote = None,
-            (_, Some('\'')) => word.push(c),
-            ('\'' | '"', None) => quote = Some(c),
-            ('\\', None) => word.extend(chars.next()),
-            ('\\', _) => word.push(chars.next_if(|&next| "\"\\$`".contains(next)).unwrap_or(c)),
-            ('$', _) => {
-                let name = read_variable(chars);
-                word.push_str(&if name.is_empty() { "$".to_owned() } else { lookup(&name) });
+    while let Some(c) = chars.next_if(|&c| quote.is_some() || !(c.is_whitespace() || OPERATORS.contains(c))) {
+        let literal = match (c, quote) {
+            _ if quote == Some(c) => {
+                quote = None;
+                None
             }
-            _ => word.push(c),
-        }
+            ('\'' | '"', None) => {
+                quote = Some(c);
+                None
+            }
+            (_, Some('\'')) => Some(c),
+            ('\\', _) if chars.next_if_eq(&'\n').is_some() => None,
+            ('\\', None) => chars.next(),
+            ('\\', _) => chars.next_if(|&next| "\"\\$`".contains(next)).or(Some(c)),
+            ('$', _) => {
+                word.extend(read_substitution(chars, lookup));
+                None
+            }
+            _ => Some(c),
+        };
+        word.extend(literal.map(String::from).unwrap_or_default().bytes());
     }
-    word
+    String::from_utf8_lossy(&word).into_owned()
 }
 
-fn read_variable(chars: &mut Peekable<Chars>) -> String {
-    match chars.next_if(|&c| c == '?' || c == '{') {
+/// The value of what follows a `$`. The only command that it runs is `printf '\ooo'`, which is how a
+/// client types a byte that a terminal would not pass on; any other stays as it is written.
+fn read_substitution(chars: &mut Peekable<Chars>, lookup: Lookup) -> Vec<u8> {
+    let name = match chars.next_if(|&c| "?{(".contains(c)) {
         Some('?') => "?".to_owned(),
-        Some(_) => format!("{{{}}}", chars.take_while(|&c| c != '}').collect::<String>()),
+        Some('{') => chars.take_while(|&c| c != '}').collect(),
+        Some(_) => {
+            let command: String = chars.take_while(|&c| c != ')').collect();
+            return printed_byte(&command).map_or_else(|| format!("$({command})").into(), |byte| vec![byte]);
+        }
         None => read_while(chars, |c| c.is_ascii_alphanumeric() || c == '_'),
-    }
+    };
+    if name.is_empty() { "$".into() } else { lookup(&name).into() }
+}
+
+fn printed_byte(command: &str) -> Option<u8> {
+    u8::from_str_radix(command.strip_prefix(r"printf '\")?.strip_suffix('\'')?, 8).ok()
 }
 
 fn read_while(chars: &mut Peekable<Chars>, accept: impl Fn(char) -> bool) -> String {
