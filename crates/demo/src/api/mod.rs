@@ -182,7 +182,6 @@ fn operation(id: &str) -> Option<(&'static str, Handler)> {
         "listEvents" | "getEventsByEnvironment" => ("events:read", Manager(activities::events)),
 
         "ws-container-logs" => ("containers:logs", Records(logs::of_container)),
-        "ws-project-logs" => ("projects:logs", Records(logs::of_project)),
         "ws-service-logs" => ("swarm:services:logs", Records(logs::of_service)),
         "ws-container-stats" => ("containers:read", Records(stats::of_container)),
         "ws-system-stats" => ("system:read", Records(stats::of_system)),

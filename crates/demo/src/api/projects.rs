@@ -6,11 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::workspace::Manifest;
 use super::{Answer, Call, Fault, data, done, progress};
 use crate::compose::{COMPOSE_FILE, Compose, ENV_FILE, OVERRIDE_FILE, declared_name};
 use crate::host::{Container, DeployOptions, Files, Host, Phase, Project, SERVICE_LABEL, full_tag};
-use crate::json::{text, with, without_nulls};
+use crate::json::{items, text, with, without_nulls};
 
 /// The body fields that each replace one file.
 const CONTENTS: [(&str, &str); 3] =
@@ -58,10 +57,12 @@ pub fn get_updates(host: &mut Host, call: &Call) -> Answer {
 }
 
 pub fn create(host: &mut Host, call: &Call) -> Answer {
-    let (given, manifest): (Value, Manifest) = (call.json_part("project")?, call.json_part("manifest")?);
+    let given: Value = call.json_part("project")?;
+    if items(&call.json_part::<Value>("manifest")?["fileChanges"]).next().is_some() {
+        return Err(Fault::problem(501, "a new project with further files is not in the demo"));
+    }
     let mut files = Files::from([(ENV_FILE.to_owned(), String::new())]);
     files.extend(contents(&given));
-    manifest.apply(&mut files, call)?;
     let name = declared_name(&files).unwrap_or_else(|| text(&given["name"]));
     let project =
         host.create_project(&name, files).map_err(|cause| format!("Failed to create project: {cause}"))?;

@@ -13,7 +13,7 @@ use crate::json::with;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Manifest {
+struct Manifest {
     file_tree_revision: String,
     file_changes: Vec<Change>,
 }
@@ -25,8 +25,6 @@ struct Change {
     relative_path: String,
     upload_index: Option<usize>,
     baseline_index: Option<usize>,
-    new_name: String,
-    new_parent_path: String,
     recursive: bool,
 }
 
@@ -58,7 +56,11 @@ pub fn update(host: &mut Host, call: &Call) -> Answer {
         return Err(Fault::problem(409, "workspace changed; refresh it and try again"));
     }
     let mut files = workspace.files.clone();
-    manifest.apply(&mut files, call)?;
+    let uploads = call.parts.iter().filter(|part| part.name == "files" && part.is_file);
+    let uploads: Vec<&String> = uploads.map(|part| &part.text).collect();
+    for change in &manifest.file_changes {
+        change.apply(&mut files, &uploads)?;
+    }
     if workspace.protected.iter().any(|name| files.get(*name) != workspace.files.get(*name)) {
         return Err(Fault::problem(
             403,
@@ -67,18 +69,6 @@ pub fn update(host: &mut Host, call: &Call) -> Answer {
     }
     *workspace.files = files;
     data(workspace.tree())
-}
-
-impl Manifest {
-    pub fn apply(&self, files: &mut Files, call: &Call) -> Result<(), Fault> {
-        let uploads: Vec<&String> = call
-            .parts
-            .iter()
-            .filter(|part| part.name == "files" && part.is_file)
-            .map(|part| &part.text)
-            .collect();
-        self.file_changes.iter().try_for_each(|change| change.apply(files, &uploads))
-    }
 }
 
 impl Change {
@@ -90,9 +80,10 @@ impl Change {
                 .ok_or(Fault::problem(400, "upload index is out of range"))
         };
         let exists = files.keys().any(|name| is_within(name, path));
-        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
         match self.operation.as_str() {
-            "create_file" | "create_folder" if exists => return Err(already_exists(path)),
+            "create_file" | "create_folder" if exists => {
+                return Err(Fault::problem(409, format!("workspace path already exists: {path}")));
+            }
             "create_file" => drop(files.insert(path.to_owned(), upload(self.upload_index)?.clone())),
             "create_folder" => drop(files.insert(format!("{path}/"), String::new())),
             _ if !exists => return Err(Fault::problem(404, format!("workspace path not found: {path}"))),
@@ -112,9 +103,9 @@ impl Change {
                 }
                 files.retain(|name, _| !is_within(name, path));
             }
-            "rename" => relocate(files, path, parent, &self.new_name)?,
-            "move" => relocate(files, path, &self.new_parent_path, name)?,
-            "restore_file" => return Err(Fault::problem(501, "restore_file is not in the demo")),
+            other @ ("rename" | "move" | "restore_file") => {
+                return Err(Fault::problem(501, format!("{other} is not in the demo")));
+            }
             other => return Err(Fault::problem(400, format!("unsupported workspace operation {other:?}"))),
         }
         Ok(())
@@ -152,10 +143,11 @@ impl<'a> Workspace<'a> {
     }
 
     fn read(&self, path: &str) -> Result<&String, Fault> {
-        if self.protected.contains(&checked(path)?) {
+        let path = checked(path)?;
+        if self.protected.contains(&path) {
             return Err(Fault::problem(403, "project configuration is not part of the workspace"));
         }
-        self.files.get(checked(path)?).ok_or(Fault::problem(404, "workspace file not found"))
+        self.files.get(path).ok_or(Fault::problem(404, "workspace file not found"))
     }
 
     /// Every file and folder.
@@ -193,6 +185,7 @@ impl<'a> Workspace<'a> {
     }
 }
 
+/// The path without a leading `./`, if it stays inside the workspace.
 fn checked(path: &str) -> Result<&str, Fault> {
     let path = path.trim_start_matches("./");
     if path.split('/').any(|segment| ["", ".", ".."].contains(&segment)) {
@@ -203,19 +196,4 @@ fn checked(path: &str) -> Result<&str, Fault> {
 
 fn is_within(name: &str, path: &str) -> bool {
     name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
-fn relocate(files: &mut Files, from: &str, parent: &str, name: &str) -> Result<(), Fault> {
-    let target = format!("{parent}/{name}");
-    let target = checked(target.trim_start_matches('/'))?;
-    if files.keys().any(|name| is_within(name, target)) {
-        return Err(already_exists(target));
-    }
-    let moved = |name: String| if is_within(&name, from) { name.replacen(from, target, 1) } else { name };
-    *files = std::mem::take(files).into_iter().map(|(name, text)| (moved(name), text)).collect();
-    Ok(())
-}
-
-fn already_exists(path: &str) -> Fault {
-    Fault::problem(409, format!("workspace path already exists: {path}"))
 }

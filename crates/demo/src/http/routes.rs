@@ -9,12 +9,11 @@ use super::schema;
 use crate::api::{Call, Fault};
 use crate::json::text;
 
-/// The WebSockets, which no document lists, by their path under an environment.
-const SOCKETS: [(&str, &str); 6] = [
+/// The modelled WebSockets, which no document lists, by their path under an environment.
+const SOCKETS: [(&str, &str); 5] = [
     ("containers/{containerId}/logs", "ws-container-logs"),
     ("containers/{containerId}/stats", "ws-container-stats"),
     ("containers/{containerId}/terminal", "ws-container-terminal"),
-    ("projects/{projectId}/logs", "ws-project-logs"),
     ("swarm/services/{serviceId}/logs", "ws-service-logs"),
     ("system/stats", "ws-system-stats"),
 ];
