@@ -29,6 +29,29 @@ async fn the_home_lab_has_three_broken_containers_among_26() {
 }
 
 #[tokio::test]
+async fn a_list_keeps_only_the_rows_that_pass_its_filter() {
+    let arcane = Arcane::start(ROUTES_2, "v2.9.0").await;
+    arcane.send("POST", "~/image-updates/check-batch", json!({ "imageRefs": ["nginx:1.27"] })).await;
+    for (list, count) in [
+        ("containers?standalone=true", 4),
+        ("containers?standalone=false", 22),
+        ("containers?search=unhealthy", 1),
+        ("containers?updates=has_update", 2),
+        ("containers?updates=up_to_date", 3),
+        ("containers?updates=unknown", 21),
+        ("containers?updates=error", 0),
+        ("images?updates=has_update", 2),
+        ("images?updates=up_to_date", 1),
+    ] {
+        assert_eq!(
+            arcane.get(&format!("~/{list}&limit=-1")).await.as_array().unwrap().len(),
+            count,
+            "{list}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn up_recreates_only_what_an_env_change_reaches() {
     let arcane = Arcane::start(ROUTES_2, "v2.9.0").await;
     let blog = arcane.project("blog").await;
@@ -138,6 +161,7 @@ async fn each_kind_of_failure_has_arcanes_status_and_words() {
             "must be stopped",
         ),
         (arcane.request("GET", "/users"), 501, "not in the demo"),
+        (arcane.request("GET", "~/ws/containers/web/logs"), 501, "without follow=false"),
         (arcane.request("GET", &on(2, "images")), 502, "connection refused"),
     ] {
         let (got, body) = reply(request).await;

@@ -15,11 +15,12 @@ use crate::host::{
 use crate::json::{text, with, without_nulls};
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
+    let standalone = call.query("standalone").parse::<bool>().ok();
     let wanted = host.containers.iter().rev().filter(|container| {
-        (!call.flag("standalone") || container.label(PROJECT_LABEL).is_empty())
-            && (call.query("updates") != "has_update" || host.has_stored_update(&container.service.image))
+        standalone.is_none_or(|standalone| standalone == container.label(PROJECT_LABEL).is_empty())
     });
-    let page = Page::of(wanted.map(|container| summary(host, container)), Source::Docker, call);
+    let rows = wanted.map(|container| summary(host, container));
+    let page = Page::of(rows.filter(|row| updates::passes_filter(row, call)), Source::Docker, call);
     let groups = (call.query("groupBy") == "project").then(|| groups(&page.rows));
     page.reply_with(json!({ "counts": status_counts(host), "groups": groups }))
 }

@@ -11,13 +11,7 @@ use crate::json::{text, with};
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let rows = host.images.iter().rev().map(|image| summary(host, image));
-    let outdated_only = ["true", "has_update"].contains(&call.query("updates"));
-    Page::of(
-        rows.filter(|row| !outdated_only || row["updateInfo"]["hasUpdate"] == true),
-        Source::Docker,
-        call,
-    )
-    .reply()
+    Page::of(rows.filter(|row| updates::passes_filter(row, call)), Source::Docker, call).reply()
 }
 
 pub fn get(host: &mut Host, call: &Call) -> Answer {

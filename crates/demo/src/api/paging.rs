@@ -9,8 +9,20 @@ use crate::json::{text, with};
 
 /// Query parameters that keep the rows whose field of that name has one of the given values.
 const FILTERS: [&str; 5] = ["status", "type", "resourceType", "severity", "inUse"];
-const SEARCHED: [&str; 10] =
-    ["name", "names", "id", "image", "repoTags", "state", "labels", "title", "resourceName", "apiUrl"];
+/// The fields that `search` looks into.
+const SEARCHED: [&str; 11] = [
+    "name",
+    "names",
+    "id",
+    "image",
+    "repoTags",
+    "state",
+    "status",
+    "labels",
+    "title",
+    "resourceName",
+    "apiUrl",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {

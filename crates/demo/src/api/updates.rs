@@ -82,6 +82,18 @@ pub fn info(host: &Host, tag: &str) -> Option<Value> {
     ))
 }
 
+/// Whether a container's or an image's row passes the `updates` filter of its list.
+pub fn passes_filter(row: &Value, call: &Call) -> bool {
+    let info = &row["updateInfo"];
+    match call.query("updates") {
+        "has_update" | "true" => info["hasUpdate"] == true,
+        "up_to_date" => info["hasUpdate"] == false && info["error"].is_null(),
+        "error" => !info["error"].is_null(),
+        "unknown" => info.is_null(),
+        _ => true,
+    }
+}
+
 fn check(host: &mut Host, tag: &str) -> Value {
     host.update_checks.insert(full_tag(tag), host.now());
     info(host, tag).unwrap_or_default()
