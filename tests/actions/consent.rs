@@ -3,11 +3,8 @@
 use arcane_harness::Era;
 use serde_json::{Value, json};
 
-use crate::support::{connected, demo, server, writes};
-
-fn yes() -> Value {
-    json!({"action": "accept", "content": {"confirm": true}})
-}
+use crate::support::answers::yes;
+use crate::support::{connected, demo, demo_of, server, writes};
 
 #[tokio::test]
 async fn without_a_way_to_ask_the_refusal_says_what_would_go() {
@@ -147,7 +144,7 @@ async fn the_question_names_its_object_even_if_that_is_a_key() {
 
 #[tokio::test]
 async fn another_spelling_does_not_make_a_destructive_call_harmless() {
-    let demo = crate::support::demo_of("v3.0.0").await;
+    let demo = demo_of("v3.0.0").await;
     let client = server(demo.url()).start().await;
     for action in ["settings.update", "settings.update_global"] {
         client.act(action, json!({"authLocalEnabled": "0"})).await.fails_with(&["is destructive"]);

@@ -5,11 +5,11 @@
 
 use std::panic::AssertUnwindSafe;
 
-use arcane_harness::Client;
+use arcane_harness::{Client, ToolResult};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 
-use crate::support::{column, demo_of, server};
+use crate::support::{VERSIONS, column, demo_of, server};
 
 /// A project of the test's own, with one service and one volume.
 struct Project<'c> {
@@ -28,7 +28,7 @@ impl Project<'_> {
     }
 
     /// Runs a confirmed action with whichever of the project, its container or its volume its domain takes.
-    async fn run(&self, action: &str, mut params: Value) -> arcane_harness::ToolResult {
+    async fn run(&self, action: &str, mut params: Value) -> ToolResult {
         match action.split('.').next().unwrap() {
             "project" => params["projectId"] = self.name.as_str().into(),
             "container" => params["containerId"] = self.container().into(),
@@ -42,14 +42,15 @@ impl Project<'_> {
     }
 }
 
-/// Runs `test` on a freshly deployed project: on the real Arcane if one is named, else on both generations of the demo.
+/// Runs `test` on a freshly deployed project: on the real Arcane if one is named, else on both
+/// generations of the demo.
 async fn with_project(test: impl AsyncFn(&Project)) {
     if let Ok(url) = std::env::var("ARCANE_TEST_URL") {
         let client =
             server(&url).env("ARCANE_API_KEY", &std::env::var("ARCANE_TEST_API_KEY").unwrap()).start().await;
         return deploy_test_and_remove(&client, &test).await;
     }
-    for version in ["v2.9.0", "v3.0.0"] {
+    for version in VERSIONS {
         let demo = demo_of(version).await;
         deploy_test_and_remove(&server(demo.url()).start().await, &test).await;
     }
@@ -111,13 +112,8 @@ async fn a_container_stops_starts_and_restarts_by_name() {
 #[tokio::test]
 async fn logs_stats_and_commands_come_over_websockets() {
     with_project(async |project| {
-        assert!(
-            project
-                .run("project.logs", json!({"grep": "error"}))
-                .await
-                .text()
-                .contains("app| stderr: ERROR late")
-        );
+        let log = project.run("project.logs", json!({"grep": "error"})).await;
+        assert!(log.text().contains("app| stderr: ERROR late"), "{}", log.text());
         assert!(project.run("container.stats", json!({})).await.value()["cpuPercent"].is_number());
         let ran = project.run("container.exec", json!({"command": "echo $TOKEN; exit 7"})).await.value();
         assert_eq!(ran, json!({"exitCode": 7, "output": "[redacted: needs reveal]\n"}));
@@ -160,24 +156,22 @@ async fn a_deploy_of_an_unknown_image_fails_with_the_cause() {
 #[tokio::test]
 async fn a_lost_file_comes_back_from_a_backup() {
     with_project(async |project| {
+        let path = "notes/día 1.txt";
+        project.run("volume.write_file", json!({"path": path, "content": "the only copy\n"})).await.value();
         project
-            .run("volume.write_file", json!({"path": "notes/día 1.txt", "content": "the only copy\n"}))
-            .await
-            .value();
-        project
-            .run("volume.write_file", json!({"path": "notes/día 1.txt", "content": "oops"}))
+            .run("volume.write_file", json!({"path": path, "content": "oops"}))
             .await
             .fails_with(&["exists"]);
         let backup = project.run("volume_backup.create", json!({})).await.value()["id"].clone();
-        project.run("volume.delete_file", json!({"path": "notes/día 1.txt"})).await.value();
-        project.run("volume.read_file", json!({"path": "notes/día 1.txt"})).await.fails_with(&[]);
+        project.run("volume.delete_file", json!({"path": path})).await.value();
+        project.run("volume.read_file", json!({"path": path})).await.fails_with(&[]);
 
         project
-            .run("volume_backup.restore_files", json!({"backupId": backup, "paths": ["notes/día 1.txt"]}))
+            .run("volume_backup.restore_files", json!({"backupId": backup, "paths": [path]}))
             .await
             .value();
         assert_eq!(
-            project.run("volume.read_file", json!({"path": "notes/día 1.txt"})).await.value()["content"],
+            project.run("volume.read_file", json!({"path": path})).await.value()["content"],
             "the only copy\n"
         );
     })
@@ -191,18 +185,10 @@ async fn a_projects_file_is_written_listed_and_read() {
             .run("project.write_file", json!({"path": "conf/site.conf", "content": "one\r\ntwo\r\n"}))
             .await
             .value();
-        assert!(
-            column(
-                &project.run("project.list_files", json!({"path": "conf"})).await.value()["items"],
-                "path"
-            )
-            .contains(&"conf/site.conf".to_owned())
-        );
-        assert_eq!(
-            project.run("project.read_file", json!({"path": "conf/site.conf", "startLine": 2})).await.value()
-                ["content"],
-            "two\r\n"
-        );
+        let listing = project.run("project.list_files", json!({"path": "conf"})).await.value();
+        assert!(column(&listing["items"], "path").contains(&"conf/site.conf".to_owned()));
+        let rest = project.run("project.read_file", json!({"path": "conf/site.conf", "startLine": 2})).await;
+        assert_eq!(rest.value()["content"], "two\r\n");
     })
     .await;
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use arcane_harness::{Client, ToolResult};
+use arcane_harness::{Act, Client, Gate, ToolResult};
 use serde_json::{Value, json};
 
-use crate::support::{connected, writes};
+use crate::support::{connected, eventually, server, stubbed, writes};
 
 const SHORT_WAIT: (&str, &str) = ("ARCANE_MCP_WAIT", "700ms");
 
@@ -18,7 +18,8 @@ async fn to_the_end(client: &Client, mut result: ToolResult) -> ToolResult {
 }
 
 async fn image_of(client: &Client, container: &str) -> Value {
-    to_the_end(client, client.act("container.get", json!({"containerId": container})).await).await.value()["imageId"].clone()
+    let first = client.act("container.get", json!({"containerId": container})).await;
+    to_the_end(client, first).await.value()["imageId"].take()
 }
 
 #[tokio::test]
@@ -57,7 +58,7 @@ async fn slow_work_answers_running_and_its_end_can_be_awaited() {
 }
 
 #[tokio::test]
-async fn any_activity_of_arcanes_can_be_awaited_but_not_another_processs_work() {
+async fn any_activity_of_arcanes_can_be_awaited_but_not_the_work_of_another_process() {
     let (_demo, client) = connected(&[]).await;
     let id = client.act("image.pull", json!({"imageName": "caddy:2"})).await.value()["activityId"].clone();
     assert_eq!(client.act("activity.wait", json!({"activityId": id})).await.value()["status"], "done");
@@ -86,7 +87,7 @@ async fn an_upgrade_rolls_back_before_the_process_exits() {
         let old_image = image_of(&client, "notes-app-1").await;
         demo.set_deploy_time(Duration::from_secs(2));
         client.confirm("project.upgrade", json!({"projectId": "notes", "verifySeconds": 1})).await.value();
-        crate::support::eventually(async || writes(&demo).contains(&"pull-image".to_owned())).await;
+        eventually(async || writes(&demo).contains(&"pull-image".to_owned())).await;
         let (status, stderr) = if by_signal {
             std::process::Command::new("sh")
                 .args(["-c", &format!("kill -TERM {}", client.pid())])
@@ -101,7 +102,7 @@ async fn an_upgrade_rolls_back_before_the_process_exits() {
             "{stderr}"
         );
 
-        let client = crate::support::server(demo.url()).start().await;
+        let client = server(demo.url()).start().await;
         assert_eq!(image_of(&client, "notes-app-1").await, old_image);
         assert_eq!(writes(&demo).iter().filter(|operation| *operation == "deploy-project").count(), 2);
     }
@@ -109,11 +110,14 @@ async fn an_upgrade_rolls_back_before_the_process_exits() {
 
 #[tokio::test]
 async fn the_result_of_a_slow_reveal_is_not_handed_to_a_plain_wait() {
-    let (_demo, stub, client) = crate::support::stubbed(&[("ARCANE_MCP_WAIT", "2s")]).await;
-    stub.on(
-        "/containers/web",
-        arcane_harness::Act::After(Duration::from_secs(4), Box::new(arcane_harness::Act::Forward)),
-    );
-    let id = client.confirm("container.get", json!({"containerId": "web", "reveal": true})).await.value()["activityId"].clone();
-    client.act("activity.wait", json!({"activityId": id})).await.fails_with(&["reveals secrets"]);
+    let (_demo, stub, client) = stubbed(&[SHORT_WAIT]).await;
+    let gate = Gate::default();
+    stub.on("/containers/web", gate.before(Act::Forward));
+    let running = client.confirm("container.get", json!({"containerId": "web", "reveal": true})).await;
+    eventually(async || stub.count("/containers/web") > 0).await;
+    to_the_end(&client, running.clone()).await.fails_with(&["reveals secrets"]);
+
+    gate.open();
+    eventually(async || client.stderr().contains(r#""action":"container.get","outcome":"ok""#)).await;
+    to_the_end(&client, running).await.fails_with(&["reveals secrets"]);
 }

@@ -6,13 +6,16 @@ mod arguments;
 mod cli;
 mod consent;
 mod data_loss;
+mod failures;
 mod files;
 mod lifecycle;
 mod long_work;
 mod manual;
+mod names;
 mod policy;
 mod results;
 mod secrets;
 #[path = "../support/mod.rs"]
 mod support;
+mod transfers;
 mod workflows;

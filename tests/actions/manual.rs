@@ -1,15 +1,16 @@
 //! The manual's examples run against the demo, and print what the manual shows.
 
+use std::fs;
+
 use futures_util::future::join_all;
 
 use crate::support::program;
 
-const PAGES: [&str; 4] = [
-    include_str!("../../README.md"),
-    include_str!("../../docs/tools.md"),
-    include_str!("../../docs/workflows.md"),
-    include_str!("../../docs/safety.md"),
-];
+/// The README, and every page under `docs/`.
+fn pages() -> Vec<String> {
+    let paths = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).chain(["README.md".into()]);
+    paths.map(|path| fs::read_to_string(path).unwrap()).collect()
+}
 
 /// Each `console` block: its command line, and the lines below it.
 fn examples(page: &str) -> Vec<(&str, Vec<&str>)> {
@@ -31,7 +32,8 @@ fn letters(text: &str) -> String {
 
 #[tokio::test]
 async fn every_example_prints_the_lines_that_it_shows() {
-    let examples: Vec<_> = PAGES.into_iter().flat_map(examples).collect();
+    let pages = pages();
+    let examples: Vec<_> = pages.iter().flat_map(|page| examples(page)).collect();
     assert!(examples.len() >= 8);
     let check = async |(command, shown): &(&str, Vec<&str>)| {
         let arguments = command.split(' ').skip_while(|word| *word != "--demo");

@@ -27,10 +27,8 @@ async fn the_read_tool_runs_no_write() {
 #[tokio::test]
 async fn safe_mode_answers_a_write_with_its_exact_request() {
     let (demo, client) = connected(&[("ARCANE_MCP_SAFE_MODE", "true")]).await;
-    let id = client.act("project.get", json!({"projectId": "blog"})).await.value()["id"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let blog = client.act("project.get", json!({"projectId": "blog"})).await.value();
+    let id = blog["id"].as_str().unwrap();
     let request =
         client.act("project.destroy", json!({"projectId": "blog"})).await.value()["request"].clone();
     let body = json!({"removeFiles": false, "removeVolumes": false});
@@ -104,8 +102,8 @@ async fn each_call_leaves_one_record_with_identifiers_and_no_other_argument() {
     let (_demo, client) = connected(&[]).await;
     client.act("container.get", json!({"containerId": "web"})).await.value();
     client.act("container.list", json!({"search": "typed-text"})).await.value();
-    client.act("container.stop", json!({"containerId": "web"})).await.fails_with(&[]);
-    client.act("no such action", json!({})).await.fails_with(&[]);
+    client.act("container.stop", json!({"containerId": "web"})).await.fails_with(&["needs confirmation"]);
+    client.act("no such action", json!({})).await.fails_with(&["no action"]);
     client.act("project.set_env", json!({"projectId": "blog", "set": {"A": "typed-text"}})).await.value();
     let log = json!(client.audit_log().await);
 

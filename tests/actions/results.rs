@@ -1,9 +1,11 @@
-//! What a result holds, and what a failure says.
+//! What a result holds.
 
+use arcane_core::catalog::Generation;
 use arcane_harness::Act;
 use serde_json::{Value, json};
 
-use crate::support::{column, connected, demo, server, stubbed};
+use crate::support::answers::data;
+use crate::support::{column, connected, stubbed};
 
 #[tokio::test]
 async fn a_list_has_twenty_sorted_summary_rows_and_says_how_to_get_more() {
@@ -33,7 +35,8 @@ async fn fields_and_full_detail_reach_what_the_summary_leaves_out() {
         .await
         .value();
     assert_eq!(picked, json!({"state": {"health": {"status": "unhealthy"}}, "name": "wiki"}));
-    assert!(client.act("container.list", json!({"detail": "full", "limit": 1})).await.value()["items"][0]["imageId"].is_string());
+    let full = client.act("container.list", json!({"detail": "full", "limit": 1})).await.value();
+    assert!(full["items"][0]["imageId"].is_string());
     client
         .act("container.list", json!({"fields": ["nope"]}))
         .await
@@ -71,40 +74,9 @@ async fn a_list_on_all_hosts_names_the_host_of_each_row_and_those_that_failed() 
 }
 
 #[tokio::test]
-async fn each_kind_of_failure_has_its_own_next_step() {
-    let (demo, client) = connected(&[]).await;
-    client
-        .act("container.get", json!({"containerId": "wikki"}))
-        .await
-        .fails_with(&["Not found", "The nearest names are: wiki"]);
-    client
-        .act("container.list", json!({"environmentId": "attic"}))
-        .await
-        .fails_with(&["host is offline", "agent runs"]);
-    client
-        .act("swarm_service.list", json!({"environmentId": "edge"}))
-        .await
-        .fails_with(&["Swarm is off", "swarm manager"]);
-    demo.stop_daemon("edge");
-    let on_dead_host = json!({"environmentId": "edge", "containerId": "blog-mirror-1"});
-    client
-        .act("container.get", on_dead_host)
-        .await
-        .fails_with(&["Docker daemon could not be reached", "may well exist"]);
-
-    let narrow = server(demo.url()).env("ARCANE_API_KEY", arcane_demo::NARROW_KEY).start().await;
-    narrow.act("image.list", json!({})).await.fails_with(&["lacks a permission", "images:list", "Grant"]);
-    let wrong = server(demo.url()).env("ARCANE_API_KEY", "arc_wrong").start().await;
-    wrong.act("image.list", json!({})).await.fails_with(&["rejected the credential", "ARCANE_API_KEY"]);
-}
-
-#[tokio::test]
 async fn text_from_arcane_carries_no_escapes_and_stays_in_its_cell() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    stub.on(
-        "/containers",
-        Act::json(200, &json!({"success": true, "data": [{"names": ["\x1b[31ma|b"], "state": "running"}]})),
-    );
+    stub.on("/containers", data(json!([{"names": ["\x1b[31ma|b"], "state": "running"}])));
     let list = client.act("container.list", json!({})).await;
     assert_eq!(
         (list.value()["items"][0]["name"].as_str(), list.text().lines().last()),
@@ -114,9 +86,8 @@ async fn text_from_arcane_carries_no_escapes_and_stays_in_its_cell() {
 
 #[tokio::test]
 async fn an_operation_that_no_entry_knows_is_usable_and_masked_cautiously() {
-    let demo = demo().await;
-    let stub = arcane_harness::Stub::start(demo.url()).await;
-    let mut document: Value = serde_json::from_str(arcane_core::catalog::Generation::V2.built_in()).unwrap();
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let mut document: Value = serde_json::from_str(Generation::V2.built_in()).unwrap();
     let body = json!({"content": {"application/json": {"schema": {"type": "object", "properties": {"weight": {"type": "integer"}}}}}});
     document["paths"]["/environments/{id}/widgets/{widgetId}"] = json!({
         "get": {"operationId": "get-widget", "tags": ["Widgets"], "summary": "Inspect a widget"},
@@ -126,12 +97,9 @@ async fn an_operation_that_no_entry_knows_is_usable_and_masked_cautiously() {
     stub.set_rule(move |request| {
         Act::json(200, if request.path().ends_with("openapi.json") { &document } else { &widget })
     });
-    let client = server(stub.url()).start().await;
 
-    assert_eq!(
-        client.tool("arcane_find_action", json!({"query": "inspect widget"})).await.value()["results"][0]["id"],
-        "widget.get_widget"
-    );
+    let found = client.tool("arcane_find_action", json!({"query": "inspect widget"})).await.value();
+    assert_eq!(found["results"][0]["id"], "widget.get_widget");
     let read = client.act("widget.get_widget", json!({"widgetId": "w1"})).await.value();
     assert_eq!(read, json!({"name": "w1", "weight": 3, "sauce": "[redacted: needs reveal]"}));
     client
@@ -147,42 +115,6 @@ async fn an_operation_that_no_entry_knows_is_usable_and_masked_cautiously() {
 }
 
 #[tokio::test]
-async fn what_the_demo_does_not_model_is_said_plainly() {
-    let (_demo, client) = connected(&[]).await;
-    client.act("registry.list", json!({})).await.fails_with(&["not in the demo"]);
-}
-
-#[tokio::test]
-async fn what_arcane_would_report_as_fine_without_doing_it_is_an_error() {
-    let (demo, client) = connected(&[]).await;
-    client
-        .act("project.restart", json!({"projectId": "old-forum"}))
-        .await
-        .fails_with(&["no containers", "`project.up"]);
-    client.act("volume.create", json!({"name": "blog_data"})).await.fails_with(&["exists"]);
-    demo.stop_daemon("edge");
-    client
-        .act("project.diagnose", json!({"environmentId": "edge", "projectId": "sensors"}))
-        .await
-        .fails_with(&["Docker is down"]);
-}
-
-#[tokio::test]
-async fn a_skipped_update_is_no_failure_and_a_failed_one_is() {
-    let (_demo, stub, client) = stubbed(&[]).await;
-    for (status, fails) in [("skipped", false), ("failed", true)] {
-        stub.on(
-            "/update",
-            Act::json(
-                200,
-                &json!({"success": true, "data": {"items": [{"status": status, "error": "why"}]}}),
-            ),
-        );
-        assert_eq!(client.confirm("container.update", json!({"containerId": "web"})).await.is_error(), fails);
-    }
-}
-
-#[tokio::test]
 async fn an_empty_search_says_what_it_covers() {
     let (_demo, client) = connected(&[]).await;
     assert!(
@@ -193,24 +125,10 @@ async fn an_empty_search_says_what_it_covers() {
 #[tokio::test]
 async fn a_host_named_twice_counts_once_and_no_answer_at_all_is_an_error() {
     let (_demo, client) = connected(&[]).await;
-    assert_eq!(
-        client.act("container.list", json!({"environmentId": "edge,edge"})).await.value()["pagination"]["totalItems"],
-        3
-    );
+    let twice = client.act("container.list", json!({"environmentId": "edge,edge"})).await.value();
+    assert_eq!(twice["pagination"]["totalItems"], 3);
     client
         .act("container.list", json!({"environmentId": "attic,attic"}))
         .await
         .fails_with(&["No host answered", "attic"]);
-}
-
-#[tokio::test]
-async fn an_error_keeps_to_the_budget_too() {
-    let (_demo, client) = connected(&[("ARCANE_MCP_MAX_RESULT_CHARS", "1000")]).await;
-    let refusal =
-        client.act("project.logs", json!({"projectId": "blog", "services": ["x".repeat(50_000)]})).await;
-    assert!(refusal.fails_with(&["has no service"]).text().len() <= 1_000);
-    client
-        .act("container.list", json!({"fields": ["a.".repeat(5_000)]}))
-        .await
-        .fails_with(&["at most 200 characters"]);
 }

@@ -2,39 +2,44 @@
 
 use arcane_core::catalog::{Catalog, Effect, Generation};
 use arcane_harness::Act;
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::{column, connected, demo_of, server, stubbed, writes};
+use crate::support::answers::data;
+use crate::support::{VERSIONS, column, connected, demo_of, server, stubbed, writes};
+
+/// Each read whose required parameters the home lab can fill, in both details.
+fn every_read(generation: Generation) -> Vec<(String, Value)> {
+    let objects = [
+        json!({"containerId": "web", "projectId": "blog", "volumeName": "nas", "imageId": "nginx:1.27", "serviceId": "api", "path": "cache.yaml"}),
+        json!({"containerId": "photos-server-1", "projectId": "photos", "volumeName": "blog_data", "path": ".env"}),
+    ];
+    let mut calls = Vec::new();
+    for action in Catalog::built_in(generation).actions().filter(|action| action.effect() == Effect::Read) {
+        for (object, detail) in objects.iter().flat_map(|object| [(object, "summary"), (object, "full")]) {
+            let given = action.signature().required().map(|name| Some((name, object.get(name)?.clone())));
+            let Some(mut params) = given.collect::<Option<Value>>() else { continue };
+            params["detail"] = detail.into();
+            if action.signature().get("limit").is_some() {
+                params["limit"] = 100.into();
+            }
+            calls.push((action.id().to_owned(), params));
+        }
+    }
+    calls
+}
 
 #[tokio::test]
 async fn no_read_shows_a_secret_in_either_detail_nor_does_the_log() {
-    for (version, generation) in [("v2.9.0", Generation::V2), ("v3.0.0", Generation::V3)] {
+    for (version, generation) in VERSIONS.into_iter().zip([Generation::V2, Generation::V3]) {
         let demo = demo_of(version).await;
         let client = server(demo.url())
             .env("ARCANE_MCP_LOG_LEVEL", "trace")
             .env("ARCANE_MCP_RATE_LIMIT", "0")
             .start()
             .await;
-        let objects = [
-            json!({"containerId": "web", "projectId": "blog", "volumeName": "nas", "imageId": "nginx:1.27", "serviceId": "api", "path": "cache.yaml"}),
-            json!({"containerId": "photos-server-1", "projectId": "photos", "volumeName": "blog_data", "path": ".env"}),
-        ];
-        let mut calls = Vec::new();
-        for action in Catalog::built_in(generation).actions().filter(|action| action.effect() == Effect::Read)
-        {
-            for (object, detail) in objects.iter().flat_map(|object| [(object, "summary"), (object, "full")])
-            {
-                let given = action.signature().required().map(|name| Some((name, object.get(name)?.clone())));
-                let Some(mut params) = given.collect::<Option<Value>>() else { continue };
-                (params["detail"], params["limit"]) =
-                    (detail.into(), action.signature().get("limit").map(|_| 100).into());
-                params.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-                calls.push((action.id().to_owned(), params));
-            }
-        }
-        let results =
-            futures_util::future::join_all(calls.iter().map(|(id, params)| client.act(id, params.clone())))
-                .await;
+        let calls = every_read(generation);
+        let results = join_all(calls.iter().map(|(id, params)| client.act(id, params.clone()))).await;
         for ((id, params), result) in calls.iter().zip(&results) {
             assert!(!result.0.to_string().contains("CANARY-"), "{id} {params}: {}", result.0);
         }
@@ -69,10 +74,8 @@ async fn reveal_needs_a_yes_is_audited_and_is_not_for_the_read_tool() {
     client.tool("arcane_read_action", by_read_tool).await.fails_with(&["arcane_execute_action"]);
     assert!(client.confirm("project.compose", params).await.text().contains("CANARY-"));
     let log = json!(client.audit_log().await);
-    assert_eq!(
-        (column(&log, "outcome"), &log[2]["reveal"]),
-        (["unconfirmed", "error", "ok"].map(str::to_owned).to_vec(), &json!(true))
-    );
+    assert_eq!(column(&log, "outcome"), ["unconfirmed", "error", "ok"]);
+    assert_eq!(log[2]["reveal"], true);
 }
 
 #[tokio::test]
@@ -129,7 +132,8 @@ async fn questions_replies_progress_and_errors_of_writes_repeat_no_secret() {
 async fn a_search_of_a_log_cannot_probe_a_secret() {
     let (_demo, client) = connected(&[]).await;
     let matches = async |grep: &str| {
-        client.act("container.logs", json!({"containerId": "photos-server-1", "grep": grep})).await.value()["matches"].clone()
+        let search = json!({"containerId": "photos-server-1", "grep": grep});
+        client.act("container.logs", search).await.value()["matches"].take()
     };
     assert_eq!(matches("CANARY").await, 0);
     assert_ne!(matches("postgres://").await, 0);
@@ -144,13 +148,7 @@ async fn a_log_is_refused_where_its_secrets_cannot_be_learned() {
 #[tokio::test]
 async fn the_secret_that_an_action_exists_to_create_is_returned() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    stub.on(
-        "/me/api-keys",
-        Act::json(
-            200,
-            &json!({"success": true, "data": {"id": "1", "name": "ci", "key": "arc_brand_new_key"}}),
-        ),
-    );
+    stub.on("/me/api-keys", data(json!({"id": "1", "name": "ci", "key": "arc_brand_new_key"})));
     assert_eq!(
         client.confirm("account.create_key", json!({"name": "ci"})).await.value()["key"],
         "arc_brand_new_key"
@@ -164,16 +162,13 @@ async fn an_activity_repeats_no_secret_of_its_object_and_a_link_no_token() {
     let blog = client.act("project.get", json!({"projectId": "blog"})).await.value()["id"].clone();
     let activity =
         json!({"resourceType": "project", "resourceId": blog, "error": "cannot use CANARY-quoted"});
-    stub.on("/activities", Act::json(200, &json!({"success": true, "data": [activity]})));
+    stub.on("/activities", data(json!([activity])));
     assert_eq!(
         client.act("activity.list", json!({})).await.value()["items"][0]["error"],
         "cannot use [redacted: needs reveal]"
     );
 
-    stub.on(
-        "/registries",
-        Act::json(200, &json!({"success": true, "data": [{"url": "https://h/list.json?token=CANARY-link"}]})),
-    );
+    stub.on("/registries", data(json!([{"url": "https://h/list.json?token=CANARY-link"}])));
     assert_eq!(
         client.act("template.list_registries", json!({})).await.value()["items"][0]["url"],
         "https://h/list.json?token=[redacted: needs reveal]"

@@ -3,14 +3,12 @@
 use arcane_harness::{Act, Client};
 use serde_json::{Value, json};
 
+use crate::support::answers::data;
 use crate::support::{column, connected, stubbed, writes};
 
 async fn variables(client: &Client, container: &str) -> Vec<Value> {
-    client.confirm("container.get", json!({"containerId": container, "reveal": true})).await.value()["config"]
-        ["env"]
-        .as_array()
-        .unwrap()
-        .clone()
+    let revealed = client.confirm("container.get", json!({"containerId": container, "reveal": true})).await;
+    revealed.value()["config"]["env"].as_array().unwrap().clone()
 }
 
 #[tokio::test]
@@ -83,10 +81,8 @@ async fn a_diagnosis_gives_the_evidence() {
         );
     }
     let project = client.act("project.diagnose", json!({"projectId": "photos"})).await.value();
-    assert_eq!(
-        (column(&project["services"], "service").len(), column(&project["troubled"], "name")),
-        (3, vec!["photos-server-1".to_owned()])
-    );
+    assert_eq!(column(&project["services"], "service").len(), 3);
+    assert_eq!(column(&project["troubled"], "name"), ["photos-server-1"]);
 }
 
 #[tokio::test]
@@ -183,8 +179,7 @@ async fn a_file_that_changed_meanwhile_is_left_as_it_is() {
     let mut reads = 0;
     stub.set_rule(move |request| {
         reads += usize::from(request.path().ends_with("/compose"));
-        let changed = json!({"success": true, "data": {"envContent": "SOMEONE=else\n"}});
-        if reads > 1 { Act::json(200, &changed) } else { Act::Forward }
+        if reads > 1 { data(json!({"envContent": "SOMEONE=else\n"})) } else { Act::Forward }
     });
     client
         .act("project.set_env", json!({"projectId": "blog", "set": {"A": "1"}}))

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::oneshot::Receiver;
 
-use crate::support::{demo, eventually, server, stubbed};
+use crate::support::{cancel, demo, eventually, server, stubbed};
 use crate::{STREAM, assert_recovers, begun, deploy, forum, on_writes, read, writes_sent};
 
 /// Starts a call that asks for progress.
@@ -14,12 +14,6 @@ async fn begin(client: &Client, action: &str, params: Value) -> (u64, Receiver<V
     let call =
         json!({"name": "arcane_execute_action", "arguments": arguments, "_meta": {"progressToken": "p"}});
     client.begin("tools/call", call).await
-}
-
-async fn cancel(client: &Client, id: u64) {
-    client.notify("notifications/cancelled", json!({"requestId": id})).await;
-    // Messages are read in order, so once this is answered the cancellation has arrived.
-    client.request("tools/list", json!({})).await.unwrap();
 }
 
 /// A deploy that reports once, and goes on only when the gate opens.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{column, eventually, stubbed};
 use crate::{
-    JSON, UNKNOWN, assert_recovers, begun, in_turn, on_writes, read, recovers_in_time, write, writes_sent,
+    JSON, UNKNOWN, assert_recovers, begun, in_turn, on_writes, read, read_until_it_works, write, writes_sent,
 };
 
 fn breakages() -> Vec<Act> {
@@ -35,6 +35,21 @@ async fn a_refused_connection_says_that_nothing_was_sent() {
     stub.resume();
     assert_recovers(&stub, &client).await;
     assert_eq!(writes_sent(&stub), 0);
+}
+
+#[tokio::test]
+async fn a_write_that_meets_a_restart_of_arcane_has_an_unknown_outcome_and_is_not_sent_again() {
+    let (_demo, mut stub, client) = stubbed(&[]).await;
+    on_writes(&stub, Act::Raw(Vec::new(), Ending::Stall));
+    let restart = async {
+        eventually(async || writes_sent(&stub) == 1).await;
+        stub.stop().await;
+        stub.resume();
+    };
+    let (written, ()) = tokio::join!(write(&client), restart);
+    written.fails_with(&UNKNOWN);
+    assert_recovers(&stub, &client).await;
+    assert_eq!(writes_sent(&stub), 1);
 }
 
 #[tokio::test]
@@ -70,13 +85,13 @@ async fn a_write_that_breaks_at_any_point_has_an_unknown_outcome_and_is_sent_onc
 #[tokio::test]
 async fn a_stalled_request_ends_at_the_timeout() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "1s")]).await;
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
     for start in [Vec::new(), begun(&[JSON], "{")] {
         stub.set_rule(move |_| Act::Raw(start.clone(), Ending::Stall));
         let (read, written) = tokio::join!(read(&client), write(&client));
         read.fails_with(&["within 1s", "ARCANE_MCP_TIMEOUT"]);
         written.fails_with(&UNKNOWN);
     }
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
     assert_eq!(writes_sent(&stub), 2);
 }

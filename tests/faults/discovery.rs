@@ -4,7 +4,8 @@ use arcane_core::catalog::Generation;
 use arcane_harness::{Act, Client, Stub};
 use serde_json::{Value, json};
 
-use crate::support::{demo, demo_of, server, stubbed, writes};
+use crate::support::answers::data;
+use crate::support::{VERSIONS, demo, demo_of, server, stubbed, writes};
 use crate::{assert_recovers, html, read};
 
 const COMPOSE: &str = "services:\n  app:\n    image: nginx:1.27\n";
@@ -39,7 +40,7 @@ async fn with_arcane_down_at_the_start_tools_are_listed_and_found_and_later_run(
 
 #[tokio::test]
 async fn a_hidden_document_is_replaced_by_the_built_in_one_of_the_right_generation() {
-    for version in ["v2.9.0", "v3.0.0"] {
+    for version in VERSIONS {
         let demo = demo_of(version).await;
         let hidings = [html(404), html(403), html(200), Act::json(200, &json!({"paths": {}}))];
         for (number, hiding) in hidings.into_iter().enumerate() {
@@ -115,7 +116,7 @@ async fn cycles_bombs_and_unknown_constructs_leave_every_action_usable() {
         json!({"get": [], "post": {"parameters": [7, null]}, "trace": {}, "x-y": 1});
     stub.set_rule(move |request| match request.path() {
         "/api/openapi.json" => Act::json(200, &document),
-        path if path.starts_with("/api/odd/") => Act::json(200, &json!({"success": true, "data": "taken"})),
+        path if path.starts_with("/api/odd/") => data(json!("taken")),
         _ => Act::Forward,
     });
 

@@ -4,9 +4,10 @@ use arcane_harness::{Act, Ending, Gate};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use crate::support::answers::data;
 use crate::support::{eventually, stubbed};
 use crate::{
-    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, is_write, on_writes, read, recovers_in_time,
+    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, is_write, on_writes, read, read_until_it_works,
     write, writes_sent,
 };
 
@@ -68,6 +69,24 @@ async fn a_pattern_that_is_too_large_is_refused_before_the_log_is_read() {
 }
 
 #[tokio::test]
+async fn a_command_or_a_tail_that_is_too_long_is_refused_and_not_sent() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let command = json!({"containerId": "web", "command": "x".repeat(16_001)});
+    client.confirm("container.exec", command).await.fails_with(&["`command`", "at most 16000"]);
+    let tail = json!({"containerId": "web", "tail": 5_001});
+    client.act("container.logs", tail).await.fails_with(&["`tail`", "at most 5000"]);
+    assert_eq!(stub.requests().len(), stub.count("/openapi.json"));
+}
+
+#[tokio::test]
+async fn a_file_that_is_too_large_to_read_is_refused_with_the_way_to_download_it() {
+    let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_WAIT", "10m")]).await;
+    stub.on("/workspace/file", data(json!({"content": "x".repeat((10 << 20) + 1)})));
+    let result = client.act("volume.read_file", json!({"volumeName": "blog_data", "path": "posts.db"})).await;
+    result.fails_with(&["limit of 10 MiB", "`volume.download_file`"]);
+}
+
+#[tokio::test]
 async fn calls_past_the_rate_limit_are_refused_and_not_sent() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_RATE_LIMIT", "1")]).await;
     let results = join_all((0..400).map(|_| client.act("environment.list", json!({})))).await;
@@ -77,7 +96,7 @@ async fn calls_past_the_rate_limit_are_refused_and_not_sent() {
     for result in refused {
         result.fails_with(&["1 calls a second", "ARCANE_MCP_RATE_LIMIT"]);
     }
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
 }
 
 #[tokio::test]
@@ -99,7 +118,7 @@ async fn at_most_four_short_requests_are_at_arcane_at_once() {
 #[tokio::test]
 async fn work_that_never_ends_meets_the_deadline_of_its_action() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_ACTION_TIMEOUT", "2s")]).await;
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
     stub.set_rule(|request| match is_write(request) || request.path().ends_with("/containers") {
         true => Act::Raw(Vec::new(), Ending::Stall),
         false => Act::Forward,
@@ -107,6 +126,6 @@ async fn work_that_never_ends_meets_the_deadline_of_its_action() {
     let (read, written) = tokio::join!(read(&client), write(&client));
     read.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]);
     written.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]).fails_with(&UNKNOWN);
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
     assert_eq!(writes_sent(&stub), 1);
 }

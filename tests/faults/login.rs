@@ -1,10 +1,11 @@
 //! A login in the place of a key. Arcane allows five logins and five refreshes a minute.
 
 use arcane_demo::{Demo, MFA_USERNAME, PASSWORD, USERNAME};
-use arcane_harness::{Act, Client, Stub};
+use arcane_harness::{Client, Stub};
 use futures_util::future::join_all;
 use serde_json::json;
 
+use crate::support::answers::problem;
 use crate::support::{demo, program, with};
 use crate::{assert_recovers, html, read, write};
 
@@ -63,10 +64,7 @@ async fn an_account_with_mfa_is_told_to_use_a_key() {
 #[tokio::test]
 async fn a_wrong_current_password_is_not_taken_for_an_expired_token() {
     let (_demo, stub, client) = logged_in_as(USERNAME, PASSWORD).await;
-    stub.on(
-        "/auth/password",
-        Act::json(401, &json!({"status": 401, "detail": "Current password is incorrect"})),
-    );
+    stub.on("/auth/password", problem(401, "Current password is incorrect"));
     for _ in 0..3 {
         let passwords = json!({"currentPassword": "not-this-one", "newPassword": "a-much-better-one"});
         let result = client.confirm("account.change_password", passwords).await;
@@ -79,7 +77,7 @@ async fn a_wrong_current_password_is_not_taken_for_an_expired_token() {
 #[tokio::test]
 async fn a_401_that_no_token_cures_costs_one_refresh() {
     let (_demo, stub, client) = logged_in_as(USERNAME, PASSWORD).await;
-    stub.on("/containers", Act::json(401, &json!({"status": 401, "detail": "invalid agent token"})));
+    stub.on("/containers", problem(401, "invalid agent token"));
     for _ in 0..6 {
         read(&client).await.fails_with(&["invalid agent token"]);
     }

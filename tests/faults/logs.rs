@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::stubbed;
-use crate::{assert_recovers, recovers_in_time};
+use crate::{assert_recovers, read_until_it_works};
 
 const CLOSE_FRAME: [u8; 2] = [0x88, 0];
 
@@ -42,12 +42,12 @@ async fn logs(client: &Client, mut params: Value) -> ToolResult {
 #[tokio::test]
 async fn an_endless_log_ends_at_the_tail_or_at_the_timeout() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "2s")]).await;
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
     serve(&stub, Act::Endless(frames(1..=50, numbered)));
     assert!(logs(&client, json!({"tail": 50})).await.text().contains("line 50."));
     let searched = logs(&client, json!({"grep": "absent"})).await.value();
     assert!(searched["note"].as_str().unwrap().contains("ARCANE_MCP_TIMEOUT"), "{searched}");
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
 }
 
 #[tokio::test]
@@ -78,4 +78,17 @@ async fn a_search_gives_context_from_a_log_too_large_to_keep() {
         assert!(line.as_str().unwrap().contains(&numbered(seq)));
     }
     assert_recovers(&stub, &client).await;
+}
+
+#[tokio::test]
+async fn a_very_long_line_is_cut_but_keeps_its_match() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let padding = "x ".repeat(5_000);
+    serve(&stub, closed(frames([1], |_| format!("start {padding}needle {padding}"))));
+    for (params, kept) in [(json!({}), "start"), (json!({"grep": "needle"}), "needle")] {
+        let result = logs(&client, params).await.value();
+        let (_time, text) = result["lines"][0].as_str().unwrap().split_once(' ').unwrap();
+        let text = text.strip_suffix('…').expect("a mark where it was cut");
+        assert!(text.contains(kept) && text.chars().count() <= 4_000, "{text}");
+    }
 }

@@ -3,7 +3,7 @@
 //! Every fault must end in a clear error or a right answer, with the server still serving and no write
 //! sent twice.
 
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "here a failure is a failed test")]
+#![cfg(test)]
 
 mod callers;
 mod connections;
@@ -81,8 +81,9 @@ async fn assert_recovers(stub: &Stub, client: &Client) {
     assert_eq!(read(client).await.value()["items"].as_array().unwrap().len(), 20);
 }
 
-/// The same under a short timeout, which a busy machine may miss a few times.
-async fn recovers_in_time(stub: &Stub, client: &Client) {
+/// Ends any fault, and reads until a read works: under a short timeout, a busy machine may miss a few.
+/// Called first, it gets the server past its slow first call.
+async fn read_until_it_works(stub: &Stub, client: &Client) {
     stub.set_rule(|_| Act::Forward);
     support::eventually(async || !read(client).await.is_error()).await;
 }

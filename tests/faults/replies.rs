@@ -3,8 +3,9 @@
 use arcane_harness::Act;
 use serde_json::{Value, json};
 
+use crate::support::answers::data;
 use crate::support::stubbed;
-use crate::{on_writes, read, write, writes_sent};
+use crate::{JSON, on_writes, read, write, writes_sent};
 
 /// Go writes an empty list as null.
 fn null_lists(value: &mut Value) {
@@ -18,7 +19,7 @@ fn null_lists(value: &mut Value) {
 fn null_lists_inside_items(reply: &mut Value) {
     match &mut reply["data"] {
         Value::Array(items) => items.iter_mut().for_each(null_lists),
-        data => null_lists(data),
+        object => null_lists(object),
     }
 }
 
@@ -64,7 +65,7 @@ async fn a_failure_under_http_200_is_an_error_with_its_cause() {
         write(&client).await.fails_with(&["disk is full"]);
     }
     let item = json!({"resourceName": "web", "status": "failed", "error": "disk is full"});
-    on_writes(&stub, Act::json(200, &json!({"success": true, "data": {"failed": 1, "items": [item]}})));
+    on_writes(&stub, data(json!({"failed": 1, "items": [item]})));
     client.confirm("container.update", json!({"containerId": "web"})).await.fails_with(&["disk is full"]);
     assert_eq!(writes_sent(&stub), 4);
 }
@@ -72,7 +73,7 @@ async fn a_failure_under_http_200_is_an_error_with_its_cause() {
 #[tokio::test]
 async fn a_write_may_answer_with_no_body() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    for act in [Act::reply(200, &[], ""), Act::reply(204, &["Content-Type: application/json"], "")] {
+    for act in [Act::reply(200, &[], ""), Act::reply(204, &[JSON], "")] {
         on_writes(&stub, act);
         assert_eq!(write(&client).await.value()["status"], "done");
     }

@@ -3,8 +3,11 @@
 use arcane_harness::{Act, Ending, Stub};
 use serde_json::{Value, json};
 
+use crate::support::answers::data;
 use crate::support::stubbed;
-use crate::{STREAM, UNKNOWN, assert_recovers, begun, deploy, html, is_write, recovers_in_time, writes_sent};
+use crate::{
+    STREAM, UNKNOWN, assert_recovers, begun, deploy, html, is_write, read_until_it_works, writes_sent,
+};
 
 const ACTIVITY: &str = r#"{"type":"activity","activityId":"a1"}"#;
 const LOG: &str = r#"{"log":"Container forum Creating"}"#;
@@ -22,7 +25,7 @@ fn cut_after(lines: &[&str]) -> Act {
 }
 
 fn activity(record: Value) -> Act {
-    Act::json(200, &json!({"success": true, "data": {"activity": record, "messages": null}}))
+    data(json!({"activity": record, "messages": null}))
 }
 
 /// Answers a write with `stream`, and the polls of its activity in turn, the last for good.
@@ -105,7 +108,7 @@ async fn a_broken_stream_that_no_activity_settles_has_an_unknown_outcome() {
 #[tokio::test]
 async fn a_stream_that_falls_silent_is_settled_by_its_activity() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "2s")]).await;
-    recovers_in_time(&stub, &client).await;
+    read_until_it_works(&stub, &client).await;
     script(&stub, stream(&[ACTIVITY, LOG], Ending::Stall), vec![activity(json!({"status": "success"}))]);
     assert_eq!(deploy(&client).await.value()["status"], "deployed");
     assert_eq!(writes_sent(&stub), 1);

@@ -4,12 +4,13 @@
 
 use std::time::{Duration, Instant};
 
-use arcane_harness::{Act, Client, Ending};
+use arcane_harness::{Act, Client, Ending, Gate};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::requests::*;
+use crate::support::answers::{data, problem};
 use crate::support::*;
 
 const LIFETIME: Duration = Duration::from_secs(5);
@@ -20,10 +21,6 @@ fn volume(typed: &str) -> Value {
 
 async fn offers_nothing(client: &Client, params: Value) -> bool {
     complete(client, params).await.is_empty()
-}
-
-fn late(seconds: u64) -> Act {
-    Act::After(Duration::from_secs(seconds), Box::new(Act::Forward))
 }
 
 /// The most calls that one list may have needed since then.
@@ -67,9 +64,15 @@ async fn a_list_or_a_failure_is_kept_for_five_seconds_and_only_calls_are_audited
 #[tokio::test]
 async fn requests_that_arrive_together_share_one_call() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    stub.on("/volumes", late(1));
+    let gate = Gate::default();
+    stub.on("/volumes", gate.before(Act::Forward));
     let started = Instant::now();
-    let answers = join_all((0..8).map(|_| complete(&client, volume("nas")))).await;
+    let release = async {
+        eventually(async || stub.count("/volumes") > 0).await;
+        catch_up(&client).await;
+        gate.open();
+    };
+    let (answers, ()) = tokio::join!(join_all((0..8).map(|_| complete(&client, volume("nas")))), release);
     assert_eq!(answers, [["nas"]; 8]);
     assert!(stub.count("/volumes") <= calls_allowed(started));
 }
@@ -77,11 +80,13 @@ async fn requests_that_arrive_together_share_one_call() {
 #[tokio::test]
 async fn the_call_of_a_cancelled_request_finishes_and_serves_the_next() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    stub.on("/volumes", late(1));
+    let gate = Gate::default();
+    stub.on("/volumes", gate.before(Act::Forward));
     let started = Instant::now();
     let (id, _response) = client.begin("completion/complete", volume("n")).await;
     eventually(async || stub.count("/volumes") == 1).await;
-    client.notify("notifications/cancelled", json!({"requestId": id})).await;
+    cancel(&client, id).await;
+    gate.open();
     eventually(async || client.stderr().contains("\"outcome\"")).await;
     assert!(client.stderr().contains("\"outcome\":\"ok\""), "{}", client.stderr());
     assert_eq!(complete(&client, volume("nas")).await, ["nas"]);
@@ -92,7 +97,7 @@ async fn the_call_of_a_cancelled_request_finishes_and_serves_the_next() {
 async fn a_call_is_given_up_after_ten_seconds_or_a_shorter_action_timeout() {
     let gives_up = async |action_timeout: &str, answer_after: u64, waits_ms: u64| {
         let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_ACTION_TIMEOUT", action_timeout)]).await;
-        stub.on("/volumes", late(answer_after));
+        stub.on("/volumes", Act::After(Duration::from_secs(answer_after), Act::Forward.into()));
         assert!(offers_nothing(&client, volume("")).await);
         let record = client.audit_log().await.remove(0);
         assert!(record["outcome"] == "error" && record["durationMs"].as_u64() >= Some(waits_ms), "{record}");

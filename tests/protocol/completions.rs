@@ -4,6 +4,7 @@ use arcane_harness::{Client, Era};
 use serde_json::{Value, json};
 
 use crate::requests::*;
+use crate::support::answers::data;
 use crate::support::*;
 
 const CONTAINER_TEMPLATE: &str = "arcane://environment/{environmentId}/container/{containerId}";
@@ -65,7 +66,7 @@ async fn the_host_completes_in_every_prompt_and_every_template_that_has_one() {
 }
 
 #[tokio::test]
-async fn values_that_start_so_come_before_names_that_do_and_then_whatever_contains_it() {
+async fn the_start_of_a_value_ranks_above_the_start_of_a_name_and_that_above_the_middle() {
     let named = [
         ("x-lab", "a"),
         ("1", "my Lab"),

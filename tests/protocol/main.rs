@@ -5,7 +5,6 @@
 mod catalog;
 mod completion_cache;
 mod completions;
-mod find;
 mod guides;
 mod mentions;
 mod prompts;
@@ -15,5 +14,6 @@ mod resource_errors;
 mod resources;
 #[path = "../support/mod.rs"]
 mod support;
+mod tokens;
 mod tool_calls;
 mod tool_lists;

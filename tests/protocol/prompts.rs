@@ -81,7 +81,7 @@ async fn identifiers_and_lists_of_them_are_taken() {
 }
 
 #[tokio::test]
-async fn anything_else_is_invalid_params_that_name_the_cause() {
+async fn a_wrong_missing_or_unknown_argument_is_invalid_params_that_name_the_cause() {
     let (_demo, client) = connected(&[]).await;
     for (name, arguments, cause) in [
         ("nothing", json!({}), "nothing"),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use arcane_demo::Demo;
-use arcane_harness::{Act, Client, Stub};
+use arcane_harness::{Act, Client};
 use serde_json::{Value, json};
 
 use crate::requests::*;
+use crate::support::answers::data;
 use crate::support::*;
 
 /// Collects where two values of one shape differ, as pointers with `*` for list indexes and label names.
@@ -81,9 +81,8 @@ fn crafted(action: &str) -> (Value, Vec<&'static str>) {
 #[tokio::test]
 async fn each_resource_differs_from_its_revealed_action_in_the_listed_paths_alone() {
     for version in VERSIONS {
-        let (_demo, stub, client) = stubbed_of(version).await;
-        let views = views(&project_id(&client, "blog").await);
-        for (uri, action, mut params) in views {
+        let (_demo, stub, client) = stubbed_of(version, &[]).await;
+        for (uri, action, mut params) in data_resources(&project_id(&client, "blog").await) {
             let (item, paths) = crafted(action);
             let is_list = action.ends_with(".list");
             let reply = data(if is_list { json!([item]) } else { item });
@@ -135,7 +134,7 @@ async fn no_setting_and_no_log_level_lets_a_secret_out_of_a_resource() {
         let demo = demo_of(version).await;
         let settings = [("ARCANE_MCP_SECRETS", secrets), ("ARCANE_MCP_LOG_LEVEL", "trace")];
         let client = with(server(demo.url()), &settings).start().await;
-        for (uri, ..) in views("blog") {
+        for (uri, ..) in data_resources("blog") {
             read_apart(&client, &uri).await;
         }
         for rest in ["attic", "all", "all/containers", "all/projects", "all/images"] {
@@ -167,7 +166,7 @@ async fn the_note_is_there_only_if_something_was_redacted_and_arcane_cannot_forg
 
 #[tokio::test]
 async fn containers_are_also_redacted_where_arcane_3_repeats_them() {
-    let (_demo, stub, client) = stubbed_of("v3.0.0").await;
+    let (_demo, stub, client) = stubbed_of("v3.0.0", &[]).await;
     let items = json!([{"id": "1", "command": "CANARY-command"}]);
     let failed = json!([{"environmentId": "7", "message": "no answer from //me:CANARY-url@attic"}]);
     let reply = json!({"success": true, "data": items, "groups": [{"items": items}], "environments": [{"data": items}], "failedEnvironments": failed});
@@ -181,11 +180,4 @@ async fn containers_are_also_redacted_where_arcane_3_repeats_them() {
     ];
     assert_eq!(note["paths"], json!(expected));
     assert_eq!(shown["failedEnvironments"][0]["environmentId"], "7");
-}
-
-async fn stubbed_of(version: &'static str) -> (Demo, Stub, Client) {
-    let demo = demo_of(version).await;
-    let stub = Stub::start(demo.url()).await;
-    let client = server(stub.url()).start().await;
-    (demo, stub, client)
 }

@@ -1,11 +1,9 @@
-//! The requests and the crafted replies that these tests share.
+//! The settings and the requests that these tests share.
 
-use arcane_core::catalog::Generation;
-use arcane_demo::Demo;
-use arcane_harness::{Act, Client, Stub};
+use arcane_harness::Client;
 use serde_json::{Value, json};
 
-use crate::support::{demo_of, server, with};
+use crate::support::{server, with};
 
 pub const SURFACE: &str = "ARCANE_MCP_TOOL_SURFACE";
 pub const SURFACES: [&str; 3] = ["dynamic", "meta", "individual"];
@@ -14,28 +12,20 @@ pub const READ_ONLY: (&str, &str) = ("ARCANE_MCP_READ_ONLY", "true");
 pub const SAFE_MODE: (&str, &str) = ("ARCANE_MCP_SAFE_MODE", "true");
 pub const NO_RATE_LIMIT: (&str, &str) = ("ARCANE_MCP_RATE_LIMIT", "0");
 
-/// One Arcane of each generation.
-pub const VERSIONS: [&str; 2] = ["v2.9.0", "v3.0.0"];
 /// The ID of the simulation's second host.
 pub const EDGE: &str = "5e1f7c52-3b0a-4d6e-9a41-7c2d8e90b6f3";
 pub const INVALID_PARAMS: i64 = -32602;
 
-/// A server that has read Arcane's document. Before that, a slow machine gets built-in listings.
+/// A server that has read Arcane's document.
 pub async fn bound(url: &str, settings: &[(&str, &str)]) -> Client {
     let client = with(server(url), settings).start().await;
-    read(&client, "arcane://version").await;
+    wait_until_bound(&client).await;
     client
 }
 
-/// The same, for an Arcane that serves the 2.8 document with `paths` added.
-pub async fn bound_with_paths(paths: Value, settings: &[(&str, &str)]) -> (Demo, Stub, Client) {
-    let mut document: Value = serde_json::from_str(Generation::V2.built_in()).unwrap();
-    document["paths"].as_object_mut().unwrap().extend(paths.as_object().unwrap().clone());
-    let demo = demo_of(VERSIONS[0]).await;
-    let stub = Stub::start(demo.url()).await;
-    stub.on("/openapi.json", Act::json(200, &document));
-    let client = bound(stub.url(), settings).await;
-    (demo, stub, client)
+/// Makes the server read Arcane's document. Before that, a slow machine gets built-in listings.
+pub async fn wait_until_bound(client: &Client) {
+    read(client, "arcane://version").await;
 }
 
 /// The entries that a list method gives under `member`.
@@ -69,7 +59,7 @@ pub async fn project_id(client: &Client, name: &str) -> String {
 }
 
 /// Each data resource, filled in, with its action and that action's arguments.
-pub fn views(project_id: &str) -> [(String, &'static str, Value); 8] {
+pub fn data_resources(project_id: &str) -> [(String, &'static str, Value); 8] {
     let on_host = |rest: &str| format!("arcane://environment/0{rest}");
     let whole = json!({"environmentId": "0", "limit": -1});
     [
@@ -113,14 +103,4 @@ pub fn completion(of: &str, argument: &str, typed: &str, chosen: Value) -> Value
 pub async fn complete(client: &Client, params: Value) -> Vec<String> {
     let mut result = client.request("completion/complete", params).await.unwrap();
     serde_json::from_value(result["completion"]["values"].take()).unwrap()
-}
-
-/// Arcane's reply with this data.
-pub fn data(data: Value) -> Act {
-    Act::json(200, &json!({"success": true, "data": data}))
-}
-
-/// Arcane's refusal.
-pub fn problem(status: u16, detail: &str) -> Act {
-    Act::json(status, &json!({"status": status, "detail": detail}))
 }

@@ -4,6 +4,7 @@ use arcane_harness::{Act, Ending, Era};
 use serde_json::json;
 
 use crate::requests::*;
+use crate::support::answers::problem;
 use crate::support::*;
 
 const IMAGES: &str = "arcane://environment/0/images";
@@ -54,7 +55,7 @@ async fn a_uri_that_matches_nothing_or_would_change_the_route_never_reaches_a_ho
 }
 
 #[tokio::test]
-async fn any_other_status_is_multiplied_by_minus_100() {
+async fn an_error_status_other_than_404_is_multiplied_by_minus_100() {
     let (_demo, stub, client) = stubbed(&[]).await;
     for (status, code) in [(400, -40000), (401, -40100), (403, -40300), (500, -50000), (502, -50200)] {
         stub.on("/images", problem(status, "not today"));

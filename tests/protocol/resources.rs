@@ -74,7 +74,8 @@ async fn each_resource_shows_the_object_that_its_uri_names() {
 async fn a_list_resource_asks_for_everything_while_its_action_keeps_pages_of_20() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_MAX_RESULT_CHARS", "5000")]).await;
     let last_target = || stub.requests().pop().unwrap().target;
-    for (uri, action, _) in views("").into_iter().filter(|(_, action, _)| action.ends_with(".list")) {
+    for (uri, action, _) in data_resources("").into_iter().filter(|(_, action, _)| action.ends_with(".list"))
+    {
         let whole = read(&client, &uri).await;
         assert!(last_target().contains("limit=-1") && !last_target().contains("archived"), "{uri}");
         assert_eq!(whole["pagination"]["totalItems"], whole["items"].as_array().unwrap().len());
@@ -115,7 +116,7 @@ async fn read_only_mode_safe_mode_and_a_choice_of_tools_keep_every_resource() {
         let (demo, client) = connected(&[mode]).await;
         let (fixed, templates) = listed_uris(&client).await;
         assert_eq!((fixed.len(), templates.len()), (7, 7));
-        for (uri, ..) in views(&project_id(&client, "blog").await) {
+        for (uri, ..) in data_resources(&project_id(&client, "blog").await) {
             let value = read(&client, &uri).await;
             assert!(["items", "id", "currentVersion"].iter().any(|name| value.get(name).is_some()), "{uri}");
         }
@@ -127,12 +128,12 @@ async fn read_only_mode_safe_mode_and_a_choice_of_tools_keep_every_resource() {
 async fn an_excluded_action_takes_its_resource_and_no_other() {
     let demo = demo().await;
     let (fixed, templates) = listed_uris(&server(demo.url()).start().await).await;
-    let mut listed_views = fixed[..2].iter().chain(&templates);
-    for (uri, action, _) in views("blog") {
+    let mut in_order = fixed[..2].iter().chain(&templates);
+    for (uri, action, _) in data_resources("blog") {
         let client = server(demo.url()).env(EXCLUDE, action).start().await;
         let (fixed_left, templates_left) = listed_uris(&client).await;
         let left = [fixed_left, templates_left].concat();
-        assert!(left.len() == 13 && !left.contains(listed_views.next().unwrap()), "{action}");
+        assert!(left.len() == 13 && !left.contains(in_order.next().unwrap()), "{action}");
         assert_eq!(try_read(&client, &uri).await.unwrap_err()["code"], INVALID_PARAMS);
     }
     assert!(demo.requests().is_empty());
@@ -142,7 +143,7 @@ async fn an_excluded_action_takes_its_resource_and_no_other() {
 async fn contents_are_indented_json_that_nobody_may_cache() {
     let demo = demo().await;
     let client = server(demo.url()).era(Era::Modern).start().await;
-    for (uri, ..) in views(&project_id(&client, "blog").await) {
+    for (uri, ..) in data_resources(&project_id(&client, "blog").await) {
         let result = try_read(&client, &uri).await.unwrap();
         assert_eq!((&result["ttlMs"], &result["cacheScope"]), (&json!(0), &json!("private")));
         let value: Value = serde_json::from_str(result["contents"][0]["text"].as_str().unwrap()).unwrap();
@@ -178,7 +179,7 @@ async fn three_get_actions_end_with_a_link_that_can_be_read() {
     let demo = demo().await;
     for era in [Era::Legacy("2025-06-18"), Era::Legacy("2025-11-25"), Era::Modern] {
         let client = server(demo.url()).era(era).start().await;
-        for (uri, action, params) in views(&project_id(&client, "blog").await) {
+        for (uri, action, params) in data_resources(&project_id(&client, "blog").await) {
             let result = client.act(action, params).await;
             let last = result.0["content"].as_array().unwrap().last().unwrap();
             if action.ends_with(".get") {

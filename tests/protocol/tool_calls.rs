@@ -1,9 +1,10 @@
-//! An action behaves the same through each of the three surfaces.
+//! How each of the three surfaces takes a call, and that an action behaves the same through all.
 
 use arcane_harness::{Client, Era, ToolResult};
 use serde_json::{Value, json};
 
 use crate::requests::*;
+use crate::support::answers::yes;
 use crate::support::*;
 
 /// Runs an action in the way of the surface. A null `confirm` is what a form sends for none.
@@ -45,7 +46,7 @@ async fn a_read_gives_one_result_on_all_surfaces_and_is_audited_with_its_own() {
 #[tokio::test]
 async fn a_destructive_action_runs_only_with_a_true_confirm_which_may_come_as_text() {
     for surface in SURFACES {
-        for yes in [json!(true), json!("true")] {
+        for confirm in [json!(true), json!("true")] {
             let demo = demo().await;
             let client = bound(demo.url(), &[(SURFACE, surface)]).await;
             for no in [Value::Null, json!(false), json!("false")] {
@@ -53,7 +54,7 @@ async fn a_destructive_action_runs_only_with_a_true_confirm_which_may_come_as_te
             }
             stop_web(&client, surface, json!("perhaps")).await.fails_with(&["`confirm`"]);
             assert!(writes(&demo).is_empty());
-            stop_web(&client, surface, yes).await.value();
+            stop_web(&client, surface, confirm).await.value();
             assert_eq!(writes(&demo), ["stop-container"]);
         }
     }
@@ -61,9 +62,8 @@ async fn a_destructive_action_runs_only_with_a_true_confirm_which_may_come_as_te
 
 #[tokio::test]
 async fn the_user_is_asked_on_every_surface_in_both_eras() {
-    let yes = json!({"action": "accept", "content": {"confirm": true}});
     for (surface, era) in SURFACES.into_iter().flat_map(|surface| Era::BOTH.map(|era| (surface, era))) {
-        for (answer, stops) in [(yes.clone(), 1), (json!({"action": "decline"}), 0)] {
+        for (answer, stops) in [(yes(), 1), (json!({"action": "decline"}), 0)] {
             let demo = demo().await;
             let client = server(demo.url()).env(SURFACE, surface).era(era).answering(answer).start().await;
             let result = stop_web(&client, surface, Value::Null).await;
@@ -150,4 +150,14 @@ async fn resources_and_prompts_are_the_same_on_all_surfaces() {
         seen.push(answers);
     }
     assert!(seen.iter().all(|answers| *answers == seen[0]));
+}
+
+#[tokio::test]
+async fn find_takes_its_limit_as_text_and_names_a_wrong_argument() {
+    let (_demo, client) = connected(&[]).await;
+    let find = async |arguments| client.tool("arcane_find_action", arguments).await;
+    let answer = find(json!({"query": "restart container", "limit": "1"})).await.value();
+    assert_eq!(column(&answer["results"], "id"), ["container.restart"]);
+    find(json!({})).await.fails_with(&["`query`"]);
+    find(json!({"query": "logs", "limit": "many"})).await.fails_with(&["`limit`"]);
 }

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use arcane_harness::Client;
+use arcane_core::catalog::Generation;
+use arcane_harness::{Act, Client};
 use base64::Engine;
 use serde_json::{Value, json};
 
 use crate::requests::*;
+use crate::support::answers::data;
 use crate::support::*;
 
 const KEYWORDS: [&str; 8] =
@@ -115,10 +117,13 @@ async fn operations_of_a_later_arcane_get_tools_of_their_own_however_they_are_na
             json!({"operationId": id, "tags": [tag], "summary": "Why ".repeat(999), "requestBody": content});
         (format!("/invented/{number}"), json!({"post": operation}))
     };
-    let paths: Value = operations.iter().enumerate().map(path).collect();
+    let mut document: Value = serde_json::from_str(Generation::V2.built_in()).unwrap();
+    document["paths"].as_object_mut().unwrap().extend(operations.iter().enumerate().map(path));
 
     for surface in ["meta", "individual"] {
-        let (_demo, stub, client) = bound_with_paths(paths.clone(), &[(SURFACE, surface)]).await;
+        let (_demo, stub, client) = stubbed(&[(SURFACE, surface)]).await;
+        stub.on("/openapi.json", Act::json(200, &document));
+        wait_until_bound(&client).await;
         let tools = tools(&client).await;
         assert_every_client_takes(&tools);
         stub.set_rule(|request| {

@@ -1,20 +1,25 @@
-//! Starts the real binary against the simulated Arcane.
+//! Starts the real binary against the simulated Arcane, and watches the two.
 
 #![allow(dead_code, reason = "each test binary uses a part")]
+
+pub mod answers;
 
 use arcane_core::catalog::Generation;
 use arcane_demo::{Demo, Options};
 use arcane_harness::{Client, Launch, Stub};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-/// The simulation under the routes of 2.8, with the bugs that `version` has.
+/// One Arcane of each generation.
+pub const VERSIONS: [&str; 2] = ["v2.9.0", "v3.0.0"];
+
+/// The simulation with the routes and the bugs that `version` has.
 pub async fn demo_of(version: &'static str) -> Demo {
     let generation = if version.starts_with("v3") { Generation::V3 } else { Generation::V2 };
     Demo::start(Options { document: generation.built_in(), version }).await.unwrap()
 }
 
 pub async fn demo() -> Demo {
-    demo_of("v2.9.0").await
+    demo_of(VERSIONS[0]).await
 }
 
 /// The binary with no settings.
@@ -36,7 +41,11 @@ pub async fn connected(settings: &[(&str, &str)]) -> (Demo, Client) {
 
 /// The same, with a stub between the server and the simulation.
 pub async fn stubbed(settings: &[(&str, &str)]) -> (Demo, Stub, Client) {
-    let demo = demo().await;
+    stubbed_of(VERSIONS[0], settings).await
+}
+
+pub async fn stubbed_of(version: &'static str, settings: &[(&str, &str)]) -> (Demo, Stub, Client) {
+    let demo = demo_of(version).await;
     let stub = Stub::start(demo.url()).await;
     let client = with(server(stub.url()), settings).start().await;
     (demo, stub, client)
@@ -44,6 +53,17 @@ pub async fn stubbed(settings: &[(&str, &str)]) -> (Demo, Stub, Client) {
 
 pub fn with(launch: Launch, settings: &[(&str, &str)]) -> Launch {
     settings.iter().fold(launch, |launch, (name, value)| launch.env(name, value))
+}
+
+/// Cancels a request, and waits until the server has read that.
+pub async fn cancel(client: &Client, id: u64) {
+    client.notify("notifications/cancelled", json!({"requestId": id})).await;
+    catch_up(client).await;
+}
+
+/// Messages are read in order, so once this one is answered the server has read all before it.
+pub async fn catch_up(client: &Client) {
+    client.request("tools/list", json!({})).await.unwrap();
 }
 
 /// The operations of the requests that could have changed something.

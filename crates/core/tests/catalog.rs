@@ -9,6 +9,7 @@ use arcane_core::Json;
 use arcane_core::catalog::{Action, Catalog, Effect, Generation, table};
 use serde_json::{Value, json};
 
+/// Arcane 2.0, 2.8 and 3.0.
 const DOCUMENTS: [&str; 3] = [
     include_str!("data/arcane-2.0.json"),
     include_str!("../data/arcane-2.8.json"),
@@ -40,6 +41,10 @@ const LATER_OPERATIONS: [&str; 18] = [
 static CATALOGS: LazyLock<[Catalog; 3]> =
     LazyLock::new(|| DOCUMENTS.map(|text| Catalog::bind(text.as_bytes()).unwrap()));
 
+fn newest() -> &'static Catalog {
+    &CATALOGS[2]
+}
+
 /// The action on each version that can serve it.
 fn versions_of(id: &str) -> Vec<&'static Arc<Action>> {
     CATALOGS
@@ -56,6 +61,7 @@ fn operation_ids(document: &str) -> Vec<String> {
     operations.map(|operation| operation.text("operationId").to_owned()).collect()
 }
 
+/// The operation IDs that entries name, without their `:verb` or `@generation`.
 fn named_operations() -> BTreeSet<&'static str> {
     table::entries()
         .flat_map(|(_, entry)| &entry.op)
@@ -84,9 +90,9 @@ fn entries_name_only_real_operations_none_of_them_skipped_and_cover_the_later_on
 /// `UPDATE_SNAPSHOTS=1` rewrites the table.
 #[test]
 fn every_action_takes_its_pinned_method_path_and_verb_on_3_0() {
-    let document: Value = serde_json::from_str(DOCUMENTS[2]).unwrap();
+    let document: Value = serde_json::from_str(Generation::V3.built_in()).unwrap();
     let mut table = String::new();
-    for action in CATALOGS[2].actions().filter(|action| !action.operation_id().is_empty()) {
+    for action in newest().actions().filter(|action| !action.operation_id().is_empty()) {
         let route = action.route().unwrap();
         let operation = &document["paths"][route.path][route.method.to_lowercase()];
         let selector = operation.list("parameters").iter().find(|parameter| parameter["name"] == "action");
@@ -140,7 +146,7 @@ fn what_an_entry_says_of_parameters_and_other_actions_refers_to_real_ones() {
         );
         let others = entry.needs.iter().chain(entry.merge.iter().map(|merge| &merge.read));
         unknown.extend(
-            others.filter(|other| CATALOGS[2].get(other).is_none()).map(|other| format!("{id} {other}")),
+            others.filter(|other| newest().get(other).is_none()).map(|other| format!("{id} {other}")),
         );
     }
     assert_eq!(unknown, [""; 0]);
@@ -187,7 +193,7 @@ fn what_can_recreate_a_container_is_guarded_itself_or_deploys_through_project_up
 
 #[test]
 fn verbs_that_share_an_operation_take_only_their_own_arguments() {
-    let takes = |id: &str, name: &str| CATALOGS[2].get(id).unwrap().signature().get(name).is_some();
+    let takes = |id: &str, name: &str| newest().get(id).unwrap().signature().get(name).is_some();
     assert!(takes("container.kill", "signal") && !takes("container.stop", "signal"));
     assert!(takes("volume_backup.restore_files", "paths") && !takes("volume_backup.restore", "paths"));
     assert!(takes("project.up", "recreateVolumes") && !takes("project.pull", "recreateVolumes"));

@@ -1,9 +1,13 @@
-//! How often find puts the right action first, on queries that were written apart from the entries.
+//! Which actions find ranks first, and what its answer holds.
+//!
+//! The two sets of queries in `data/` are model-labelled, and were written apart from the entries.
 
 #![cfg(test)]
 
 use arcane_core::catalog::{Catalog, Generation};
 use arcane_core::{Json, Policy, find};
+
+const TUNED_ON: &str = include_str!("data/queries.tsv");
 
 /// The rank of the first right action for each query. Every entry competes, whichever version has it.
 fn ranks(queries: &str) -> Vec<usize> {
@@ -35,7 +39,7 @@ fn check_accuracy(queries: &str) {
 #[test]
 fn the_right_action_is_first_for_90_percent_and_among_five_for_98() {
     let other = std::env::var("FIND_QUERIES").map(|path| std::fs::read_to_string(path).unwrap());
-    check_accuracy(other.as_deref().unwrap_or(include_str!("data/queries.tsv")));
+    check_accuracy(other.as_deref().unwrap_or(TUNED_ON));
 }
 
 #[test]
@@ -106,11 +110,11 @@ fn an_answer_leaves_out_matches_far_weaker_than_the_first() {
     assert_eq!(answer.list("results").len(), 1);
 }
 
-/// JSON of this kind takes more than three characters to the token.
+/// That is about 600 tokens, since JSON of this kind takes more than three characters to each.
 #[test]
-fn an_answer_fits_in_about_600_tokens() {
+fn an_answer_has_at_most_2000_characters() {
     let catalog = Catalog::built_in(Generation::V3);
-    for (query, _) in include_str!("data/queries.tsv").lines().filter_map(|line| line.split_once('\t')) {
+    for (query, _) in TUNED_ON.lines().filter_map(|line| line.split_once('\t')) {
         let answer = find::answer(&catalog, &Policy::default(), query, find::DEFAULT_LIMIT);
         let text = serde_json::to_string(&answer).unwrap();
         assert!(text.len() <= 2000, "{query}: {text}");

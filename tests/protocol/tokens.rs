@@ -19,7 +19,7 @@ async fn the_tools_and_the_instructions_take_at_most_900_tokens_and_no_request()
 }
 
 #[tokio::test]
-async fn every_answer_takes_at_most_600_tokens_in_either_form() {
+async fn every_answer_of_find_takes_at_most_600_tokens_in_either_form() {
     let labelled = include_str!("../../crates/core/tests/data/queries.tsv");
     for version in VERSIONS {
         let demo = demo_of(version).await;
@@ -34,14 +34,4 @@ async fn every_answer_takes_at_most_600_tokens_in_either_form() {
         println!("{version}: {} queries, the dearest {dearest:?}", costs.len());
         assert!(dearest.0 <= 600);
     }
-}
-
-#[tokio::test]
-async fn find_takes_its_limit_as_text_and_names_a_wrong_argument() {
-    let (_demo, client) = connected(&[]).await;
-    let find = async |arguments| client.tool("arcane_find_action", arguments).await;
-    let answer = find(json!({"query": "restart container", "limit": "1"})).await.value();
-    assert_eq!(column(&answer["results"], "id"), ["container.restart"]);
-    find(json!({})).await.fails_with(&["`query`"]);
-    find(json!({"query": "logs", "limit": "many"})).await.fails_with(&["`limit`"]);
 }
