@@ -17,6 +17,9 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
 
+use crate::programs;
+use crate::simulated::direct_client;
+
 const SUITE: &str = "@modelcontextprotocol/conformance@0.2.0-alpha.12";
 const OLDEST_NODE: u32 = 22;
 const NPX: &str = if cfg!(windows) { "npx.cmd" } else { "npx" };
@@ -53,14 +56,14 @@ const NEED_FIXTURES: [&str; 5] = [
 #[derive(clap::Args)]
 pub struct Options {
     /// The arcane-mcp to check, in place of a debug build of this checkout
-    #[arg(long)]
+    #[arg(long, value_parser = programs::existing_file)]
     binary: Option<PathBuf>,
 }
 
 #[tokio::main]
 pub async fn run(options: Options, root: &Path) -> Result<()> {
     require_node().await?;
-    let (_server, upstream) = start_server(options, root).await?;
+    let (_server, upstream) = start_server(&programs::server(options.binary, "dev")?).await?;
     let url = start_proxy(upstream).await?;
 
     let mut out = std::io::stdout();
@@ -69,8 +72,10 @@ pub async fn run(options: Options, root: &Path) -> Result<()> {
         for scenario in IN_BOTH_ERAS.iter().chain(own) {
             let folder = root.join("target/conformance").join(version).join(scenario);
             let checks = run_scenario(&url, version, scenario, &folder).await?;
-            let (good, bad): (Vec<_>, Vec<_>) =
-                checks.iter().filter(|check| counts(check)).partition(|check| check["status"] == "SUCCESS");
+            let (good, bad): (Vec<_>, Vec<_>) = checks
+                .iter()
+                .filter(|check| is_counted(check))
+                .partition(|check| check["status"] == "SUCCESS");
             ensure!(!good.is_empty() || !bad.is_empty(), "{scenario} checked nothing in {version}");
             writeln!(out, "{version} {scenario}: {} of {} checks", good.len(), good.len() + bad.len())?;
             for check in &bad {
@@ -86,7 +91,7 @@ pub async fn run(options: Options, root: &Path) -> Result<()> {
 }
 
 /// A warning is a broken SHOULD, and counts as a failure.
-fn counts(check: &Value) -> bool {
+fn is_counted(check: &Value) -> bool {
     ["SUCCESS", "FAILURE", "WARNING"].iter().any(|status| check["status"] == *status)
         && !NEED_FIXTURES.iter().any(|id| check["id"] == *id)
 }
@@ -101,15 +106,8 @@ async fn require_node() -> Result<()> {
 }
 
 /// The server, which ends when it is dropped, and the URL of its endpoint.
-async fn start_server(options: Options, root: &Path) -> Result<(Child, String)> {
-    let mut command = options.binary.map_or_else(
-        || {
-            let mut cargo = Command::new(env!("CARGO"));
-            cargo.current_dir(root).args(["run", "--quiet", "--package", "arcane-mcp", "--"]);
-            cargo
-        },
-        Command::new,
-    );
+async fn start_server(binary: &Path) -> Result<(Child, String)> {
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ARCANE_")) {
         command.env_remove(name);
     }
@@ -132,7 +130,7 @@ async fn start_server(options: Options, root: &Path) -> Result<(Child, String)> 
 
 /// The suite cannot send a key, so this adds one. It leaves the rest alone, Host and Origin included.
 async fn start_proxy(upstream: String) -> Result<String> {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+    let client = direct_client()?;
     let forward = async move |request: Request| {
         let (parts, body) = request.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.map_err(|_| StatusCode::BAD_REQUEST)?;

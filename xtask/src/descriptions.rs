@@ -6,6 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use arcane_core::Json;
 use arcane_core::catalog::table;
 use serde_json::{Map, Value, json};
 
@@ -66,7 +67,9 @@ fn reduce(original: &Value) -> Paths {
 
 fn operation_facts(operation: &Value) -> Value {
     let id = &operation["operationId"];
-    let parameters: Vec<Value> = elements(&operation["parameters"])
+    let parameters: Vec<Value> = operation
+        .list("parameters")
+        .iter()
         .filter(|parameter| parameter["in"] == "path" || parameter["in"] == "query")
         .map(|parameter| {
             let mut facts = pick(parameter, &["name", "in", "required", "explode"]);
@@ -121,32 +124,14 @@ fn from_routes(routes: &str, old: &Paths, original: &Value) -> Result<Paths> {
             .try_into()
             .ok()
             .with_context(|| format!("bad route: {line}"))?;
-        let verbs: Vec<&str> =
-            selector.strip_prefix("action=").map_or(vec![], |verbs| verbs.split('|').collect());
-        let twins = twins(id, &verbs, &old);
-
-        let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
-        let mut parameters: Vec<Value> = names
-            .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
-            .collect();
-        for parameter in twins.iter().flat_map(|twin| elements(&twin["parameters"])) {
-            if parameter["in"] == "query"
-                && !parameters.iter().any(|known| known["name"] == parameter["name"])
-            {
-                parameters.push(parameter.clone());
-            }
-        }
-        if let Some((name, values)) = selector.split_once('=') {
-            let schema = json!({"type": "string", "enum": values.split('|').collect::<Vec<_>>()});
-            parameters
-                .push(json!({"name": name, "in": "query", "required": name == "action", "schema": schema}));
-        }
-
+        let twins = twins(id, selector.starts_with("action="), &old);
+        let parameters = joint_parameters(path, selector, &twins);
         let mut operation = json!({"operationId": id, "parameters": parameters});
         if let Some(body) = joint_body(&twins, original) {
             operation["requestBody"] = body;
         }
         match twins.first() {
+            // With no twin its parameters are not known, so it takes any.
             None => operation["x-open"] = true.into(),
             Some(twin) if twin.get("responses").is_some() => {
                 operation["responses"] = twin["responses"].clone()
@@ -158,12 +143,11 @@ fn from_routes(routes: &str, old: &Paths, original: &Value) -> Result<Paths> {
     Ok(paths)
 }
 
-/// The 2.8 operations that do the same job: the one with the same ID, and those that share an entry.
-fn twins<'d>(id: &str, verbs: &[&str], old: &BTreeMap<&str, &'d Value>) -> Vec<&'d Value> {
-    if verbs.is_empty()
-        && let Some(same) =
-            old.get(id).or_else(|| old.get(id.replace("build-workspace", "volume-workspace").as_str()))
-    {
+/// The 2.8 operations that do the same job: the one with the same ID, or else those that share an entry.
+fn twins<'d>(id: &str, has_verbs: bool, old: &BTreeMap<&str, &'d Value>) -> Vec<&'d Value> {
+    // 2.8 has no workspace routes for builds, so those for volumes stand in.
+    let for_volumes = id.replace("build-workspace", "volume-workspace");
+    if !has_verbs && let Some(same) = old.get(id).or_else(|| old.get(for_volumes.as_str())) {
         return vec![same];
     }
     let bare = |reference: &'static String| reference.split([':', '@']).next().unwrap_or_default();
@@ -172,6 +156,24 @@ fn twins<'d>(id: &str, verbs: &[&str], old: &BTreeMap<&str, &'d Value>) -> Vec<&
     sharing
         .filter_map(|(_, entry)| entry.op.iter().find_map(|reference| old.get(bare(reference)).copied()))
         .collect()
+}
+
+/// Those in the path, the query parameters of all twins, and the one of a selector such as `action=start|stop`.
+fn joint_parameters(path: &str, selector: &str, twins: &[&Value]) -> Vec<Value> {
+    let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let mut parameters: Vec<Value> = names
+        .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
+        .collect();
+    for parameter in twins.iter().flat_map(|twin| twin.list("parameters")) {
+        if parameter["in"] == "query" && !parameters.iter().any(|known| known["name"] == parameter["name"]) {
+            parameters.push(parameter.clone());
+        }
+    }
+    if let Some((name, values)) = selector.split_once('=') {
+        let schema = json!({"type": "string", "enum": values.split('|').collect::<Vec<_>>()});
+        parameters.push(json!({"name": name, "in": "query", "required": name == "action", "schema": schema}));
+    }
+    parameters
 }
 
 /// One body that holds the fields of all twins. None is required, since each belongs to one verb.
@@ -214,7 +216,7 @@ fn document(version: &str, paths: &Paths, original: &Value) -> String {
 
 fn references(value: &Value, names: &mut BTreeSet<String>) {
     names.extend(value["$ref"].as_str().and_then(|target| target.rsplit('/').next()).map(str::to_owned));
-    members(value).map(|(_, inner)| inner).chain(elements(value)).for_each(|inner| references(inner, names));
+    members(value).map(|(_, inner)| inner).chain(value.list("")).for_each(|inner| references(inner, names));
 }
 
 fn pick(object: &Value, keys: &[&str]) -> Value {
@@ -223,8 +225,4 @@ fn pick(object: &Value, keys: &[&str]) -> Value {
 
 fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
-}
-
-fn elements(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
-use arcane_core::catalog::{Action, Catalog, Effect, Generation, table};
+use arcane_core::catalog::{Catalog, Effect, Generation, table};
 use arcane_mcp::settings::declared::{Flag, GROUPS, Setting};
 
 const NOTICE: &str = "<!-- Written by `cargo xtask docs`. Change the declarations, not this page. -->";
@@ -44,29 +45,6 @@ fn configuration() -> String {
 
 fn actions() -> String {
     let catalogs = [("2.8", Catalog::built_in(Generation::V2)), ("3.0", Catalog::built_in(Generation::V3))];
-    let row = |id: String| {
-        let bound: Vec<(&str, &Action)> = catalogs
-            .iter()
-            .filter_map(|(version, catalog)| {
-                Some((*version, &**catalog.get(&id).filter(|action| action.unbound().is_none())?))
-            })
-            .collect();
-        let action =
-            bound.last().map(|(_, action)| *action).or(catalogs[1].1.get(&id).map(|action| &**action))?;
-        let effect = match action.effect() {
-            Effect::Read => "read",
-            Effect::Write if action.worst_effect() == Effect::Destructive => "write*",
-            Effect::Write => "write",
-            Effect::Destructive => "destructive",
-        };
-        let required = action.signature().required().map(code).collect::<Vec<_>>().join(", ");
-        let versions = if bound.is_empty() {
-            "other".to_owned()
-        } else {
-            bound.iter().map(|(version, _)| *version).collect::<Vec<_>>().join(", ")
-        };
-        Some(format!("| `{id}` | {effect} | {} | {required} | {versions} |\n", action.entry().summary))
-    };
     let mut page = format!(
         "# Actions\n\n{NOTICE}\n\n\
          These are the {} actions that have an entry. `arcane-mcp describe ID` gives all parameters and notes of one, \
@@ -79,7 +57,9 @@ fn actions() -> String {
             "\n## {name}\n\n{}.\n\n| ID | Effect | What it does | Required | Arcane |\n|---|---|---|---|---|\n",
             domain.about
         );
-        page.extend(domain.actions.keys().filter_map(|verb| row(format!("{name}.{verb}"))));
+        page.extend(
+            domain.actions.keys().filter_map(|verb| action_row(&format!("{name}.{verb}"), &catalogs)),
+        );
     }
     page += "\n## Operations without an action\n\n";
     for (reason, operations) in table::skipped() {
@@ -87,6 +67,23 @@ fn actions() -> String {
             &format!("- {reason} {}\n", operations.iter().map(|id| code(id)).collect::<Vec<_>>().join(", "));
     }
     page
+}
+
+/// `catalogs` go from old to new. The row shows the action as the newest one that serves it has it.
+fn action_row(id: &str, catalogs: &[(&str, Arc<Catalog>)]) -> Option<String> {
+    let known = || catalogs.iter().filter_map(|(version, catalog)| Some((*version, catalog.get(id)?)));
+    let served = || known().filter(|(_, action)| action.unbound().is_none());
+    let (_, action) = served().next_back().or(known().next_back())?;
+    let effect = match action.effect() {
+        Effect::Read => "read",
+        Effect::Write if action.worst_effect() == Effect::Destructive => "write*",
+        Effect::Write => "write",
+        Effect::Destructive => "destructive",
+    };
+    let required = action.signature().required().map(code).collect::<Vec<_>>().join(", ");
+    let versions = served().map(|(version, _)| version).collect::<Vec<_>>().join(", ");
+    let versions = if versions.is_empty() { "other" } else { &versions };
+    Some(format!("| `{id}` | {effect} | {} | {required} | {versions} |\n", action.entry().summary))
 }
 
 fn code(text: &str) -> String {

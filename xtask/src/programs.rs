@@ -1,4 +1,4 @@
-//! The programs that the benchmarks run: those of this workspace, and those given as a command line.
+//! The programs that the tasks run: those of this workspace, and those given as a command line.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -13,6 +13,11 @@ pub struct CommandLine {
     pub variables: Vec<(String, String)>,
     pub program: PathBuf,
     pub arguments: Vec<String>,
+}
+
+/// The server that was named on the command line, or else a fresh build with a Cargo profile.
+pub fn server(named: Option<PathBuf>, profile: &str) -> Result<PathBuf> {
+    named.map_or_else(|| build("arcane-mcp", "arcane-mcp", profile), Ok)
 }
 
 /// Builds a binary of the workspace with a Cargo profile, and gives its path.

@@ -121,8 +121,7 @@ impl Bench {
             Some(path) => std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
             None => document::inflated()?,
         });
-        let binary =
-            options.binary.map_or_else(|| programs::build("arcane-mcp", "arcane-mcp", "release"), Ok)?;
+        let binary = programs::server(options.binary, "release")?;
         let floor = options.floor.map_or_else(|| programs::build("xtask", "floor", "release"), Ok)?;
         Ok(Self {
             ours: Contender::ours(binary),

@@ -10,7 +10,7 @@ use super::Bench;
 use crate::report::{Targets, table};
 use crate::simulated;
 
-/// Stands for the ID of the project `blog`, which each demo makes up anew.
+// These stand for IDs that each demo makes up anew.
 const BLOG_ID: &str = "<ID of blog>";
 const WEB_ID: &str = "<ID of web>";
 

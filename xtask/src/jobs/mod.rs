@@ -51,7 +51,7 @@ pub async fn run(options: Options) -> Result<()> {
             (demo.url().to_owned(), arcane_demo::API_KEY.to_owned(), Truth::Demo(demo))
         }
     };
-    let binary = options.binary.map_or_else(|| programs::build("arcane-mcp", "arcane-mcp", "dev"), Ok)?;
+    let binary = programs::server(options.binary, "dev")?;
     let counter = Stub::start(&url).await;
     let launch = Launch::new(binary).env("ARCANE_URL", counter.url()).env("ARCANE_API_KEY", &key);
     let mut assistant = Assistant::new(launch.start().await);
@@ -59,6 +59,7 @@ pub async fn run(options: Options) -> Result<()> {
 
     let (mut rows, mut done) = (Vec::new(), 0);
     let spent = |assistant: &Assistant| [assistant.calls, assistant.tokens, counter.requests().len()];
+    // A host that answers the reads wrongly may be someone's real one, so nothing is changed there.
     let mut is_home_lab = true;
     for (job, number) in JOBS.into_iter().zip(1..) {
         eprintln!("{number}. {}", job.question());
@@ -77,7 +78,7 @@ pub async fn run(options: Options) -> Result<()> {
             outcome.map_or_else(|error| format!("**no**: {error:#}").replace('\n', " "), |()| "yes".into());
         rows.push([format!("{number}. {}", job.question()), calls, tokens, requests, seconds, verdict]);
     }
-    table(["Job", "Calls", "Result tokens", "Requests", "Seconds", "True"], rows);
+    table(["Job", "Calls", "Result tokens", "Requests", "Seconds", "Done"], rows);
 
     let mut targets = Targets::default();
     targets.at_least("Jobs done", done as f64, JOBS.len() as f64, "");

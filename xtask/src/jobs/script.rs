@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::assistant::Assistant;
 use super::truth::Truth;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub enum Job {
     Overview,
     CrashLoop,
@@ -55,7 +55,7 @@ impl Job {
     }
 
     pub fn changes_things(self) -> bool {
-        self >= SetVariable
+        matches!(self, SetVariable | Upgrade | Restore | LifeCycle)
     }
 
     pub async fn run(self, assistant: &mut Assistant, truth: &Truth, image: &str) -> Result<()> {
