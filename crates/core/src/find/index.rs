@@ -1,11 +1,11 @@
 //! Ranks actions for a query, by rarity-weighted terms in the ID, the summary and the search words.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::iter::once;
 
-use super::document::Document;
+use super::document::{Document, Text};
 use super::query::{Asked, Query};
-use super::words::{VOCABULARY, words};
+use super::words::{Term, VOCABULARY, words};
 use crate::catalog::Catalog;
 
 // How much a term counts, by where it stands.
@@ -38,14 +38,19 @@ const LACKS_OBJECT: f32 = 0.77;
 pub(crate) struct Index {
     documents: Vec<Document>,
     passages: Vec<Passage>,
-    /// For each term, the passages that have it, in the order of their documents.
-    postings: HashMap<String, Vec<usize>>,
-    rarities: HashMap<String, f32>,
-    /// For each two terms that follow one another, the documents in which they do.
-    pairs: HashMap<(String, String), Vec<usize>>,
+    /// In a fixed order, so that sums round alike and ties fall alike in every run.
+    postings: BTreeMap<Term, Postings>,
     // For mending typing mistakes: every word as written, and the terms that IDs are made of.
     spellings: BTreeSet<String>,
-    id_terms: HashSet<String>,
+    id_terms: HashSet<Term>,
+}
+
+/// Where a term stands.
+#[derive(Debug, Default)]
+struct Postings {
+    /// In the order of their documents.
+    passages: Vec<usize>,
+    rarity: f32,
 }
 
 /// A half of an ID, a summary, or one phrase of the search words.
@@ -66,23 +71,16 @@ impl Index {
         for action in catalog.actions() {
             index.add(Document::new(action, |text| {
                 spellings.extend(words(text));
-                let mut terms = VOCABULARY.terms(text);
-                // Thousands of these are kept, most of one or two terms.
-                terms.shrink_to_fit();
-                terms
+                VOCABULARY.terms(text)
             }));
         }
         index.spellings = spellings;
-        for (term, postings) in &index.postings {
-            let share = index.by_document(postings).count() as f32 / index.documents.len() as f32;
-            let rarity = (1.0 + 1.0 / share).ln() * if VOCABULARY.faint.contains(term) { FAINT } else { 1.0 };
-            index.rarities.insert(term.clone(), rarity);
-        }
-        // In a fixed order, so that sums round alike and ties fall alike in every run.
-        for term in index.postings.keys().collect::<BTreeSet<_>>() {
-            for passage in &index.postings[term] {
-                index.passages[*passage].rarity += index.rarities[term];
-            }
+        for (term, postings) in &mut index.postings {
+            let documents = by_document(&index.passages, &postings.passages).count();
+            let share = documents as f32 / index.documents.len() as f32;
+            postings.rarity =
+                (1.0 + 1.0 / share).ln() * if VOCABULARY.faint.contains(term) { FAINT } else { 1.0 };
+            postings.passages.iter().for_each(|at| index.passages[*at].rarity += postings.rarity);
         }
         index
     }
@@ -91,7 +89,7 @@ impl Index {
     pub fn rank(&self, query: &str) -> Vec<(usize, f32)> {
         let query = Query::new(query, self);
         let held = self.held(&query);
-        let mut scores = self.same_order(&query);
+        let mut scores = vec![0.0; self.documents.len()];
         let mut factors = vec![1.0; scores.len()];
         for (term, asked) in &query.terms {
             let lack = match term {
@@ -99,22 +97,25 @@ impl Index {
                 _ if query.telling.contains(term) => LACKS_TERM,
                 _ => 1.0,
             };
-            for (document, gain) in self.gains(term, asked, &held).into_iter().enumerate() {
+            for (document, gain) in self.gains(*term, asked, &held).into_iter().enumerate() {
                 scores[document] += gain;
                 factors[document] *= if gain > 0.0 { 1.0 } else { lack };
             }
         }
         let matching = scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0);
-        let fit = |document: &Document| document.fit(&query) * self.closeness(document, &query);
-        let mut ranked: Vec<(usize, f32)> =
-            matching.map(|(at, score)| (at, score * factors[at] * fit(&self.documents[at]))).collect();
+        let finish = |(at, score): (usize, f32)| {
+            let document = &self.documents[at];
+            let fit = document.fit(&query) * self.closeness(document, &query);
+            (at, (score + self.same_order(document, &query)) * factors[at] * fit)
+        };
+        let mut ranked: Vec<(usize, f32)> = matching.map(finish).collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked
     }
 
     /// Whether any action has the term.
-    pub(super) fn has(&self, term: &str) -> bool {
-        self.postings.contains_key(term)
+    pub(super) fn has(&self, term: Term) -> bool {
+        self.postings.contains_key(&term)
     }
 
     /// The word, or the known word that it is a slip of the finger for.
@@ -122,8 +123,8 @@ impl Index {
     /// Most unknown words are the user's names for things, and short ones resemble many a word by chance.
     /// So the shorter the word, the fewer the slips that are believed.
     pub(super) fn respelt(&self, word: String) -> String {
-        let is_known = |term: &String| {
-            self.has(term) || VOCABULARY.related.contains_key(term) || VOCABULARY.is_verb(term)
+        let is_known = |term: &Term| {
+            self.has(*term) || VOCABULARY.related.contains_key(term) || VOCABULARY.is_verb(*term)
         };
         let is_sound = |word: &str| {
             VOCABULARY.questions.contains(word)
@@ -156,17 +157,12 @@ impl Index {
             .chain(document.phrases.iter().map(|terms| (terms, IN_WORDS, true)))
             .chain(document.domain_phrases.iter().map(|terms| (terms, IN_DOMAIN_WORDS, true)));
         for (terms, weight, is_phrase) in passages {
-            let terms: HashSet<&String> = terms.iter().collect();
-            for term in &terms {
-                self.postings.entry((*term).clone()).or_default().push(self.passages.len());
+            for term in terms.iter().collect::<HashSet<_>>() {
+                self.postings.entry(*term).or_default().passages.push(self.passages.len());
             }
             self.passages.push(Passage { document: position, weight, is_phrase, rarity: 0.0 });
         }
-        let ordered = document.phrases.iter().chain([&document.id, &document.summary]);
-        for pair in ordered.flat_map(|terms| terms.windows(2)).collect::<HashSet<_>>() {
-            self.pairs.entry((pair[0].clone(), pair[1].clone())).or_default().push(position);
-        }
-        self.id_terms.extend(document.id.iter().cloned());
+        self.id_terms.extend(&document.id);
         self.documents.push(document);
     }
 
@@ -180,19 +176,15 @@ impl Index {
         held
     }
 
-    /// For each document, what it earns by terms in the query's order.
-    fn same_order(&self, query: &Query) -> Vec<f32> {
-        let mut scores = vec![0.0_f32; self.documents.len()];
-        for pair in &query.pairs {
-            let gain = SAME_ORDER * (self.rarity(&pair.0) + self.rarity(&pair.1));
-            self.pairs.get(pair).into_iter().flatten().for_each(|document| scores[*document] += gain);
-        }
-        scores
+    /// What a document earns by terms in the query's order.
+    fn same_order(&self, document: &Document, query: &Query) -> f32 {
+        let shared = query.pairs.iter().filter(|pair| document.has_in_order(pair));
+        shared.flatten().map(|term| SAME_ORDER * self.rarity(term)).sum()
     }
 
     /// The factor for saying the query in one text, which terms gathered from many phrases do not earn.
     fn closeness(&self, document: &Document, query: &Query) -> f32 {
-        let likeness = |text: &Vec<String>| self.likeness(text, document, query);
+        let likeness = |text: &Text| self.likeness(text, document, query);
         let summary = likeness(&document.summary);
         let best = document.phrases.iter().chain([&document.id]).map(likeness).fold(summary, f32::max);
         // Only a near match is a sign, since some phrase of a long entry is half like any query.
@@ -201,11 +193,11 @@ impl Index {
 
     /// The share of the text that the query holds, times the share of the query that the text holds.
     /// A text need not name its own domain.
-    fn likeness(&self, text: &[String], document: &Document, query: &Query) -> f32 {
+    fn likeness(&self, text: &[Term], document: &Document, query: &Query) -> f32 {
         if !text.iter().any(|term| query.meanings.contains(term)) {
             return 0.0;
         }
-        let says = |term: &String| text.contains(term) || document.is_about(term);
+        let says = |term: &Term| text.contains(term) || document.is_about(term);
         let of_text = text.iter().map(|term| (self.rarity(term), f32::from(query.meanings.contains(term))));
         let of_query = query.terms.iter().map(|(term, asked)| {
             let said = if says(term) { 1.0 } else { RELATED * f32::from(asked.related.iter().any(says)) };
@@ -215,17 +207,17 @@ impl Index {
     }
 
     /// For each document, what one term of the query earns it, in the meaning that suits it best.
-    fn gains(&self, term: &str, asked: &Asked, held: &[f32]) -> Vec<f32> {
+    fn gains(&self, term: Term, asked: &Asked, held: &[f32]) -> Vec<f32> {
         let strength = |at: &usize| {
             let passage = &self.passages[*at];
             let whole = if passage.is_phrase { held[*at] } else { 1.0 };
             passage.weight * (OUT_OF_PHRASE + (1.0 - OUT_OF_PHRASE) * whole)
         };
         let mut gains = vec![0.0_f32; self.documents.len()];
-        let related = asked.related.iter().map(|term| (term.as_str(), RELATED));
-        for (meaning, trust) in once((term, 1.0)).chain(related) {
+        let related = asked.related.iter().map(|term| (term, RELATED));
+        for (meaning, trust) in once((&term, 1.0)).chain(related) {
             let worth = self.rarity(meaning) * trust * if asked.is_name { NAME } else { 1.0 };
-            for passages in self.by_document(self.postings(meaning)) {
+            for passages in by_document(&self.passages, self.postings(meaning)) {
                 let best = passages.iter().map(strength).fold(0.0, f32::max);
                 let repeats = passages.iter().map(strength).sum::<f32>() - best;
                 let gain = &mut gains[self.passages[passages[0]].document];
@@ -235,17 +227,18 @@ impl Index {
         gains
     }
 
-    fn postings(&self, term: &str) -> &[usize] {
-        self.postings.get(term).map_or(&[], Vec::as_slice)
+    fn postings(&self, term: &Term) -> &[usize] {
+        self.postings.get(term).map_or(&[], |postings| &postings.passages)
     }
 
-    fn by_document<'a>(&'a self, passages: &'a [usize]) -> impl Iterator<Item = &'a [usize]> {
-        passages.chunk_by(|a, b| self.passages[*a].document == self.passages[*b].document)
+    fn rarity(&self, term: &Term) -> f32 {
+        self.postings.get(term).map_or(0.0, |postings| postings.rarity)
     }
+}
 
-    fn rarity(&self, term: &str) -> f32 {
-        self.rarities.get(term).copied().unwrap_or_default()
-    }
+/// Splits positions in `passages` into the runs that belong to one document.
+fn by_document<'a>(passages: &'a [Passage], positions: &'a [usize]) -> impl Iterator<Item = &'a [usize]> {
+    positions.chunk_by(|a, b| passages[*a].document == passages[*b].document)
 }
 
 /// The mean of values, each given after its weight, or zero if nothing has weight.

@@ -3,21 +3,21 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::Index;
-use super::words::{Token, VOCABULARY, words};
+use super::words::{Term, Token, VOCABULARY, words};
 
 pub(super) struct Query {
-    /// The words as they were typed.
-    pub typed: Vec<String>,
-    pub terms: IndexMap<String, Asked>,
+    /// The words as they were typed, a space apart.
+    pub typed: String,
+    pub terms: IndexMap<Term, Asked>,
     /// The terms and all that they may also mean.
-    pub meanings: IndexSet<String>,
+    pub meanings: IndexSet<Term>,
     /// The terms that are neither faint, nor names, nor unknown.
-    pub telling: Vec<String>,
+    pub telling: Vec<Term>,
     /// The terms that follow one another.
-    pub pairs: IndexSet<(String, String)>,
+    pub pairs: IndexSet<[Term; 2]>,
     pub intent: Intent,
     /// The first term that tells something, unless the query is a question. Mostly a verb.
-    pub lead: Option<String>,
+    pub lead: Option<Term>,
     /// How many of its object the query is about, if it names one.
     pub number: Option<Number>,
     /// It speaks of one particular thing, as in "the unused image", and not of all.
@@ -26,7 +26,7 @@ pub(super) struct Query {
 
 pub(super) struct Asked {
     /// What else the term may mean.
-    pub related: Vec<String>,
+    pub related: Vec<Term>,
     /// It is what the user calls something, as in "the backup container".
     pub is_name: bool,
 }
@@ -46,7 +46,7 @@ pub(super) enum Number {
 
 impl Query {
     pub fn new(text: &str, index: &Index) -> Self {
-        let typed = words(text);
+        let typed = words(text).join(" ");
         let words = text.split_whitespace().map(by_shape).flat_map(words).map(|word| index.respelt(word));
         let words = with_verb_joined(words.collect());
         let mut tokens = VOCABULARY.tokens(&words);
@@ -60,31 +60,30 @@ impl Query {
             _ => Intent::Read,
         };
         let number = number(&tokens[verb.map_or(0, |verb| verb + 1)..], &words);
-        let points_at_one = tokens.iter().all(|token| token.term != "all")
+        let points_at_one = tokens.iter().all(|token| !token.term.is("all"))
             && (0..tokens.len()).any(|at| is_particular(&tokens[at], tokens.get(at + 1), &words));
         // To show many things is to list them.
-        if let Some(verb) = verb.filter(|verb| tokens[*verb].term == "get" && number == Some(Number::Many)) {
-            tokens[verb].term = "list".to_owned();
+        if let Some(verb) = verb.filter(|verb| tokens[*verb].term.is("get") && number == Some(Number::Many)) {
+            tokens[verb].term = Term::of("list");
         }
 
-        let lead = lead.map(|lead| tokens[lead].term.clone());
+        let lead = lead.map(|lead| tokens[lead].term);
         // A list is of all things anyway.
-        tokens.retain(|token| token.term != "all" || lead.as_deref() != Some("list"));
+        tokens.retain(|token| !token.term.is("all") || lead != Some(Term::of("list")));
 
         let asked = |token: &Token| {
             let related = VOCABULARY.related.get(&token.term).into_iter().flatten();
             let related = related.filter(|term| tokens.iter().all(|token| token.term != **term));
-            Asked { related: related.cloned().collect(), is_name: is_name(token, &words) }
+            Asked { related: related.copied().collect(), is_name: is_name(token, &words) }
         };
-        let terms: IndexMap<String, Asked> =
-            tokens.iter().map(|token| (token.term.clone(), asked(token))).collect();
+        let terms: IndexMap<Term, Asked> = tokens.iter().map(|token| (token.term, asked(token))).collect();
         let telling = terms
             .iter()
-            .filter(|(term, asked)| !asked.is_name && !VOCABULARY.faint.contains(*term) && index.has(term));
+            .filter(|(term, asked)| !asked.is_name && !VOCABULARY.faint.contains(*term) && index.has(**term));
         Self {
-            telling: telling.map(|(term, _)| term.clone()).collect(),
-            meanings: terms.keys().chain(terms.values().flat_map(|asked| &asked.related)).cloned().collect(),
-            pairs: tokens.windows(2).map(|pair| (pair[0].term.clone(), pair[1].term.clone())).collect(),
+            telling: telling.map(|(term, _)| *term).collect(),
+            meanings: terms.keys().chain(terms.values().flat_map(|asked| &asked.related)).copied().collect(),
+            pairs: tokens.windows(2).map(|pair| [pair[0].term, pair[1].term]).collect(),
             typed,
             lead,
             terms,
@@ -95,7 +94,7 @@ impl Query {
     }
 
     /// Whether the query holds the term other than as a name.
-    pub fn means(&self, term: &str) -> bool {
+    pub fn means(&self, term: &Term) -> bool {
         self.meanings.contains(term) && self.terms.get(term).is_none_or(|asked| !asked.is_name)
     }
 }
@@ -124,7 +123,7 @@ fn with_verb_joined(mut words: Vec<String>) -> Vec<String> {
 
 /// The first term that tells something, or the verb of a command in Docker's order, such as "image inspect".
 fn lead(tokens: &[Token], words: &[String]) -> Option<usize> {
-    let tells = |token: &Token| !VOCABULARY.faint.contains(&token.term) || VOCABULARY.is_verb(&token.term);
+    let tells = |token: &Token| !VOCABULARY.faint.contains(&token.term) || VOCABULARY.is_verb(token.term);
     let first = tokens.iter().position(tells)?;
     let objects = tokens[first..].iter().take_while(|token| VOCABULARY.objects.contains(&token.term));
     let after = first + objects.count();
@@ -137,7 +136,7 @@ fn lead(tokens: &[Token], words: &[String]) -> Option<usize> {
 fn is_order(token: &Token, words: &[String]) -> bool {
     let word = &words[token.at];
     let is_inflected = word != "ls" && ["s", "ed", "ing"].iter().any(|ending| word.ends_with(ending));
-    VOCABULARY.is_verb(&token.term) && !is_inflected
+    VOCABULARY.is_verb(token.term) && !is_inflected
 }
 
 fn is_name(token: &Token, words: &[String]) -> bool {
@@ -163,6 +162,6 @@ fn number(tokens: &[Token], words: &[String]) -> Option<Number> {
     let objects = tokens.iter().filter(|token| VOCABULARY.objects.contains(&token.term));
     let head = objects.reduce(|head, next| if next.at == head.at + 1 { next } else { head })?;
     // One container has logs, and one host has settings.
-    let is_many = words[head.at].ends_with('s') && !["log", "settings"].contains(&head.term.as_str());
+    let is_many = words[head.at].ends_with('s') && !head.term.is("log") && !head.term.is("settings");
     Some(if is_many { Number::Many } else { Number::One })
 }

@@ -1,6 +1,7 @@
 //! Turns text into search terms: stems, with the words that mean the same made one.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -27,23 +28,28 @@ pub(super) struct Vocabulary {
     unstemmed: HashSet<String>,
     pub shapes: Vec<(Regex, String)>,
     /// A run of stems, to the term that stands for it.
-    same: HashMap<Vec<String>, String>,
+    same: HashMap<Vec<String>, Term>,
     // Terms.
-    pub faint: HashSet<String>,
-    pub reads: HashSet<String>,
-    pub writes: HashSet<String>,
-    pub objects: HashSet<String>,
-    pub places: HashSet<String>,
-    pub related: HashMap<String, Vec<String>>,
+    pub faint: HashSet<Term>,
+    pub reads: HashSet<Term>,
+    pub writes: HashSet<Term>,
+    pub objects: HashSet<Term>,
+    pub places: HashSet<Term>,
+    pub related: HashMap<Term, Vec<Term>>,
     // Action IDs and domains.
     pub common: HashSet<String>,
     pub bulk: HashSet<String>,
     pub specialist: HashSet<String>,
 }
 
+/// A stem, or the one that stands for it. Terms are only ever compared, and the index holds tens of
+/// thousands, so each is just a hash of its text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Term(u64);
+
 /// A term, and the position of the last word that it stands for.
 pub(super) struct Token {
-    pub term: String,
+    pub term: Term,
     pub at: usize,
 }
 
@@ -76,6 +82,16 @@ pub(super) fn words(text: &str) -> Vec<String> {
     words.map(|word| word.trim_end_matches("'s").replace('\'', "")).filter(|word| !word.is_empty()).collect()
 }
 
+impl Term {
+    pub fn of(stem: &str) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::new().hash_one(stem))
+    }
+
+    pub fn is(self, stem: &str) -> bool {
+        self == Self::of(stem)
+    }
+}
+
 impl Vocabulary {
     /// The terms of some words, in order.
     pub fn tokens(&self, words: &[String]) -> Vec<Token> {
@@ -84,17 +100,17 @@ impl Vocabulary {
         let mut next = 0;
         while next < stems.len() {
             let mut runs = (next..next + LONGEST_RUN).rev();
-            let run = runs.find_map(|at| Some((at, self.same.get(stems.get(next..=at)?)?)));
-            let (at, term) = run.unwrap_or((next, &stems[next]));
+            let run = runs.find_map(|at| Some((at, *self.same.get(stems.get(next..=at)?)?)));
+            let (at, term) = run.unwrap_or((next, Term::of(&stems[next])));
             if run.is_some() || !self.noise.contains(&words[next]) {
-                tokens.push(Token { term: term.clone(), at });
+                tokens.push(Token { term, at });
             }
             next = at + 1;
         }
         tokens
     }
 
-    pub fn terms(&self, text: &str) -> Vec<String> {
+    pub fn terms(&self, text: &str) -> Box<[Term]> {
         self.tokens(&words(text)).into_iter().map(|token| token.term).collect()
     }
 
@@ -103,8 +119,8 @@ impl Vocabulary {
         self.same.contains_key(&self.stems(words))
     }
 
-    pub fn is_verb(&self, term: &str) -> bool {
-        self.reads.contains(term) || self.writes.contains(term)
+    pub fn is_verb(&self, term: Term) -> bool {
+        self.reads.contains(&term) || self.writes.contains(&term)
     }
 
     fn new(source: Source) -> Self {
@@ -125,11 +141,12 @@ impl Vocabulary {
         };
         for group in &source.same {
             let runs: Vec<Vec<String>> = group.split(',').map(|run| this.stems(&words(run))).collect();
-            this.same.extend(runs.iter().map(|run| (run.clone(), runs[0].join(" "))));
+            this.same.extend(runs.iter().map(|run| (run.clone(), Term::of(&runs[0].join(" ")))));
         }
         // Word by word, or neighbours in a list would be read as a run.
         let each = |list: &str| words(list).iter().flat_map(|word| this.terms(word)).collect::<Vec<_>>();
-        let related = source.related.iter().map(|(word, others)| (each(word).concat(), each(others)));
+        let related =
+            source.related.iter().filter_map(|(word, others)| Some((each(word).pop()?, each(others))));
         let related = related.collect();
         let lists = [&source.faint, &source.reads, &source.writes, &source.objects, &source.places];
         let [faint, reads, writes, objects, places] = lists.map(|list| each(list).into_iter().collect());
