@@ -2,6 +2,9 @@
 //!
 //! Nothing in a value can break out of its place: a cell stays on its line, and a fence outgrows its content.
 
+use std::borrow::Cow;
+use std::iter::once;
+
 use serde_json::Value;
 
 use crate::json::{Object, plain};
@@ -36,10 +39,10 @@ impl Renderer {
 
     fn members(&mut self, object: &Object, indent: &str) {
         for (name, value) in object {
-            let label = format!("{indent}{}:", one_line(name));
+            let label = [indent, &one_line(name), ":"].concat();
             match value {
                 Value::String(text) if text.trim_end().contains('\n') => self.fence(&label, text),
-                Value::Array(items) if items.is_empty() => self.line(&format!("{label} none")),
+                Value::Array(items) if items.is_empty() => self.line([&label, " none"]),
                 Value::Array(items) if items.iter().all(Value::is_object) => {
                     self.objects(&label, items, indent)
                 }
@@ -49,14 +52,14 @@ impl Renderer {
                 Value::Array(items)
                     if SENTENCES.contains(&name.as_str()) || inline(value).len() > MAX_INLINE_CHARS =>
                 {
-                    self.line(&label);
-                    items.iter().for_each(|item| self.line(&format!("{indent}- {}", inline(item))));
+                    self.line([&label]);
+                    items.iter().for_each(|item| self.line([indent, "- ", &inline(item)]));
                 }
                 Value::Object(inner) if !is_flat(value) || inline(value).len() > MAX_INLINE_CHARS => {
-                    self.line(&label);
+                    self.line([&label]);
                     self.members(inner, &format!("{indent}  "));
                 }
-                _ => self.line(&format!("{label} {}", inline(value))),
+                _ => self.line([&label, " ", &inline(value)]),
             }
         }
     }
@@ -65,7 +68,7 @@ impl Renderer {
     fn objects(&mut self, label: &str, items: &[Value], indent: &str) {
         let objects: Vec<&Object> = items.iter().filter_map(Value::as_object).collect();
         if label != "items:" {
-            self.line(label);
+            self.line([label]);
         }
         if items.iter().all(is_flat) {
             return self.table(&objects);
@@ -80,41 +83,42 @@ impl Renderer {
         }
     }
 
-    fn table(&mut self, rows: &[&Object]) {
+    fn table<'r>(&mut self, rows: &[&'r Object]) {
         let columns: indexmap::IndexSet<&str> =
             rows.iter().flat_map(|row| row.keys().map(String::as_str)).collect();
-        let header: Vec<String> = columns.iter().map(|name| one_line(name)).collect();
-        let cells = |row: &&Object| {
-            columns.iter().map(|name| row.get(*name).map(inline).unwrap_or_default()).collect::<Vec<_>>()
-        };
-        let mut lines: Vec<Vec<String>> = std::iter::once(header).chain(rows.iter().map(cells)).collect();
+        let header = columns.iter().map(|name| one_line(name));
+        let cells =
+            |row: &'r Object| columns.iter().map(|name| row.get(*name).map(inline).unwrap_or_default());
         if self.aligned {
-            lines[0].iter_mut().for_each(|name| *name = name.to_uppercase());
-            let width =
-                |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-            let widths: Vec<usize> = (0..columns.len()).map(width).collect();
-            for line in &lines {
-                let padded: Vec<String> =
-                    line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-                self.line(padded.join("  ").trim_end());
-            }
+            let header = header.map(|name| name.to_uppercase().into()).collect();
+            self.padded(&once(header).chain(rows.iter().map(|row| cells(row).collect())).collect::<Vec<_>>());
         } else {
-            lines.insert(1, vec!["-".to_owned(); columns.len()]);
-            for line in &lines {
-                for cell in line {
-                    self.text.push('|');
-                    // A backslash would undo the escape of a bar after it.
-                    let needs_escape = cell.contains(['|', '\\']);
-                    self.text += &if needs_escape {
-                        cell.replace('\\', "\\\\").replace('|', "\\|")
-                    } else {
-                        cell.clone()
-                    };
-                }
-                self.line("|");
-            }
+            self.row(header);
+            self.row(columns.iter().map(|_| "-".into()));
+            rows.iter().for_each(|row| self.row(cells(row)));
         }
-        self.line("");
+        self.line([]);
+    }
+
+    fn row<'c>(&mut self, cells: impl Iterator<Item = Cow<'c, str>>) {
+        for mut cell in cells {
+            // A backslash would undo the escape of a bar after it.
+            if cell.contains(['|', '\\']) {
+                cell = cell.replace('\\', "\\\\").replace('|', "\\|").into();
+            }
+            self.text.extend(["|", &cell]);
+        }
+        self.line(["|"]);
+    }
+
+    fn padded(&mut self, rows: &[Vec<Cow<str>>]) {
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+        for row in rows {
+            let padded: Vec<String> =
+                row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            self.line([padded.join("  ").trim_end()]);
+        }
     }
 
     fn fence(&mut self, label: &str, text: &str) {
@@ -122,11 +126,13 @@ impl Renderer {
         let fence = "`".repeat(longest_run.max(2) + 1);
         // On a terminal, a lone carriage return would let a line overwrite itself.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        self.line(&format!("{label}\n{fence}\n{}\n{fence}", text.trim_end_matches('\n')));
+        for line in [label, &fence, text.trim_end_matches('\n'), &fence] {
+            self.line([line]);
+        }
     }
 
-    fn line(&mut self, line: &str) {
-        self.text += line;
+    fn line<const N: usize>(&mut self, pieces: [&str; N]) {
+        self.text.extend(pieces);
         self.text.push('\n');
     }
 }
@@ -146,32 +152,32 @@ fn is_flat(value: &Value) -> bool {
     value.as_object().is_some_and(|object| object.iter().all(fits))
 }
 
-fn inline(value: &Value) -> String {
+fn inline(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(text) => one_line(text),
         Value::Array(items) if items.iter().all(|item| !item.is_array() && !item.is_object()) => {
-            items.iter().map(inline).collect::<Vec<_>>().join(", ")
+            items.iter().map(inline).collect::<Vec<_>>().join(", ").into()
         }
         Value::Object(object) if is_flat(value) && !object.is_empty() => {
             let pair = |(name, member): (&String, &Value)| match member {
                 Value::Array(_) => format!("{}=[{}]", one_line(name), inline(member)),
                 _ => format!("{}={}", one_line(name), inline(member)),
             };
-            object.iter().map(pair).collect::<Vec<_>>().join(", ")
+            object.iter().map(pair).collect::<Vec<_>>().join(", ").into()
         }
-        other => other.to_string(),
+        other => other.to_string().into(),
     }
 }
 
-fn one_line(text: &str) -> String {
+fn one_line(text: &str) -> Cow<'_, str> {
     let text = text.trim_end_matches(['\r', '\n']);
     let line = if text.contains(['\r', '\n']) {
-        text.replace('\r', "").replace('\n', "\\n")
+        text.replace('\r', "").replace('\n', "\\n").into()
     } else {
-        text.to_owned()
+        Cow::Borrowed(text)
     };
     // At the start of a line or a list item, these would open a fence.
-    if line.starts_with("```") || line.starts_with("~~~") { format!("\\{line}") } else { line }
+    if line.starts_with("```") || line.starts_with("~~~") { format!("\\{line}").into() } else { line }
 }
 
 #[cfg(test)]
