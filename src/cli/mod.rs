@@ -86,13 +86,7 @@ fn run() -> Result<ExitCode> {
         .iter()
         .for_each(|variable| tracing::warn!("{variable} is not a setting, and has no effect"));
 
-    // One client is served best by one thread.
-    let mut runtime = if settings.http {
-        tokio::runtime::Builder::new_multi_thread()
-    } else {
-        tokio::runtime::Builder::new_current_thread()
-    };
-    let runtime = runtime.enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(start(subcommand, settings));
     // A pending read of standard input would block an orderly shutdown.
     runtime.shutdown_background();

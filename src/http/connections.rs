@@ -1,6 +1,7 @@
 //! Accepts connections, up to a limit, and serves HTTP/1.1 on each, with TLS if it is on.
 
 use std::convert::Infallible;
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +14,11 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 use super::Options;
 use super::endpoint::Endpoint;
 use super::stall::StallLimited;
+use super::workers::Workers;
 
 /// hyper's buffer for one connection, which also bounds a request's headers.
 const MAX_BUFFER_BYTES: usize = 64 << 10;
@@ -28,23 +29,26 @@ pub struct Connections {
     endpoint: Endpoint,
     options: Options,
     draining: CancellationToken,
-    open: TaskTracker,
+    workers: Workers,
 }
 
 impl Connections {
-    pub fn new(endpoint: Endpoint, options: Options, draining: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { endpoint, options, draining, open: TaskTracker::new() })
+    pub fn new(endpoint: Endpoint, options: Options, draining: CancellationToken) -> io::Result<Arc<Self>> {
+        Ok(Arc::new(Self { endpoint, options, draining, workers: Workers::start()? }))
     }
 
     /// Runs until it is dropped. Beyond the limit, connections wait in the system's queue.
     pub async fn accept(self: &Arc<Self>, listener: TcpListener) {
         let places = Arc::new(Semaphore::new(self.options.max_connections.min(Semaphore::MAX_PERMITS)));
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-            match listener.accept().await {
-                Ok((socket, _)) => {
+            // A socket belongs to one runtime, so it travels to its worker as a plain one.
+            match listener.accept().await.and_then(|(socket, _)| socket.into_std()) {
+                Ok(socket) => {
                     let connections = Arc::clone(self);
-                    self.open.spawn(async move {
-                        connections.greet(socket).await;
+                    self.workers.spawn(async move {
+                        if let Ok(socket) = TcpStream::from_std(socket) {
+                            connections.greet(socket).await;
+                        }
                         drop(place);
                     });
                 }
@@ -58,8 +62,7 @@ impl Connections {
 
     /// Resolves when no connection is open.
     pub async fn closed(&self) {
-        self.open.close();
-        self.open.wait().await;
+        self.workers.finished().await;
     }
 
     async fn greet(&self, socket: TcpStream) {
@@ -85,8 +88,10 @@ impl Connections {
                 .max_buf_size(MAX_BUFFER_BYTES)
                 .serve_connection(TokioIo::new(stream), service)
         );
+        // Every poll takes the token's lock, so each connection has a token of its own.
+        let draining = self.draining.child_token();
         // A connection's errors are the client's: it left, stalled or did not speak HTTP.
-        if self.draining.run_until_cancelled(connection.as_mut()).await.is_none() {
+        if draining.run_until_cancelled(connection.as_mut()).await.is_none() {
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
         }

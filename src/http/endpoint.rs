@@ -1,4 +1,4 @@
-//! The routes, and all that a request to `/mcp` must pass before rmcp sees it.
+//! The routes, and all that a request to `/mcp` must pass before it is read as MCP.
 
 use std::sync::Arc;
 
@@ -12,11 +12,11 @@ use serde_json::json;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Options;
 use super::key::Key;
 use super::keys::Keys;
 use super::refusal::Refusal;
-use crate::mcp::Surface;
+use super::{Options, direct};
+use crate::mcp::{MESSAGE_LIMITS, Surface, Tenant};
 
 const READ_ONLY_HEADER: &str = "X-Arcane-Read-Only";
 const SURFACE_HEADER: &str = "X-Arcane-Tool-Surface";
@@ -48,7 +48,7 @@ impl Endpoint {
     }
 
     async fn answer_mcp(&self, request: Request<Incoming>) -> Result<Response, Refusal> {
-        let (mut parts, body) = request.into_parts();
+        let (parts, body) = request.into_parts();
         self.options.sites.check(&parts.headers)?;
         let read_only =
             choice(&parts.headers, READ_ONLY_HEADER, "true or false", arcane_core::parse_boolean)?;
@@ -66,9 +66,21 @@ impl Endpoint {
         if read_only == Some(true) {
             tenant.session = tenant.session.read_only();
         }
-        parts.extensions.insert(tenant);
-        let method = parts.method.clone();
-        let response = key.serve(Request::from_parts(parts, body)).await?;
+        match direct::recognise(&parts, &body) {
+            Some(call) => key.serve_directly(call, tenant).await,
+            None => Box::pin(self.pass_to_rmcp(key, tenant, Request::from_parts(parts, body.into()))).await,
+        }
+    }
+
+    async fn pass_to_rmcp(
+        &self,
+        key: Arc<Key>,
+        tenant: Tenant,
+        mut request: Request<Body>,
+    ) -> Result<Response, Refusal> {
+        request.extensions_mut().insert(tenant);
+        let method = request.method().clone();
+        let response = key.serve(request).await?;
         Ok(match (method, response.status()) {
             // A legacy client's listening stream has no end of its own, and would hold up the drain.
             (Method::GET, StatusCode::OK) => response.map(|events| {
@@ -82,7 +94,7 @@ impl Endpoint {
         })
     }
 
-    async fn read(&self, body: Incoming, key: &Key) -> Result<Body, Refusal> {
+    async fn read(&self, body: Incoming, key: &Key) -> Result<Vec<u8>, Refusal> {
         let limit = self.options.max_body_bytes;
         let (mut chunks, mut whole) = (Body::new(body).into_data_stream(), Vec::new());
         while let Some(chunk) = chunks.next().await {
@@ -97,7 +109,13 @@ impl Endpoint {
                 return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem));
             }
         }
-        Ok(whole.into())
+        match MESSAGE_LIMITS.exceeded_by(&whole) {
+            Some(limit) => Err(Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("The message is over the limit of {limit}."),
+            )),
+            None => Ok(whole),
+        }
     }
 }
 

@@ -10,15 +10,16 @@ use std::time::{Duration, Instant};
 use axum::body::Body;
 use axum::http::{Request, StatusCode};
 use axum::response::Response;
+use futures_util::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{
     SessionManager, StreamableHttpServerConfig, StreamableHttpService,
 };
 use tokio::sync::Mutex;
 
-use super::Options;
 use super::refusal::Refusal;
-use crate::mcp::{Server, Tenant};
+use super::{Options, direct};
+use crate::mcp::{DirectCall, Server, Tenant};
 
 /// While Arcane gives no verdicts, anyone can open sessions.
 const MAX_UNPROVEN_SESSIONS: usize = 16;
@@ -27,16 +28,18 @@ const RESUMABLE_FOR: Duration = Duration::from_secs(10);
 
 pub struct Key {
     pub tenant: Tenant,
-    /// When Arcane is next to be asked. Held during a check, so that requests that arrive together share it.
-    pub next_check: Mutex<Instant>,
+    /// When Arcane is next to be asked, if it has been. Held during a check, so that requests that arrive
+    /// together share it.
+    pub next_check: Mutex<Option<Instant>>,
     is_proven: AtomicBool,
+    server: Server,
     transport: StreamableHttpService<Server, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
     max_sessions: usize,
 }
 
 impl Key {
-    pub fn new(tenant: Tenant, server: Server, options: &Options, first_check: Instant) -> Self {
+    pub fn new(tenant: Tenant, server: Server, options: &Options) -> Self {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(options.idle_timeout);
         sessions.session_config.completed_cache_ttl = RESUMABLE_FOR;
@@ -48,12 +51,25 @@ impl Key {
             .with_json_response(true);
         Self {
             tenant,
-            next_check: Mutex::new(first_check),
+            next_check: Mutex::default(),
             is_proven: AtomicBool::new(false),
+            server: server.clone(),
             transport: StreamableHttpService::new(move || Ok(server.clone()), Arc::clone(&sessions), config),
             sessions,
             max_sessions: options.max_sessions,
         }
+    }
+
+    pub async fn serve_directly(
+        self: Arc<Self>,
+        call: DirectCall,
+        tenant: Tenant,
+    ) -> Result<Response, Refusal> {
+        let messages = call.run(self.server.clone(), tenant);
+        // Owning the key keeps it in use for as long as the call runs.
+        let closed = Box::pin(async move { self.transport.config.cancellation_token.cancelled().await });
+        let response = direct::respond(messages.take_until(closed)).await;
+        response.ok_or_else(Refusal::of_rejected_key)
     }
 
     pub async fn serve(self: &Arc<Self>, mut request: Request<Body>) -> Result<Response, Refusal> {
@@ -98,5 +114,9 @@ impl Key {
     /// Ends its sessions and streams.
     pub fn close(&self) {
         self.transport.config.cancellation_token.cancel();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.transport.config.cancellation_token.is_cancelled()
     }
 }

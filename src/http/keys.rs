@@ -64,10 +64,12 @@ impl Keys {
         let (hash, arrived) = (Sha256::digest(secret).into(), Instant::now());
         let key = self.find_or_add(hash, secret, arrived)?;
         let mut next_check = key.next_check.lock().await;
-        if arrived >= *next_check {
-            // The request ahead of this one may have brought a rejection.
-            self.refuse_if_rejected(&self.pool(), &hash)?;
-            *next_check = self.check(hash, &key).await?;
+        // The request ahead of this one may have brought a rejection.
+        if key.is_closed() {
+            return Err(Refusal::of_rejected_key());
+        }
+        if next_check.is_none_or(|due| arrived >= due) {
+            *next_check = Some(Box::pin(self.check(hash, &key)).await?);
         }
         drop(next_check);
         Ok(key)
@@ -100,13 +102,14 @@ impl Keys {
             *used = now;
             return Ok(Arc::clone(key));
         }
-        self.refuse_if_rejected(&pool, &hash)?;
+        if pool.rejected.get(&hash).is_some_and(|when| when.elapsed() < self.options.key_recheck) {
+            return Err(Refusal::of_rejected_key());
+        }
         // If all are working the limit is passed, but by no more than there are requests.
         pool.make_room(MAX_UNPROVEN, |key| !key.is_proven(), Key::is_working);
         let fingerprint = hash[..8].iter().map(|byte| format!("{byte:02x}")).collect();
         let session = self.arcane.session(Credential::ApiKey(secret.into()), Some(fingerprint));
-        let key =
-            Arc::new(Key::new(Tenant::new(session, self.surface), self.server.clone(), &self.options, now));
+        let key = Arc::new(Key::new(Tenant::new(session, self.surface), self.server.clone(), &self.options));
         pool.keys.insert(hash, (Arc::clone(&key), now));
         Ok(key)
     }
@@ -125,7 +128,7 @@ impl Keys {
             Ok(Ok(false)) => {
                 tracing::warn!(keyFingerprint = key.tenant.session.fingerprint(), "Arcane rejected a key");
                 self.pool().reject(hash);
-                Err(rejection())
+                Err(Refusal::of_rejected_key())
             }
             // A refused connection is tried again at once; an Arcane that hangs must not delay every request.
             Ok(Err(_)) | Err(_) => Ok(Instant::now() + began.elapsed() * 3),
@@ -140,13 +143,6 @@ impl Keys {
         }
         key.prove();
         Ok(())
-    }
-
-    fn refuse_if_rejected(&self, pool: &Pool, hash: &Hash) -> Result<(), Refusal> {
-        match pool.rejected.get(hash) {
-            Some(when) if when.elapsed() < self.options.key_recheck => Err(rejection()),
-            _ => Ok(()),
-        }
     }
 
     fn pool(&self) -> MutexGuard<'_, Pool> {
@@ -187,11 +183,4 @@ impl Pool {
             key.close();
         }
     }
-}
-
-fn rejection() -> Refusal {
-    Refusal::new(
-        StatusCode::UNAUTHORIZED,
-        "Arcane rejected this API key. It may have expired or been deleted.",
-    )
 }

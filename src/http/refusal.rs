@@ -22,6 +22,13 @@ impl Refusal {
         Self { status, message: message.into() }
     }
 
+    pub fn of_rejected_key() -> Self {
+        Self::new(
+            StatusCode::UNAUTHORIZED,
+            "Arcane rejected this API key. It may have expired or been deleted.",
+        )
+    }
+
     /// Gives our form to the refusals that rmcp words in plain text, and passes any other response on.
     pub async fn reword(response: Response) -> Response {
         let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json");

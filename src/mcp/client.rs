@@ -11,6 +11,7 @@ use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, InputRequiredResult, ProgressNotificationParam, ProtocolVersion};
 use serde_json::{Value, json};
 
+use super::direct::{DirectCall, Meta, Outbox};
 use super::{Context, Outcome, Server, Tenant, build};
 
 /// How long a legacy client's user may take to answer.
@@ -18,14 +19,32 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 /// The name of the question, and of the one field in its form.
 const FIELD: &str = "confirm";
 
+/// How a call has come, and so how its client is reached.
+#[derive(Clone, Copy)]
+pub enum Channel<'c> {
+    Service(&'c Context),
+    Direct(&'c Meta, &'c Outbox),
+}
+
 pub struct Client<'c> {
     server: &'c Server,
     tenant: &'c Tenant,
-    context: &'c Context,
+    channel: Channel<'c>,
     /// On a repeated call: our sealed state, and the user's answer.
     answered: Option<(String, Value)>,
     /// The form and the sealed state to send back, once a question has been deferred.
     deferred: OnceLock<(Value, String)>,
+}
+
+impl Channel<'_> {
+    /// Whether the client speaks this revision of the protocol or a later one.
+    pub fn speaks(self, revision: ProtocolVersion) -> bool {
+        let spoken = match self {
+            Self::Service(context) => context.protocol_version(),
+            Self::Direct(..) => Some(DirectCall::VERSION),
+        };
+        spoken.is_some_and(|spoken| spoken.as_str() >= revision.as_str())
+    }
 }
 
 impl<'c> Client<'c> {
@@ -33,13 +52,13 @@ impl<'c> Client<'c> {
         server: &'c Server,
         tenant: &'c Tenant,
         request: CallToolRequestParams,
-        context: &'c Context,
+        channel: Channel<'c>,
     ) -> Self {
         let answer = request.input_responses.and_then(|mut responses| responses.remove(FIELD));
         Self {
             server,
             tenant,
-            context,
+            channel,
             answered: request.request_state.zip(answer),
             deferred: OnceLock::new(),
         }
@@ -54,7 +73,11 @@ impl<'c> Client<'c> {
 
     /// rmcp would send a form even to a client that never said it could show one.
     fn shows_forms(&self) -> bool {
-        let declared = self.context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+        let capabilities = match self.channel {
+            Channel::Service(context) => context.client_capabilities(),
+            Channel::Direct(meta, _) => Some(meta.capabilities.clone()),
+        };
+        let declared = capabilities.and_then(|capabilities| capabilities.elicitation);
         self.server.0.options.elicitation
             && declared.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
     }
@@ -71,38 +94,44 @@ impl<'c> Client<'c> {
             }
         }
     }
-
-    async fn ask_by_request(&self, question: &Question) -> Answer {
-        let Ok(form) = build(form(question)) else { return Answer::CannotAsk };
-        match self.context.peer.create_elicitation_with_timeout(form, Some(ANSWER_TIMEOUT)).await {
-            Ok(answer) => judge(&json!(answer)),
-            // Some clients declare the capability and then lack the method.
-            Err(ServiceError::McpError(_)) => Answer::CannotAsk,
-            Err(_) => Answer::No,
-        }
-    }
 }
 
 impl Caller for Client<'_> {
     async fn ask(&self, question: &Question) -> Answer {
-        let is_modern = self
-            .context
-            .protocol_version()
-            .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
-        match (self.shows_forms(), is_modern) {
-            (false, _) => Answer::CannotAsk,
-            (true, true) => self.ask_by_result(question),
-            (true, false) => self.ask_by_request(question).await,
+        match self.channel {
+            _ if !self.shows_forms() => Answer::CannotAsk,
+            Channel::Service(context) if !self.channel.speaks(ProtocolVersion::V_2026_07_28) => {
+                Box::pin(ask_by_request(context, question)).await
+            }
+            _ => self.ask_by_result(question),
         }
     }
 
     async fn progress(&self, progress: Progress) {
-        if let Some(token) = self.context.meta.get_progress_token() {
-            let notification =
-                ProgressNotificationParam::new(token, progress.count as f64).with_message(progress.message);
-            // A client that has gone needs no progress.
-            let _ = self.context.peer.notify_progress(notification).await;
+        let notification = |token| {
+            ProgressNotificationParam::new(token, progress.count as f64).with_message(progress.message)
+        };
+        match self.channel {
+            Channel::Direct(meta, outbox) => {
+                drop(outbox.replace(meta.progress_token.clone().map(notification)))
+            }
+            Channel::Service(context) => {
+                if let Some(notification) = context.meta.get_progress_token().map(notification) {
+                    // A client that has gone needs no progress.
+                    let _ = Box::pin(context.peer.notify_progress(notification)).await;
+                }
+            }
         }
+    }
+}
+
+async fn ask_by_request(context: &Context, question: &Question) -> Answer {
+    let Ok(form) = build(form(question)) else { return Answer::CannotAsk };
+    match context.peer.create_elicitation_with_timeout(form, Some(ANSWER_TIMEOUT)).await {
+        Ok(answer) => judge(&json!(answer)),
+        // Some clients declare the capability and then lack the method.
+        Err(ServiceError::McpError(_)) => Answer::CannotAsk,
+        Err(_) => Answer::No,
     }
 }
 

@@ -3,6 +3,7 @@
 mod client;
 mod completions;
 mod confirmations;
+mod direct;
 mod guides;
 mod prompts;
 mod resources;
@@ -12,8 +13,10 @@ mod uri;
 
 use std::sync::{Arc, OnceLock};
 
-use arcane_core::{Arcane, Policy, Session};
+use arcane_core::{Arcane, JsonLimits, Policy, Session};
+use client::Channel;
 use confirmations::Confirmations;
+pub use direct::DirectCall;
 pub use resources::describe;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
@@ -26,6 +29,8 @@ pub use surface::Surface;
 type Context = RequestContext<RoleServer>;
 type Outcome<T> = Result<T, ErrorData>;
 
+/// What one message from a client may hold, on either transport.
+pub const MESSAGE_LIMITS: JsonLimits = JsonLimits { values: 100_000, depth: 100 };
 /// How long a client may keep what changes only with the server's settings.
 const STATIC_TTL_MS: u64 = 3_600_000;
 
@@ -144,7 +149,11 @@ impl ServerHandler for Server {
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Outcome<CallToolResponse> {
-        until_cancelled(&context, tools::call(self, self.tenant(&context)?, request, &context)).await
+        until_cancelled(
+            &context,
+            tools::call(self, self.tenant(&context)?, request, Channel::Service(&context)),
+        )
+        .await
     }
 
     async fn list_resources(

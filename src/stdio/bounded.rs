@@ -17,9 +17,9 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 use tokio_util::io::StreamReader;
 
+use crate::mcp::MESSAGE_LIMITS;
+
 const MAX_BYTES: usize = DEFAULT_MAX_LINE_LENGTH;
-const MAX_VALUES: usize = 100_000;
-const MAX_DEPTH: usize = 100;
 /// A line up to this length is held whole, so that its refusal can carry an ID that stands at its end.
 const MAX_HELD_BYTES: u64 = 64 << 20;
 
@@ -86,23 +86,7 @@ fn exceeded_limit(line: &[u8]) -> Option<String> {
     if line.len() > MAX_BYTES {
         return Some(format!("{} MiB", MAX_BYTES >> 20));
     }
-    let (mut values, mut depth, mut is_quoted) = (0, 0_usize, false);
-    let mut bytes = line.iter();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => is_quoted = !is_quoted,
-            _ if is_quoted => {}
-            b',' => values += 1,
-            b'[' | b'{' => (values, depth) = (values + 1, depth + 1),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_DEPTH {
-            return Some(format!("{MAX_DEPTH} levels of nesting"));
-        }
-    }
-    (values > MAX_VALUES).then(|| format!("{MAX_VALUES} values"))
+    MESSAGE_LIMITS.exceeded_by(line)
 }
 
 fn refusal(line: &[u8], limit: &str) -> Outgoing {

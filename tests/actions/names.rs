@@ -6,6 +6,15 @@ use crate::support::answers::data;
 use crate::support::{connected, stubbed, writes};
 
 #[tokio::test]
+async fn a_container_asked_for_in_the_wrong_case_is_named_in_the_error() {
+    let (_demo, client) = connected(&[]).await;
+    client
+        .act("container.get", json!({"containerId": "WIKI"}))
+        .await
+        .fails_with(&["The nearest names are: wiki"]);
+}
+
+#[tokio::test]
 async fn a_read_takes_one_request_by_id_and_two_by_name() {
     let (demo, client) = connected(&[]).await;
     let id = client.act("project.get", json!({"projectId": "blog"})).await.value()["id"].clone();

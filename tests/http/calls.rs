@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use arcane_demo::API_KEY;
-use arcane_harness::{Act, Ending, Era, ToolResult};
+use arcane_harness::{Act, Ending, Era, Gate, ToolResult};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::client::{LEGACY, Messages, Server, answered, call, served, stop_web, stubbed, yes};
+use crate::client::{LEGACY, Messages, Server, answered, call, served, stop_web, stubbed};
+use crate::support::answers::yes;
 use crate::support::{self, eventually, writes};
 
 #[tokio::test]
@@ -80,13 +81,15 @@ async fn progress_arrives_while_the_work_goes_on() {
 #[tokio::test]
 async fn a_legacy_client_whose_stream_broke_gets_its_result_on_coming_back() {
     let (_demo, stub, server) = stubbed(&[]).await;
-    stub.on("/projects", Act::After(Duration::from_secs(1), Act::Forward.into()));
+    let gate = Gate::default();
+    stub.on("/projects", gate.before(Act::Forward));
     let caller = server.connect(LEGACY, API_KEY).await;
     let mut broken = caller.post("tools/call", call("project.list", json!({}))).send().await.unwrap();
     let first_event = String::from_utf8(broken.chunk().await.unwrap().unwrap().into()).unwrap();
     drop(broken);
     let id = first_event.lines().find_map(|line| line.strip_prefix("id: ")).unwrap();
     let mut resumed = Messages::of(caller.with("Last-Event-ID", id).bare(Method::GET)).await;
+    gate.open();
     assert!(ToolResult(resumed.next().await.unwrap()["result"].take()).text().contains("blog"));
 }
 

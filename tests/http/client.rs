@@ -7,6 +7,7 @@ use arcane_harness::{Era, Launch, Stub, ToolResult};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 
+use crate::support::answers::yes;
 use crate::support::{self, eventually};
 
 pub const LEGACY: Era = Era::BOTH[0];
@@ -219,10 +220,6 @@ pub fn call(action: &str, params: Value) -> Value {
 /// A destructive call, which the user is asked about.
 pub fn stop_web() -> Value {
     call("container.stop", json!({"containerId": "web"}))
-}
-
-pub fn yes() -> Value {
-    json!({"action": "accept", "content": {"confirm": true}})
 }
 
 /// A modern client's repeat of `call`, with a yes to the question that it was given.

@@ -25,6 +25,14 @@ async fn a_body_over_the_limit_is_refused_with_or_without_a_length() {
 }
 
 #[tokio::test]
+async fn a_small_body_of_too_many_values_or_levels_is_refused_unparsed() {
+    let (_demo, server) = served(&[]).await;
+    let post = || server.modern(API_KEY).bare(Method::POST);
+    assert_refused(post().body(format!("[{}0]", "0,".repeat(100_000))), 413, "100000 values").await;
+    assert_refused(post().body("[".repeat(101)), 413, "100 levels").await;
+}
+
+#[tokio::test]
 async fn one_keys_flood_does_not_use_up_anothers_rate() {
     let (_demo, server) = served(&[("ARCANE_MCP_RATE_LIMIT", "1")]).await;
     let params = json!({"ref": {"type": "ref/prompt", "name": "backup_volume"}, "argument": {"name": "none", "value": ""}});

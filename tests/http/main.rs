@@ -4,6 +4,7 @@
 
 mod calls;
 mod client;
+mod direct;
 mod isolation;
 mod keys;
 mod limits;

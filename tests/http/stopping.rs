@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use arcane_demo::API_KEY;
-use arcane_harness::{Act, Ending, Era};
+use arcane_harness::{Act, Ending, Era, Gate};
 use reqwest::Method;
 use serde_json::json;
 use tokio::net::TcpStream;
@@ -17,12 +17,14 @@ const PATIENT: (&str, &str) = ("ARCANE_MCP_HTTP_DRAIN_TIMEOUT", "1h");
 async fn a_call_in_progress_is_answered_and_new_connections_are_refused() {
     for era in Era::BOTH {
         let (_demo, stub, server) = stubbed(&[PATIENT]).await;
-        stub.on("/projects", Act::After(Duration::from_secs(1), Act::Forward.into()));
+        let gate = Gate::default();
+        stub.on("/projects", gate.before(Act::Forward));
         let caller = server.connect(era, API_KEY).await;
         let stop = async {
             eventually(async || stub.count("/projects") == 1).await;
             terminate(&server).await;
             assert!(TcpStream::connect(server.address()).await.is_err());
+            gate.open();
         };
         let (projects, ()) = tokio::join!(caller.act("project.list", json!({})), stop);
         assert!(projects.text().contains("blog"));

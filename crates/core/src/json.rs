@@ -71,7 +71,7 @@ pub(crate) fn object(value: Value) -> Object {
 }
 
 /// A string as it is, anything else as JSON.
-pub(crate) fn plain(value: &Value) -> String {
+pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

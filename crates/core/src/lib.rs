@@ -12,6 +12,7 @@ pub mod find;
 #[cfg(test)]
 mod fuzz;
 mod json;
+mod json_limits;
 pub mod output;
 mod pipeline;
 mod policy;
@@ -22,7 +23,8 @@ mod workflows;
 pub use client::{Connection, Credential};
 pub use config::Config;
 pub use error::{Error, Fault, Result};
-pub use json::{Json, Object, parse_boolean};
+pub use json::{Json, Object, parse_boolean, plain};
+pub use json_limits::JsonLimits;
 pub use pipeline::{
     Answer, Arcane, Call, Caller, Origin, Progress, Purpose, Question, Reply, Session, Unattended,
 };

@@ -2,21 +2,21 @@
 
 mod listing;
 
-use arcane_core::{Call, Error, Fault, Object, Origin, Purpose, Reply, Result, find, output};
+use arcane_core::{Call, Error, Fault, Object, Origin, Purpose, Reply, Result, find, output, plain};
 pub use listing::{icon, list};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ProtocolVersion};
 use serde_json::Value;
 
-use super::client::Client;
+use super::client::{Channel, Client};
 use super::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL};
-use super::{Context, Outcome, Server, Surface, Tenant, build, resources};
+use super::{Outcome, Server, Surface, Tenant, build, resources};
 
 pub async fn call(
     server: &Server,
     tenant: &Tenant,
     mut request: CallToolRequestParams,
-    context: &Context,
+    channel: Channel<'_>,
 ) -> Outcome<CallToolResponse> {
     let tool = request.name.to_string();
     let arguments = request.arguments.take().unwrap_or_default();
@@ -61,17 +61,15 @@ pub async fn call(
     };
 
     let action = call.action.clone();
-    let client = Client::new(server, tenant, request, context);
+    let client = Client::new(server, tenant, request, channel);
     match tenant.session.call(call, &client).await {
         Err(error) if error.fault() == Fault::Deferred => Ok(client.into_question()?.into()),
         Err(error) => Ok(result(Err(error)).into()),
         Ok(Reply { value, identifiers }) => {
             let mut result = result(Ok(value));
-            let knows_links = context
-                .protocol_version()
-                .is_none_or(|version| version.as_str() >= ProtocolVersion::V_2025_06_18.as_str());
-            if let Some(link) = resources::link(&action, &identifiers)
-                .filter(|_| knows_links && server.0.options.resource_links)
+            if server.0.options.resource_links
+                && let Some(link) = resources::link(&action, &identifiers)
+                && channel.speaks(ProtocolVersion::V_2025_06_18)
             {
                 result.content.push(build(link)?);
             }
@@ -100,7 +98,7 @@ async fn run_find(tenant: &Tenant, mut arguments: Object) -> Result<Object> {
     let Some(Value::String(query)) = query else { return Err(wrong("`query` must be given, as text.")) };
     let limit = match limit {
         None => Some(find::DEFAULT_LIMIT),
-        Some(limit) => text_of(&limit).trim().parse().ok(),
+        Some(limit) => plain(&limit).trim().parse().ok(),
     };
     let limit = limit.ok_or_else(|| wrong("`limit` must be a whole number."))?;
     Ok(find::answer(&*tenant.session.catalog().await, tenant.session.policy(), &query, limit))
@@ -129,7 +127,7 @@ fn nested_call(mut arguments: Object, domain: Option<&str>, origin: &Origin) -> 
     };
     let params = params.ok_or_else(|| wrong("`params` must be an object.".to_owned()))?;
     let confirm = take(&mut arguments, "confirm")
-        .map_or(Some(false), |confirm| arcane_core::parse_boolean(&text_of(&confirm)));
+        .map_or(Some(false), |confirm| arcane_core::parse_boolean(&plain(&confirm)));
     let confirm = confirm.ok_or_else(|| wrong("`confirm` must be true or false.".to_owned()))?;
     match arguments.keys().next() {
         Some(stray) => Err(wrong(format!("The tool has no argument {:?}.", output::shorten(stray, 60)))),
@@ -139,8 +137,4 @@ fn nested_call(mut arguments: Object, domain: Option<&str>, origin: &Origin) -> 
 
 fn take(arguments: &mut Object, name: &str) -> Option<Value> {
     arguments.shift_remove(name).filter(|value| !value.is_null())
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

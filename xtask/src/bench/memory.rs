@@ -11,6 +11,7 @@ use crate::report::{Targets, table};
 
 const SHORT_LIFE: usize = 200;
 const LONG_LIFE: usize = 100_000;
+const MOST_MEBIBYTES: f64 = 16.0;
 
 pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let mut sizes = Vec::new();
@@ -21,7 +22,7 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         }
         sizes.push((contender.name.clone(), resident(client.pid())?));
     }
-    targets.at_most("Memory after 200 calls", sizes[0].1, 16.0, "MiB");
+    targets.at_most("Memory after 200 calls", sizes[0].1, MOST_MEBIBYTES, "MiB");
     table(
         ["Memory after 200 calls", "MiB"],
         sizes.into_iter().map(|(name, size)| [name, format!("{size:.1}")]),
@@ -37,6 +38,7 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         }
     }
     if let [(first, early), .., (last, late)] = marks[..] {
+        targets.at_most(&format!("Memory after {last} mixed calls"), late, MOST_MEBIBYTES, "MiB");
         targets.at_most(&format!("Growth from call {first} to call {last}"), late - early, 1.0, "MiB");
     }
     table(

@@ -1,6 +1,5 @@
 //! An entry bound to an operation of one Arcane.
 
-use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
@@ -13,7 +12,7 @@ use crate::json::{Json, Object, object, parse_boolean, plain};
 #[derive(Debug)]
 pub struct Action {
     pub(super) id: String,
-    pub(super) entry: Cow<'static, Entry>,
+    pub(super) entry: Arc<Entry>,
     /// A workflow has none.
     pub(super) operation: Option<Arc<Operation>>,
     pub(super) verb: Option<String>,

@@ -3,6 +3,8 @@
 //! An entry holds only what Arcane's OpenAPI document cannot tell. Method, path and schemas come from
 //! the document when the entry is bound.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -17,7 +19,7 @@ pub struct Domain {
     #[serde(default)]
     pub words: String,
     /// The entries by verb. An action's ID is `<file name>.<verb>`.
-    pub actions: IndexMap<String, Entry>,
+    pub actions: IndexMap<String, Arc<Entry>>,
 }
 
 /// What an action can do to a host.

@@ -8,7 +8,6 @@ mod schema;
 mod signature;
 pub mod table;
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -108,7 +107,7 @@ struct Binder<'d> {
 }
 
 impl<'d> Binder<'d> {
-    fn bind(&mut self, id: String, entry: &'static Entry) {
+    fn bind(&mut self, id: String, entry: &'static Arc<Entry>) {
         let matches: Vec<_> = entry.op.iter().filter_map(|reference| self.resolve(reference)).collect();
         self.known.extend(matches.iter().map(|(operation, verb)| (operation.id.as_str(), *verb)));
         let socket =
@@ -117,7 +116,7 @@ impl<'d> Binder<'d> {
             Some(path) => Some((Arc::new(Operation::socket(path)), None)),
             None => matches.first().map(|(operation, verb)| (Arc::clone(operation), *verb)),
         };
-        self.add(id, Cow::Borrowed(entry), bound);
+        self.add(id, Arc::clone(entry), bound);
     }
 
     /// Finds `operation[:verb][@generation]` in the document.
@@ -140,13 +139,13 @@ impl<'d> Binder<'d> {
                     while self.actions.contains_key(&id) {
                         id.push_str("_derived");
                     }
-                    self.add(id, Cow::Owned(entry), Some((Arc::clone(operation), verb)));
+                    self.add(id, Arc::new(entry), Some((Arc::clone(operation), verb)));
                 }
             }
         }
     }
 
-    fn add(&mut self, id: String, entry: Cow<'static, Entry>, bound: Option<(Arc<Operation>, Option<&str>)>) {
+    fn add(&mut self, id: String, entry: Arc<Entry>, bound: Option<(Arc<Operation>, Option<&str>)>) {
         let unbound = (bound.is_none() && !entry.op.is_empty())
             .then(|| "this version of Arcane has no operation for it".to_owned());
         let (operation, verb) = bound.unzip();

@@ -1,6 +1,6 @@
 //! The entries of all domains, and the operations that are left out on purpose.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
@@ -16,7 +16,7 @@ pub fn domains() -> &'static IndexMap<&'static str, Domain> {
 }
 
 /// Every entry with its action ID.
-pub fn entries() -> impl Iterator<Item = (String, &'static Entry)> {
+pub fn entries() -> impl Iterator<Item = (String, &'static Arc<Entry>)> {
     domains().iter().flat_map(|(name, domain)| {
         domain.actions.iter().map(move |(verb, entry)| (format!("{name}.{verb}"), entry))
     })

@@ -70,7 +70,7 @@ impl Auth {
                 // If another call has renewed the token meanwhile, that one is tried first.
                 let bearer = match state.bearer.take().filter(|bearer| Some(bearer) != rejected) {
                     Some(bearer) => bearer,
-                    None => state.renew(client, username, password).await?,
+                    None => Box::pin(state.renew(client, username, password)).await?,
                 };
                 state.bearer = Some(bearer.clone());
                 Ok((AUTHORIZATION, bearer))

@@ -1,10 +1,10 @@
-//! How to reach Arcane, and the one HTTP client that all credentials share.
+//! How to reach Arcane, and the HTTP client that all credentials share.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Url, redirect};
+use thread_local::ThreadLocal;
 
 use crate::{Error, Fault, Result};
 
@@ -82,12 +82,13 @@ impl Connection {
 #[derive(Debug)]
 pub(crate) struct Link {
     pub connection: Connection,
-    http: OnceLock<Result<reqwest::Client>>,
+    /// One for each thread, so that a request and the connection that carries it stay on one core.
+    http: ThreadLocal<Result<reqwest::Client>>,
 }
 
 impl Link {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, http: OnceLock::new() }
+        Self { connection, http: ThreadLocal::new() }
     }
 
     pub fn address(&self) -> Result<&str> {
@@ -98,7 +99,7 @@ impl Link {
     }
 
     pub(super) fn http(&self) -> Result<&reqwest::Client> {
-        self.http.get_or_init(|| self.build()).as_ref().map_err(Error::clone)
+        self.http.get_or(|| self.build()).as_ref().map_err(Error::clone)
     }
 
     fn build(&self) -> Result<reqwest::Client> {

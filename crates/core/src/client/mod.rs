@@ -137,7 +137,7 @@ impl Client {
     ) -> Result<Received> {
         let address = self.link.address()?;
         let method = Method::try_from(request.method.as_str()).unwrap_or_default();
-        let builder = self.link.http()?.request(method, format!("{address}{}", request.target()));
+        let builder = self.link.http()?.request(method, address.to_owned() + &request.target());
         let builder =
             credential.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
         let builder = request

@@ -1,5 +1,6 @@
 //! A request as plain data, so that it can be previewed and tested without being sent.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -64,9 +65,11 @@ impl Request {
 
     /// The path from `/api` on, with the query.
     pub fn target(&self) -> String {
-        let pairs: Vec<String> =
-            self.query.iter().map(|(name, value)| format!("{}={}", escape(name), escape(value))).collect();
-        format!("/api{}{}{}", self.path, if pairs.is_empty() { "" } else { "?" }, pairs.join("&"))
+        let mut target = ["/api", &self.path].concat();
+        for (position, (name, value)) in self.query.iter().enumerate() {
+            target.extend([if position == 0 { "?" } else { "&" }, &escape(name), "=", &escape(value)]);
+        }
+        target
     }
 
     pub(super) fn with_body(
@@ -116,6 +119,6 @@ impl Content {
 }
 
 /// Makes any text one path segment or one query value.
-pub(crate) fn escape(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).to_string()
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+    utf8_percent_encode(text, ESCAPED).into()
 }

@@ -8,12 +8,12 @@ use reqwest_websocket::{Upgrade, WebSocket};
 use serde_json::{Value, json};
 
 use super::{Request, envelope, failure};
-use crate::{Error, Fault, Result};
+use crate::{Error, Fault, JsonLimits, Result};
 
 /// The largest reply that is held in memory. 5,000 containers take about 11 MB.
 const MAX_REPLY_BYTES: usize = 64 << 20;
-/// A parsed value takes up to 100 times the room of its text, so bytes alone do not bound memory.
-const MAX_REPLY_VALUES: usize = 2_000_000;
+/// The parser itself stops at 128 levels.
+const REPLY_LIMITS: JsonLimits = JsonLimits { values: 2_000_000, depth: usize::MAX };
 
 /// What the sender of a request wants of a successful response.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,17 +38,10 @@ pub(super) async fn receive(
 ) -> Result<Received> {
     let broken = |error| failure::from_transport(request, address, error);
     let mut response = if wanted == Wanted::Socket {
-        let refused = |error| match error {
-            reqwest_websocket::Error::Reqwest(error) => broken(error),
-            other => Error::new(Fault::NotArcane, "The WebSocket handshake failed")
-                .said(failure::chain(&other))
-                .hint("A proxy in front of Arcane must pass WebSocket upgrades."),
-        };
-        let upgrade = builder.upgrade().send().await.map_err(refused)?;
-        if upgrade.status() == StatusCode::SWITCHING_PROTOCOLS {
-            return Ok(Received::Socket(Box::new(upgrade.into_websocket().await.map_err(refused)?)));
+        match Box::pin(upgrade(builder, broken)).await? {
+            Ok(socket) => return Ok(Received::Socket(Box::new(socket))),
+            Err(refusal) => refusal,
         }
-        upgrade.into_inner()
     } else {
         builder.send().await.map_err(broken)?
     };
@@ -78,13 +71,31 @@ pub(super) async fn receive(
     Ok(Received::Whole(response, body))
 }
 
+/// The socket, or the response that came in its place.
+async fn upgrade(
+    builder: RequestBuilder,
+    broken: impl Fn(reqwest::Error) -> Error,
+) -> Result<Result<WebSocket, Response>> {
+    let refused = |error| match error {
+        reqwest_websocket::Error::Reqwest(error) => broken(error),
+        other => Error::new(Fault::NotArcane, "The WebSocket handshake failed")
+            .said(failure::chain(&other))
+            .hint("A proxy in front of Arcane must pass WebSocket upgrades."),
+    };
+    let response = builder.upgrade().send().await.map_err(refused)?;
+    if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        return Ok(Err(response.into_inner()));
+    }
+    response.into_websocket().await.map(Ok).map_err(refused)
+}
+
 pub(super) fn interpret(request: &Request, received: Received) -> Result<Value> {
     let Received::Whole(response, body) = received else { return Err(failure::cut_off(request)) };
     let status = response.status();
     let content_type = header(&response, CONTENT_TYPE);
     let done = || json!({"status": "done"});
-    if has_more_values(&body, MAX_REPLY_VALUES) {
-        return Err(over_limit(request, format_args!("{MAX_REPLY_VALUES} values")));
+    if let Some(limit) = REPLY_LIMITS.exceeded_by(&body) {
+        return Err(over_limit(request, limit));
     }
     let is_lean = status.is_success() && !request.item_paths.is_empty();
     match if is_lean { super::lean::parse(&body, &request.item_paths) } else { serde_json::from_slice(&body) }
@@ -143,26 +154,4 @@ pub(super) fn is_html(response: &Response) -> bool {
 
 fn header(response: &Response, name: HeaderName) -> &str {
     response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-}
-
-/// Whether JSON text holds more than `limit` values, judged without parsing it.
-fn has_more_values(text: &[u8], limit: usize) -> bool {
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    let mut openers = text.iter().filter(|byte| {
-        is_quoted ^= **byte == b'"' && !is_escaped;
-        is_escaped = **byte == b'\\' && !is_escaped;
-        !is_quoted && b",[{".contains(byte)
-    });
-    text.len() > limit && openers.nth(limit).is_some()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn punctuation_inside_strings_counts_as_no_value() {
-        let text = br#"["a,[{\",,", "\\", 3]"#;
-        assert!(has_more_values(text, 2) && !has_more_values(text, 3));
-    }
 }

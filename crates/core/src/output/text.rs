@@ -23,7 +23,9 @@ pub(crate) fn listed(names: &[impl AsRef<str>], max: usize) -> String {
 /// The text without terminal escape sequences and control characters. Tabs and line ends stay.
 pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
     let is_unwanted = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r');
-    if !text.contains(is_unwanted) {
+    // Most text is printable ASCII. A fold, which never stops early, checks many bytes at a time.
+    let is_printable = text.bytes().fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(&byte));
+    if is_printable || !text.contains(is_unwanted) {
         return text.into();
     }
     let mut clean = String::with_capacity(text.len());

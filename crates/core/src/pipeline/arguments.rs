@@ -31,21 +31,21 @@ pub(super) struct Common {
 }
 
 pub(super) fn take_common(action: &Action, given: &mut Object) -> Result<Common> {
-    let mut take = |name: &str, schema: Schema| match given.shift_remove(name) {
+    let mut take = |name: &str, schema: fn() -> Schema| match given.shift_remove(name) {
         None | Some(Value::Null) => Ok(Value::Null),
-        Some(value) => coerce(value, &schema, name, false).map_err(|problem| wrong(action, &problem)),
+        Some(value) => coerce(value, &schema(), name, false).map_err(|problem| wrong(action, &problem)),
     };
-    let path = Schema { most: Some(MAX_FIELD_CHARS), ..Schema::of(Kind::String) };
-    let paths = Schema {
+    let (boolean, integer) = (|| Schema::of(Kind::Boolean), || Schema::of(Kind::Integer));
+    let paths = || Schema {
         splits_at_commas: true,
         most: Some(MAX_FIELDS),
-        inner: Some(Box::new(path)),
+        inner: Some(Box::new(Schema { most: Some(MAX_FIELD_CHARS), ..Schema::of(Kind::String) })),
         ..Schema::of(Kind::Array)
     };
-    let detail = Schema { choices: vec!["summary".into(), "full".into()], ..Schema::of(Kind::String) };
+    let detail = || Schema { choices: vec!["summary".into(), "full".into()], ..Schema::of(Kind::String) };
     let mut common = Common {
-        reveal: take("reveal", Schema::of(Kind::Boolean))? == true,
-        confirm: take("confirm", Schema::of(Kind::Boolean))? == true,
+        reveal: take("reveal", boolean)? == true,
+        confirm: take("confirm", boolean)? == true,
         shape: Shape {
             fields: take("fields", paths)?.texts("").into_iter().map(str::to_owned).collect(),
             full: take("detail", detail)? == "full",
@@ -56,9 +56,9 @@ pub(super) fn take_common(action: &Action, given: &mut Object) -> Result<Common>
     let signature = action.signature();
     if action.effect() == Effect::Read && signature.get("start").is_none() && signature.others.is_none() {
         let count = |value: Value| value.as_u64().and_then(|count| usize::try_from(count).ok());
-        common.shape.skip = count(take("start", Schema::of(Kind::Integer))?).unwrap_or(0);
+        common.shape.skip = count(take("start", integer)?).unwrap_or(0);
         if signature.get("limit").is_none() {
-            common.shape.take = count(take("limit", Schema::of(Kind::Integer))?).filter(|limit| *limit > 0);
+            common.shape.take = count(take("limit", integer)?).filter(|limit| *limit > 0);
         }
     }
     Ok(common)

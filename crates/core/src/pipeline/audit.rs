@@ -11,6 +11,7 @@ use crate::json::{Json, Object};
 use crate::{Fault, Result};
 
 const MAX_IDENTIFIER_CHARS: usize = 128;
+const USUAL_LINE_BYTES: usize = 320;
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -92,7 +93,7 @@ impl Record {
         }
     }
 
-    pub fn write<T>(mut self, result: &Result<T>, was_preview: bool) {
+    pub fn write<T>(&mut self, result: &Result<T>, was_preview: bool) {
         if !self.enabled {
             return;
         }
@@ -107,7 +108,8 @@ impl Record {
         };
         self.time = format!("{:.3}", jiff::Timestamp::now());
         self.duration_ms = self.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
-        if let Ok(mut line) = serde_json::to_vec(&self) {
+        let mut line = Vec::with_capacity(USUAL_LINE_BYTES);
+        if serde_json::to_writer(&mut line, self).is_ok() {
             line.push(b'\n');
             // With stderr gone there is nowhere to report that it is gone.
             let _ = std::io::stderr().write_all(&line);

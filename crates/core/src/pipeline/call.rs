@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep_until};
 use super::Session;
 use super::job::{Handle, Job};
 use super::running::Status;
+use crate::Result;
 use crate::json::{Object, object};
-use crate::{Error, Fault, Result};
 
 /// Progress is passed on at most this often.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -120,24 +120,24 @@ impl Session {
     pub async fn call(&self, call: Call, caller: &impl Caller) -> Result<Reply> {
         let patience = call.origin.purpose.is_tool().then_some(self.config().wait);
         let only_watches = call.action == "activity.wait";
-        let Handle { mut status, mut questions, cancel_on_drop } = Job::start(self.clone(), call);
+        let Handle { mut work, status, mut watcher, mut questions, cancel_on_drop } =
+            Job::start(self.clone(), call);
         let mut give_up_at = patience.map(|wait| Instant::now() + wait);
         let mut reported = (0, None::<Instant>);
         loop {
             tokio::select! {
                 biased;
-                changed = status.changed() => {
-                    let Status { outcome, reports, message, .. } = status.borrow_and_update().clone();
-                    if let Some(outcome) = outcome {
-                        return outcome;
-                    }
-                    changed.map_err(|_| Error::new(Fault::OutcomeUnknown, "The call ended by an internal error."))?;
+                outcome = &mut work => return outcome,
+                Ok(()) = watcher.changed() => {
+                    let Status { reports, message, .. } = watcher.borrow_and_update().clone();
                     if reports > reported.0 && reported.1.is_none_or(|then| then.elapsed() >= PROGRESS_INTERVAL) {
                         reported = (reports, Some(Instant::now()));
+                        work.detach();
                         caller.progress(Progress { count: reports, message }).await;
                     }
                 }
                 Some((question, answer)) = questions.recv() => {
+                    work.detach();
                     let _ = answer.send(caller.ask(&question).await);
                     // The user's time to think is not the work's.
                     give_up_at = patience.map(|wait| Instant::now() + wait);
@@ -149,12 +149,16 @@ impl Session {
             }
         }
 
-        let seen = status.borrow().clone();
+        let seen = watcher.borrow().clone();
         let id = if only_watches {
             seen.handle.clone().unwrap_or_default()
         } else {
             cancel_on_drop.disarm();
-            self.account.running.keep(status)
+            tokio::spawn(async move {
+                let outcome = work.await;
+                status.send_modify(|status| status.outcome = Some(outcome));
+            });
+            self.account.running.keep(watcher)
         };
         Ok(still_running(&id, seen))
     }

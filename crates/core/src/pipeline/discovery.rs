@@ -82,7 +82,8 @@ impl Discovery {
             State { failure: Some((error, when)), .. } if *when > asked => return Err(error.clone()),
             _ => {}
         }
-        let fetched = self.fetch().await;
+        // Boxed, like other rare paths, so that every call does not carry room for it.
+        let fetched = Box::pin(self.fetch()).await;
         let mut state = lock(&self.state);
         match &fetched {
             Ok(catalog) => {

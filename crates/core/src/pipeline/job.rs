@@ -1,4 +1,4 @@
-//! One call from its checks to its audit record. It is a task of its own, so that it can outlive its caller.
+//! One call from its checks to its audit record. It can outlive its caller.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,6 +13,7 @@ use super::arguments::{self, Author, Common};
 use super::audit::Record;
 use super::running::Status;
 use super::step::View;
+use super::work::Work;
 use super::{Answer, Call, Purpose, Question, Reply, Session, Step, fan_out, lock, present};
 use crate::catalog::{Action, Catalog, Effect, Generation, HOST};
 use crate::client::failure::unknown_outcome;
@@ -45,7 +46,9 @@ pub(super) struct Job {
 
 /// The caller's end of a job.
 pub(super) struct Handle {
-    pub status: watch::Receiver<Status>,
+    pub work: Work,
+    pub status: watch::Sender<Status>,
+    pub watcher: watch::Receiver<Status>,
     pub questions: mpsc::Receiver<Asked>,
     pub cancel_on_drop: DropGuard,
 }
@@ -60,7 +63,7 @@ impl Job {
         let jobs = session.arcane.jobs.clone();
         let job = Self {
             session,
-            status,
+            status: status.clone(),
             record,
             known,
             subject_learned,
@@ -71,8 +74,8 @@ impl Job {
             must_finish,
             questions: asker,
         };
-        jobs.spawn(Arc::new(job).supervise(call, cancelled.clone()));
-        Handle { status: watcher, questions, cancel_on_drop: cancelled.drop_guard() }
+        let work = Work::new(jobs.track_future(Arc::new(job).supervise(call, cancelled.clone())));
+        Handle { work, status, watcher, questions, cancel_on_drop: cancelled.drop_guard() }
     }
 
     pub async fn ask(&self, question: Question) -> Answer {
@@ -82,7 +85,7 @@ impl Job {
         answered.await.unwrap_or(Answer::CannotAsk)
     }
 
-    async fn supervise(self: Arc<Self>, call: Call, cancelled: CancellationToken) {
+    async fn supervise(self: Arc<Self>, call: Call, cancelled: CancellationToken) -> Result<Reply> {
         let purpose = call.origin.purpose;
         let deadline = purpose.deadline(self.session.config().action_timeout);
         let mut work = Box::pin(self.run(call));
@@ -115,8 +118,8 @@ impl Job {
         let budget = if purpose.is_tool() { self.session.config().max_result_chars } else { usize::MAX };
         let outcome = outcome.map_err(|error| error.scrubbed(&lock(&self.known).scrubber()).within(budget));
         let was_preview = !lock(&self.plan).is_empty();
-        lock(&self.record).clone().write(&outcome, was_preview);
-        self.status.send_modify(|status| status.outcome = Some(outcome));
+        lock(&self.record).write(&outcome, was_preview);
+        outcome
     }
 
     async fn run(self: &Arc<Self>, call: Call) -> Result<Reply> {
@@ -181,7 +184,9 @@ impl Job {
     ) -> Result<(Step, Object)> {
         let secrets = self.session.policy().secrets;
         lock(&self.record).reveal = common.reveal;
-        self.status.send_modify(|status| status.is_revealed = common.reveal);
+        if common.reveal {
+            self.status.send_modify(|status| status.is_revealed = true);
+        }
         if common.reveal && secrets == Secrets::Never {
             return Err(Error::new(Fault::Withheld, "`reveal` is switched off by ARCANE_MCP_SECRETS=never."));
         }
@@ -200,18 +205,8 @@ impl Job {
             params.insert("limit".to_owned(), (-1).into());
         }
         let given = arguments::validate(&action, params, Author::Caller)?;
-        let mut echo = Value::Object(given.clone());
-        if action.effect() != Effect::Read
-            && let Some(path) = arcane_secrets::find_placeholder(&echo)
-        {
-            return Err(Error::refused(format!("`{path}` holds a placeholder, which would overwrite the real secret."))
-                .hint("Leave out what stays. `project.set_env` and `project.edit` change a file without its secrets."));
-        }
         if signature.body.is_some() || action.effect() != Effect::Read {
-            // Arcane's errors can quote the request.
-            let identifiers = signature.params.iter().filter(|param| param.is_identifier());
-            identifiers.for_each(|param| echo[&param.name] = Value::Null);
-            arcane_secrets::mask_request(&mut echo, &mut lock(&self.known));
+            self.screen_secrets(&action, given.clone().into())?;
         }
 
         let view = match purpose {
@@ -229,5 +224,19 @@ impl Job {
         lock(&self.record).set_subject(&step.action, &step.args);
         step.check_identifiers()?;
         Ok((step, given))
+    }
+
+    /// Refuses to write a placeholder, and learns the secrets among the arguments, which Arcane's errors can quote.
+    fn screen_secrets(&self, action: &Action, mut arguments: Value) -> Result<()> {
+        if action.effect() != Effect::Read
+            && let Some(path) = arcane_secrets::find_placeholder(&arguments)
+        {
+            return Err(Error::refused(format!("`{path}` holds a placeholder, which would overwrite the real secret."))
+                .hint("Leave out what stays. `project.set_env` and `project.edit` change a file without its secrets."));
+        }
+        let identifiers = action.signature().params.iter().filter(|param| param.is_identifier());
+        identifiers.for_each(|param| arguments[&param.name] = Value::Null);
+        arcane_secrets::mask_request(&mut arguments, &mut lock(&self.known));
+        Ok(())
     }
 }

@@ -21,6 +21,7 @@ mod requests;
 mod running;
 mod sending;
 mod step;
+mod work;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -50,6 +50,13 @@ enum Native {
     Always,
 }
 
+/// How closely a name must match.
+#[derive(Clone, Copy, PartialEq)]
+enum Spelling {
+    Exact,
+    Alike,
+}
+
 fn just_name() -> Vec<String> {
     vec!["name".to_owned()]
 }
@@ -91,11 +98,12 @@ impl Step {
     pub(super) async fn with_candidates(&self, error: Error) -> Error {
         for param in self.action.signature().params.iter().filter(|param| param.is_identifier()) {
             let given = self.args.text(&param.name);
-            if let Some(lookup) = self.lookup(&param.name).filter(|lookup| !lookup.is_id(given))
-                && let Err(missing) = self.find_by_name(&param.name, lookup, given).await
-                && missing.fault() == Fault::NotFound
-            {
-                return error.hint(missing.next_step());
+            let Some(lookup) = self.lookup(&param.name).filter(|lookup| !lookup.is_id(given)) else {
+                continue;
+            };
+            match self.find_by_name(&param.name, lookup, given, Spelling::Exact).await {
+                Err(missing) if missing.fault() == Fault::NotFound => return error.hint(missing.next_step()),
+                _ => {}
             }
         }
         error
@@ -105,9 +113,9 @@ impl Step {
         static LOOKUPS: LazyLock<IndexMap<String, Lookup>> =
             LazyLock::new(|| table::embedded("names", include_str!("../../data/names.toml")));
         // A list of IDs is looked up like one, and a target's kind is an argument of its own.
-        let name = name.strip_suffix("Ids").map_or(name.to_owned(), |kind| format!("{kind}Id"));
+        let name = name.strip_suffix('s').filter(|name| name.ends_with("Id")).unwrap_or(name);
         let context = if name == "targetId" { self.arg("targetType") } else { self.action.domain() };
-        LOOKUPS.get(&format!("{context}.{name}")).or_else(|| LOOKUPS.get(&name))
+        LOOKUPS.get(&[context, name].join(".")).or_else(|| LOOKUPS.get(name))
     }
 
     /// The ID to send in place of `given`, unless that will do as it is.
@@ -120,13 +128,20 @@ impl Step {
         }
         // It may be an ID of a shape that we do not know. In the path of a read, Arcane can safely be asked.
         let may_ask_arcane = is_read && is_in_path && !given.contains('/');
-        match self.find_by_name(name, lookup, given).await {
+        let spelling = if is_read { Spelling::Alike } else { Spelling::Exact };
+        match self.find_by_name(name, lookup, given, spelling).await {
             Err(error) if may_ask_arcane && error.fault() == Fault::NotFound => Ok(None),
             found => found.map(Some),
         }
     }
 
-    async fn find_by_name(&self, name: &str, lookup: &Lookup, given: &str) -> Result<String> {
+    async fn find_by_name(
+        &self,
+        name: &str,
+        lookup: &Lookup,
+        given: &str,
+        spelling: Spelling,
+    ) -> Result<String> {
         let items = match self.whole_list(&lookup.list, lookup.with.clone().into()).await {
             Err(error) if error.is_denial() => {
                 return Err(error
@@ -139,19 +154,16 @@ impl Step {
             |test: &dyn Fn(&Value) -> bool| items.iter().filter(|item| test(item)).collect::<Vec<_>>();
         let has_name =
             |item: &Value, test: &dyn Fn(&str) -> bool| lookup.names_of(item).into_iter().any(test);
-        let spellings = [given.to_owned(), docker::familiar(given)];
+        let forms = [given.to_owned(), docker::familiar(given)];
         let mut found = matching(&|item| item["id"] == given);
         if found.is_empty() {
-            found =
-                matching(&|item| has_name(item, &|name| spellings.iter().any(|spelling| spelling == name)));
+            found = matching(&|item| has_name(item, &|name| forms.iter().any(|form| form == name)));
         }
         if found.is_empty() && bare_id(given).len() >= SHORT_ID {
             found = matching(&|item| bare_id(item.text("id")).starts_with(bare_id(given)));
         }
-        if found.is_empty() && self.action.effect() == Effect::Read {
-            found = matching(&|item| {
-                has_name(item, &|name| spellings.iter().any(|spelling| is_alike(name, spelling)))
-            });
+        if found.is_empty() && spelling == Spelling::Alike {
+            found = matching(&|item| has_name(item, &|name| forms.iter().any(|form| is_alike(name, form))));
         }
         let shown = crate::output::shorten(given, 80);
         match found[..] {

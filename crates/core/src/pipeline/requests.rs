@@ -34,8 +34,9 @@ pub(super) fn build(action: &Action, arguments: &Object, mut files: Vec<Attachme
         };
         match (place, value) {
             (Place::Path, _) => {
-                check_identifier(name, &plain(value), false)?;
-                request.path = request.path.replace(&format!("{{{wire}}}"), &escape(&plain(value)));
+                let value = plain(value);
+                check_identifier(name, &value, false)?;
+                request.path = request.path.replace(&["{", &wire, "}"].concat(), &escape(&value));
             }
             (Place::RepeatedQuery, Value::Array(items)) => {
                 request.query.extend(items.iter().map(|item| (wire.clone(), plain(item))))

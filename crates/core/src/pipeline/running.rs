@@ -27,6 +27,7 @@ pub(crate) struct Status {
     pub facts: Object,
     /// Its result shows secrets.
     pub is_revealed: bool,
+    /// Only work that has outlived its call leaves its result here.
     pub outcome: Option<Result<Reply>>,
 }
 
@@ -66,5 +67,5 @@ impl Running {
 }
 
 fn is_finished(job: &watch::Receiver<Status>) -> bool {
-    job.borrow().outcome.is_some() || job.has_changed().is_err()
+    job.borrow().outcome.is_some()
 }

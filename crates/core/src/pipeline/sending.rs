@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use reqwest_websocket::WebSocket;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{Step, lock, progress, requests};
 use crate::catalog::Entry;
@@ -68,11 +69,15 @@ impl Step {
                 Reply::Stream(response) => progress::follow(self, response).await,
             }
         };
-        // The job has the same deadline, except while it must finish; then this one bounds each step.
+        // The job's own deadline is off while it must finish, so then each step has one.
         let deadline = self.config().action_timeout;
-        let value = tokio::time::timeout(deadline, answered)
-            .await
-            .map_err(|_| failure::timed_out(&request, deadline))??;
+        let value = if self.job.must_finish.load(Ordering::Relaxed) {
+            Box::pin(timeout(deadline, answered))
+                .await
+                .map_err(|_| failure::timed_out(&request, deadline))??
+        } else {
+            answered.await?
+        };
         let failures = failures(self.action.entry(), &value);
         let value = self.reshaped(self.masked(value), request.writes);
         if failures.is_empty() {

@@ -56,7 +56,7 @@ impl Step {
             if step.action.effect() == Effect::Read {
                 return step.perform().await;
             }
-            let record = lock(&self.job.record).for_step(&step.action, &step.args);
+            let mut record = lock(&self.job.record).for_step(&step.action, &step.args);
             let result = match guards::check(&step).await {
                 Ok(()) => step.perform().await,
                 Err(refusal) => Err(refusal),
