@@ -3,7 +3,8 @@
 use arcane_harness::{Act, Client};
 use serde_json::{Value, json};
 
-use crate::support::{column, connected, demo_of, server, stubbed, writes};
+use crate::support::answers::{data, yes};
+use crate::support::{VERSIONS, column, connected, demo_of, server, stubbed, writes};
 
 const ONE_SERVICE: &str = "services:\n  app:\n    image: nginx:1.27\n";
 
@@ -19,12 +20,12 @@ async fn back_up_blog(client: &Client) -> Value {
 }
 
 fn version(text: &str) -> Act {
-    Act::json(200, &json!({"success": true, "data": {"currentVersion": text}}))
+    data(json!({"currentVersion": text}))
 }
 
 #[tokio::test]
 async fn destroying_a_project_keeps_its_files_and_volumes() {
-    for version in ["v2.9.0", "v3.0.0"] {
+    for version in VERSIONS {
         let demo = demo_of(version).await;
         let client = server(demo.url()).start().await;
         client.confirm("project.destroy", json!({"projectId": "blog"})).await.value();
@@ -171,7 +172,7 @@ async fn a_project_whose_name_is_shared_is_left_alone() {
     let shared = json!([{"containerId": "c1"}]);
     let by_container = json!([{"id": "original", "name": "blog", "runtimeServices": shared}, {"id": duplicate, "name": "copy", "runtimeServices": shared}]);
     for projects in [by_name, by_container] {
-        stub.on("/projects", Act::json(200, &json!({"success": true, "data": projects})));
+        stub.on("/projects", data(projects));
         for action in ["project.up", "project.redeploy", "project.upgrade", "project.down", "project.destroy"]
         {
             client
@@ -184,12 +185,25 @@ async fn a_project_whose_name_is_shared_is_left_alone() {
 }
 
 #[tokio::test]
-async fn a_misspelt_volume_is_neither_backed_up_nor_browsed_into_being() {
+async fn a_misspelt_volume_is_neither_taken_for_an_empty_one_nor_brought_into_being() {
     let (_demo, client) = connected(&[]).await;
-    for action in ["volume_backup.create", "volume.list_files"] {
+    for action in ["volume_backup.create", "volume_backup.list", "volume.list_files"] {
         client.act(action, json!({"volumeName": "blog-data"})).await.fails_with(&["Not found", "blog_data"]);
     }
     assert!(!volumes(&client).await.contains(&"blog-data".to_owned()));
+}
+
+#[tokio::test]
+async fn a_volume_may_have_no_backups_and_backups_may_have_no_volume() {
+    let (_demo, client) = connected(&[]).await;
+    let volume = json!({"volumeName": "blog_data"});
+    let backups =
+        async || column(&client.act("volume_backup.list", volume.clone()).await.value()["items"], "id");
+    assert_eq!(backups().await, [""; 0]);
+    let id = back_up_blog(&client).await;
+    client.confirm("project.down", json!({"projectId": "blog"})).await.value();
+    client.confirm("volume.delete", volume.clone()).await.value();
+    assert_eq!(json!(backups().await), json!([id]));
 }
 
 #[tokio::test]
@@ -243,36 +257,7 @@ async fn an_update_of_a_swarm_service_keeps_what_it_does_not_mention() {
     client
         .act("swarm_service.update", json!({"serviceId": "api", "spec": change, "version": 1}))
         .await
-        .fails_with(&[]);
-}
-
-#[tokio::test]
-async fn nothing_is_recreated_without_the_data_in_its_anonymous_volume() {
-    let (demo, client) = connected(&[]).await;
-    client.act("project.up", json!({"projectId": "blog", "verifySeconds": 0})).await.value();
-    client
-        .confirm(
-            "container.exec",
-            json!({"containerId": "blog-worker-1", "command": "echo mine > /scratch/only"}),
-        )
-        .await
-        .value();
-    for (action, params) in [
-        ("project.up", json!({"projectId": "blog"})),
-        ("project.redeploy", json!({"projectId": "blog"})),
-        ("project.upgrade", json!({"projectId": "blog"})),
-        ("project.set_env", json!({"projectId": "blog", "set": {"A": "1"}, "apply": true})),
-        ("container.redeploy", json!({"containerId": "blog-worker-1"})),
-        ("container.update", json!({"containerId": "blog-worker-1"})),
-        ("updater.run", json!({"forceUpdate": true})),
-    ] {
-        client.confirm(action, params).await.fails_with(&["blog-worker-1", "/scratch", "anonymous volume"]);
-    }
-    assert_eq!(writes(&demo), ["deploy-project"]);
-
-    let giving_it_up = json!({"projectId": "blog", "dropAnonymousVolumes": true, "verifySeconds": 0});
-    client.act("project.up", giving_it_up.clone()).await.fails_with(&["is destructive", "left behind"]);
-    client.confirm("project.up", giving_it_up).await.value();
+        .fails_with(&["out of sequence"]);
 }
 
 #[tokio::test]
@@ -293,10 +278,7 @@ async fn the_scheduled_prune_is_neither_set_nor_run_to_take_volumes() {
 #[tokio::test]
 async fn a_file_that_the_listing_leaves_out_is_not_overwritten_unasked() {
     let (demo, stub, client) = stubbed(&[]).await;
-    stub.on(
-        "/workspace",
-        Act::json(200, &json!({"success": true, "data": {"files": [], "fileTreeRevision": "1"}})),
-    );
+    stub.on("/workspace", data(json!({"files": [], "fileTreeRevision": "1"})));
     client
         .act("project.write_file", json!({"projectId": "blog", "path": "uploads/photo.txt", "content": ""}))
         .await
@@ -308,43 +290,16 @@ async fn a_file_that_the_listing_leaves_out_is_not_overwritten_unasked() {
 async fn a_yes_to_a_prune_covers_only_the_volumes_of_its_own_question() {
     let demo = demo_of("v2.9.0").await;
     let stub = arcane_harness::Stub::start(demo.url()).await;
-    let client =
-        server(stub.url()).answering(json!({"action": "accept", "content": {"confirm": true}})).start().await;
+    let client = server(stub.url()).answering(yes()).start().await;
     let mut names = Vec::new();
     stub.set_rule(move |request| match (request.method.as_str(), request.path()) {
         ("DELETE", _) => Act::json(200, &json!({"success": true})),
         // A further volume has fallen out of use each time that the list is read.
         (_, path) if path.ends_with("/volumes") => {
             names.push(json!({"name": format!("v{}", names.len()), "inUse": false, "driver": "local"}));
-            Act::json(200, &json!({"success": true, "data": names}))
+            data(json!(names))
         }
         _ => Act::Forward,
     });
     assert_eq!(client.act("volume.prune", json!({"all": true})).await.value()["deleted"], json!(["v0"]));
-}
-
-#[tokio::test]
-async fn an_anonymous_volume_that_the_compose_file_adopts_is_deployed_with_and_not_pruned() {
-    let (demo, client) = connected(&[]).await;
-    client
-        .confirm(
-            "container.exec",
-            json!({"containerId": "blog-worker-1", "command": "echo mine > /scratch/only"}),
-        )
-        .await
-        .value();
-    let up = json!({"projectId": "blog", "verifySeconds": 0});
-    let name = client.act("project.up", up.clone()).await.0["structuredContent"]["volumes"][0]["volume"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    let adopted = format!(
-        "services:\n  worker:\n    image: worker:2.4\n    volumes: [kept:/scratch]\nvolumes:\n  kept: {{external: true, name: \"{name}\"}}\n"
-    );
-    demo.write_project_file("blog", "compose.yaml", &adopted);
-
-    client.act("project.up", up).await.value();
-    client.confirm("project.down", json!({"projectId": "blog"})).await.value();
-    client.confirm("volume.prune", json!({})).await.value();
-    assert_eq!(demo.volume_file(&name, "only").unwrap(), "mine\n");
 }

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod anonymous_volumes;
 mod arguments;
 mod cli;
 mod consent;

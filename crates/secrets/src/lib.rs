@@ -16,7 +16,7 @@ mod json;
 mod positions;
 mod text;
 
-pub use file::{Declared, EditError, FileKind, SyntaxError, dotenv_value, set_env};
+pub use file::{Declared, EditError, FileKind, SyntaxError, dotenv_value, interpolated, set_env};
 pub use json::{find_placeholder, mask_reply, mask_request, redact_resource};
 pub use positions::is_reviewed;
 pub use text::{Known, Scrubber};

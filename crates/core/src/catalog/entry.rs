@@ -171,6 +171,7 @@ pub enum Procedure {
     Reclaimable,
     Ping,
     ProjectRuntime,
+    ListBackups,
     DeleteStack,
     Deploy,
     Upgrade,

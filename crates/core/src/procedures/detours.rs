@@ -2,14 +2,34 @@
 
 use serde_json::{Value, json};
 
+use crate::json::Json;
 use crate::pipeline::Step;
 use crate::workflows::docker;
-use crate::{Fault, Result};
+use crate::{Error, Fault, Result};
 
 /// Arcane's own health route answers 500 on a healthy host up to 2.8.0, so Docker is asked instead.
 pub(super) async fn ping(step: &Step) -> Result<Value> {
     let info = step.call("system.info", json!({})).await?;
     Ok(json!({"status": "healthy", "dockerVersion": info["ServerVersion"]}))
+}
+
+/// Backups outlive their volume, so Arcane does not look for it, and a misspelt name seems to have none.
+pub(super) async fn list_backups(step: &Step) -> Result<Value> {
+    let (backups, name) = (step.send().await?, step.arg("volumeName"));
+    let has_any = !backups.list("items").is_empty() || backups.number("pagination.totalItems") > 0;
+    // An audit asks this of every volume, and has their list already.
+    let is_listed = async || {
+        step.whole_list("volume.list", json!({}))
+            .await
+            .is_ok_and(|volumes| volumes.iter().any(|volume| volume["name"] == name))
+    };
+    if has_any || is_listed().await {
+        return Ok(backups);
+    }
+    match step.raw().call("volume.get", json!({"volumeName": name})).await {
+        Err(error) if error.fault() == Fault::NotFound => Err(error),
+        _ => Ok(backups),
+    }
 }
 
 /// With the daemon down, Arcane gives the status that it last stored, and no containers.
@@ -28,7 +48,7 @@ pub(super) async fn project_runtime(step: &Step) -> Result<Value> {
 pub(super) async fn delete_stack(step: &Step) -> Result<Value> {
     let existed = step.call("swarm_stack.get", step.identifiers().into()).await.is_ok();
     step.send().await.map_err(|error| match error.fault() {
-        Fault::NotFound if existed => crate::Error::new(
+        Fault::NotFound if existed => Error::new(
             Fault::Failed,
             "The stack's services were removed, but Arcane stopped before the rest.",
         )

@@ -29,6 +29,7 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
     let work: futures_util::future::BoxFuture<Result<Value>> = match (entry.procedure, &entry.merge) {
         (Some(Procedure::ReadActivities), _) => Box::pin(activity::read(step)),
         (Some(Procedure::ProjectRuntime), _) => Box::pin(detours::project_runtime(step)),
+        (Some(Procedure::ListBackups), _) => Box::pin(detours::list_backups(step)),
         (Some(Procedure::DeleteStack), _) => Box::pin(detours::delete_stack(step)),
         (Some(Procedure::WaitForActivity), _) => Box::pin(activity::wait(step)),
         (Some(Procedure::Logs), _) => Box::pin(logs::read(step)),

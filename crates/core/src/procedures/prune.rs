@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::json::{Json, into_items};
@@ -127,11 +127,24 @@ async fn select(step: &Step, volumes: &[Value], all: bool) -> Result<Vec<String>
     if !all && !names.is_empty() {
         // A volume that a project's files name is anonymous no longer.
         let projects = step.whole_list("project.list", json!({"archived": "all"})).await?;
-        let text =
-            join_all(projects.iter().map(|project| docker::project_text(step, project))).await.concat();
+        let text = try_join_all(projects.iter().map(|project| text_of_files(step, project))).await?.concat();
         names.retain(|name| !text.contains(name));
     }
     Ok(names)
+}
+
+/// Any mention spares a volume, so the files need not parse. If they cannot be read, nothing is safe to take.
+async fn text_of_files(step: &Step, project: &Value) -> Result<String> {
+    match step.raw().call("project.compose", json!({"projectId": project["id"]})).await {
+        Ok(files) => Ok(docker::compose_texts(&files).chain([files.text("envContent")]).collect()),
+        Err(error) if error.fault() == Fault::NotFound => Ok(String::new()),
+        Err(error) => Err(error
+            .context(format!(
+                "The files of project {} may name an unused volume, and cannot be read.",
+                project.text("name")
+            ))
+            .hint("Try again, or delete single volumes with `volume.delete`.")),
+    }
 }
 
 async fn delete(step: &Step, names: Vec<String>) -> Result<Value> {

@@ -164,7 +164,7 @@ fn of_container(listed: &Value, inspected: &Value) -> Vec<Finding> {
 }
 
 async fn backups(step: &Step) -> Result<Vec<Finding>> {
-    let volumes = step.all("volume.list", json!({})).await?;
+    let volumes = step.whole_list("volume.list", json!({})).await?;
     let worth_keeping =
         volumes.iter().filter(|volume| !docker::is_anonymous(volume) && !docker::is_arcanes_volume(volume));
     let check = async |volume: &Value| {

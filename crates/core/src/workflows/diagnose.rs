@@ -148,10 +148,7 @@ fn is_troubled(container: &Value) -> bool {
 }
 
 fn state(container: &Value) -> String {
-    let ago = |path: &str| {
-        docker::time(container, path)
-            .map_or(0, |time| (jiff::Timestamp::now().as_second() - time.as_second()).max(0))
-    };
+    let ago = |path: &str| docker::time(container, path).map_or(0, docker::seconds_since);
     let code = container.number("state.exitCode");
     let exit = format!(
         "exit {code} ({})",
@@ -200,8 +197,7 @@ async fn events(step: &Step, name: &str) -> Result<Value> {
     let found = step.call("event.list_for_environment", json!({"search": name})).await?;
     let about_it = found.list("items").iter().filter(|event| event["resourceName"] == name).take(MAX_EVENTS);
     let describe = |event: &Value| {
-        let when = docker::time(event, "timestamp")
-            .map(|time| docker::age((jiff::Timestamp::now().as_second() - time.as_second()).max(0)));
+        let when = docker::time(event, "timestamp").map(docker::seconds_since).map(docker::age);
         let by = event["username"].as_str().map(|user| format!(" by {user}")).unwrap_or_default();
         format!("{}{by} {} ago", event.text("type"), when.unwrap_or_default())
     };

@@ -39,12 +39,10 @@ pub fn chosen_services<'v>(step: &'v Step, project: &'v Value) -> Result<Vec<&'v
     }
 }
 
-/// The text of a project's compose file, override, includes and `.env`, in which to look for a volume's name.
-pub async fn project_text(step: &Step, project: &Value) -> String {
-    let files =
-        step.raw().call("project.compose", json!({"projectId": project["id"]})).await.unwrap_or_default();
-    let own = ["composeContent", "overrideContent", "envContent"].map(|member| files.text(member));
-    own.into_iter().chain(files.list("includeFiles").iter().map(|file| file.text("content"))).collect()
+/// The Compose files in a reply of `project.compose`, each overriding those before it.
+pub fn compose_texts(files: &Value) -> impl Iterator<Item = &str> {
+    let includes = files.list("includeFiles").iter().map(|file| file.text("content"));
+    includes.chain([files.text("composeContent"), files.text("overrideContent")])
 }
 
 /// The name of a listed or an inspected container.
@@ -126,12 +124,17 @@ pub fn seconds_since_restart(container: &Value) -> Option<i64> {
     let (started, finished) = (time(container, "state.startedAt")?, time(container, "state.finishedAt")?);
     let is_restart = container["state"]["status"] == "running"
         && started.as_second() - finished.as_second() <= LONGEST_RESTART_GAP_SECONDS;
-    is_restart.then(|| (Timestamp::now().as_second() - started.as_second()).max(0))
+    is_restart.then(|| seconds_since(started))
 }
 
 /// The time at `path`, unless it is Go's "never".
 pub fn time(value: &Value, path: &str) -> Option<Timestamp> {
     value.text(path).parse().ok().filter(|time| *time > Timestamp::UNIX_EPOCH)
+}
+
+/// The host's clock may be ahead of ours.
+pub fn seconds_since(time: Timestamp) -> i64 {
+    (Timestamp::now().as_second() - time.as_second()).max(0)
 }
 
 pub fn age(seconds: i64) -> String {

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::SyntaxError;
 use super::dotenv::{self, Statement};
 use super::yaml::{Node, NodeId, Yaml};
+use super::{SyntaxError, interpolation};
+use crate::text::span_of;
 
 /// What a Compose file says of its project, as written and without interpolation.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -14,6 +15,8 @@ pub struct Declared {
     pub secrets: Vec<String>,
     /// Every value under an `env_file` key.
     pub env_files: Vec<String>,
+    /// The key and the name of each volume that does not take its name from the project.
+    pub volumes: Vec<(String, String)>,
 }
 
 impl Declared {
@@ -27,6 +30,10 @@ impl Declared {
             name: yaml.roots.iter().rev().find_map(name_in),
             secrets: anywhere_under("secrets"),
             env_files: anywhere_under("env_file"),
+            volumes: (yaml.roots.iter().flat_map(|&root| members(&yaml, root, "volumes")))
+                .flat_map(|volumes| pairs(&yaml, volumes))
+                .filter_map(|(key, volume)| Some((key.to_owned(), volume_name(&yaml, key, volume)?)))
+                .collect(),
         })
     }
 }
@@ -40,14 +47,38 @@ pub fn dotenv_value<'t>(text: &'t str, name: &str) -> Option<&'t str> {
     Some(value.content())
 }
 
+/// A value of a Compose file, with its variables filled in from `.env` text.
+pub fn interpolated(value: &str, dotenv: &str) -> String {
+    let (mut filled, mut rest) = (String::new(), 0);
+    for reference in interpolation::references(value) {
+        let span = span_of(value, reference.whole);
+        let set = dotenv_value(dotenv, reference.name).filter(|set| !set.is_empty());
+        filled.extend([&value[rest..span.start], set.or(reference.default).unwrap_or_default()]);
+        rest = span.end;
+    }
+    filled + &value[rest..]
+}
+
+/// `name`, the older `external.name`, or the key of an external volume.
+fn volume_name(yaml: &Yaml, key: &str, volume: NodeId) -> Option<String> {
+    let external = || members(yaml, volume, "external");
+    let holders = external().chain([volume]);
+    let name = holders.filter_map(|holder| scalars(yaml, members(yaml, holder, "name")).pop()).last();
+    let is_external = scalars(yaml, external()).iter().any(|value| value.eq_ignore_ascii_case("true"));
+    name.or_else(|| is_external.then(|| key.to_owned()))
+}
+
 /// What a mapping holds under `key`.
 fn members<'y>(yaml: &'y Yaml, holder: NodeId, key: &'y str) -> impl Iterator<Item = NodeId> {
+    pairs(yaml, holder).filter_map(move |(name, value)| (name == key).then_some(value))
+}
+
+fn pairs<'y>(yaml: &'y Yaml, holder: NodeId) -> impl Iterator<Item = (&'y str, NodeId)> {
     let pairs = match &yaml.nodes[holder] {
         Node::Mapping(pairs) => pairs.as_slice(),
         _ => &[],
     };
-    let has_key = move |pair: &&[NodeId]| yaml.scalar(pair[0]).is_some_and(|name| name.value == key);
-    pairs.chunks_exact(2).filter(has_key).map(|pair| pair[1])
+    pairs.chunks_exact(2).filter_map(|pair| Some((yaml.scalar(pair[0])?.value.as_str(), pair[1])))
 }
 
 /// The values at and below some nodes, through aliases too.
@@ -77,6 +108,7 @@ mod tests {
             name: Some("blog".into()),
             secrets: vec!["./pw.txt".into()],
             env_files: vec!["a.conf".into()],
+            volumes: vec![],
         };
         assert_eq!(Declared::read(compose).unwrap(), expected);
         assert_eq!(dotenv_value("N=old\nexport N = \"blog\" # why\r\n", "N"), Some("blog"));
@@ -86,6 +118,19 @@ mod tests {
     fn the_last_document_with_a_name_names_the_project() {
         let declared = Declared::read("name: a\n---\nname: b\n---\nservices: {}\n").unwrap();
         assert_eq!(declared.name.as_deref(), Some("b"));
+    }
+
+    #[test]
+    fn a_volume_is_named_by_its_name_or_if_external_by_its_key() {
+        let compose = "volumes:\n  a: {name: x}\n  b: {external: {name: y}}\n  c: {external: true}\n  d: {external: false}\n  e: # z\n";
+        let expected =
+            [("a", "x"), ("b", "y"), ("c", "c")].map(|(key, name)| (key.to_owned(), name.to_owned()));
+        assert_eq!(Declared::read(compose).unwrap().volumes, expected);
+    }
+
+    #[test]
+    fn a_variable_is_filled_in_from_the_env_file_or_its_default() {
+        assert_eq!(interpolated("$A-${A}-${B:-b}-${C}.", "A=a\nB=\n"), "a-a-b-.");
     }
 
     #[test]

@@ -17,7 +17,7 @@ mod unit;
 mod yaml;
 
 pub(crate) use comment::mask_snippet;
-pub use declared::{Declared, dotenv_value};
+pub use declared::{Declared, dotenv_value, interpolated};
 pub use error::{EditError, SyntaxError};
 pub use set_env::set_env;
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::json::Json;
 use crate::pipeline::Step;
+use crate::workflows::docker;
 use crate::{Error, Result};
 
 /// The files that travel with a project, by their member in its create and update.
@@ -120,7 +121,5 @@ fn names(reference: &str, path: &str) -> bool {
 
 /// What the compose file, its override and its includes declare. Nothing if one of them does not parse.
 fn declarations(project: &Value) -> Option<Vec<Declared>> {
-    let includes = project.list("includeFiles").iter().map(|file| file.text("content"));
-    let texts = [project.text("composeContent"), project.text("overrideContent")].into_iter().chain(includes);
-    texts.map(|text| Declared::read(text).ok()).collect()
+    docker::compose_texts(project).map(|text| Declared::read(text).ok()).collect()
 }

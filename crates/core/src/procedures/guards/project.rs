@@ -1,6 +1,6 @@
 //! The guards of a project's name and files.
 
-use arcane_secrets::{Declared, dotenv_value};
+use arcane_secrets::{Declared, dotenv_value, interpolated};
 use serde_json::{Value, json};
 
 use crate::json::{Json, gather};
@@ -138,23 +138,12 @@ async fn new_names(step: &Step) -> Result<Vec<String>> {
 
 /// The project names in a set of files, with variables filled in from their `.env`.
 fn declared_names<'t>(text_of: impl Fn(&str) -> &'t str) -> Vec<String> {
-    let variable = |name: &str| dotenv_value(text_of("envContent"), name).filter(|value| !value.is_empty());
+    let dotenv = text_of("envContent");
     let in_compose = ["composeContent", "overrideContent"]
         .into_iter()
         .filter_map(|member| Declared::read(text_of(member)).ok()?.name);
-    let names = in_compose.chain(variable("COMPOSE_PROJECT_NAME").map(str::to_owned));
-    let fill_in = |name: String| {
-        let mut pieces = name.split('$');
-        let mut filled = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let (reference, rest) =
-                piece.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or((piece, ""));
-            let (name, default) = reference.split_once('-').unwrap_or((reference, ""));
-            filled.extend([variable(name.trim_end_matches(':')).unwrap_or(default), rest]);
-        }
-        filled
-    };
-    names.map(fill_in).filter(|name| !name.is_empty()).collect()
+    let names = in_compose.chain(dotenv_value(dotenv, "COMPOSE_PROJECT_NAME").map(str::to_owned));
+    names.map(|name| interpolated(&name, dotenv)).filter(|name| !name.is_empty()).collect()
 }
 
 /// Arcane restarts nothing, and reports success.

@@ -4,6 +4,9 @@
 //! route, and leaves the data behind where the next prune takes it. An image with a `VOLUME` line, as
 //! most databases have, gets one whenever nothing is mounted there.
 
+use std::collections::HashMap;
+
+use arcane_secrets::{Declared, interpolated};
 use serde_json::{Value, json};
 
 use super::project::{all_projects, owns};
@@ -11,7 +14,7 @@ use crate::catalog::DROP_ANONYMOUS;
 use crate::json::Json;
 use crate::pipeline::Step;
 use crate::procedures::prune;
-use crate::workflows::docker;
+use crate::workflows::docker::{self, SERVICE_LABEL};
 use crate::{Error, Result};
 
 pub(super) async fn container(step: &Step) -> Result<()> {
@@ -75,9 +78,14 @@ async fn refuse_if_data_is_left<'c>(
     let mut anonymous: Vec<(&Value, &Value)> =
         mounts.filter(|(_, mount)| docker::is_generated_name(mount.text("name"))).collect();
     if let Some(project) = project.filter(|_| !anonymous.is_empty()) {
-        // A volume that the project's files name is mounted again.
-        let text = docker::project_text(step, project).await;
-        anonymous.retain(|(_, mount)| !text.contains(mount.text("name")));
+        // What cannot be read counts as not adopted.
+        let adopted = adopted_volumes(step, project).await.unwrap_or_default();
+        anonymous.retain(|(container, mount)| {
+            let is_it = |(service, volume): &(String, String)| {
+                container.at(SERVICE_LABEL) == service && mount["name"] == *volume
+            };
+            !adopted.iter().any(is_it)
+        });
     }
     if anonymous.is_empty() {
         return Ok(());
@@ -95,4 +103,25 @@ async fn refuse_if_data_is_left<'c>(
         .details(json!({"volumes": at_risk}))
         .hint("To keep the data, declare that volume in the Compose file as external with that `name`, mount it there, and then \
                deploy. If it is only a cache, pass `dropAnonymousVolumes`."))
+}
+
+/// Each service with a volume that it mounts under a name of its own, as the project's files stand now.
+async fn adopted_volumes(step: &Step, project: &Value) -> Result<Vec<(String, String)>> {
+    let (step, id) = (step.raw(), json!({"projectId": project["id"]}));
+    let (files, runtime) =
+        tokio::try_join!(step.call("project.compose", id.clone()), step.call("project.runtime", id))?;
+    // Of two files that name one volume, the later wins.
+    let names: HashMap<String, String> = docker::compose_texts(&files)
+        .flat_map(|text| Declared::read(text).unwrap_or_default().volumes)
+        .collect();
+    let mut adopted = Vec::new();
+    for service in runtime.list("runtimeServices") {
+        let mounted =
+            service.list("serviceConfig.volumes").iter().filter_map(|mount| names.get(mount.text("source")));
+        adopted.extend(
+            mounted
+                .map(|name| (service.text("name").to_owned(), interpolated(name, files.text("envContent")))),
+        );
+    }
+    Ok(adopted)
 }
