@@ -42,8 +42,6 @@ fn variable(segment: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::{Duration, Instant};
-
     use super::*;
 
     const TEMPLATE: &str = "arcane://environment/{host}/container/{name}";
@@ -62,20 +60,16 @@ mod tests {
         }
     }
 
-    /// `FUZZ_SECONDS=n` keeps it going for n seconds.
     #[test]
     fn any_values_survive_the_round_trip_and_no_text_panics() {
         const PIECES: [&str; 12] = ["/", "%", "2F", "?", "#", "{", "}", "..", " ", "é", "a", "container"];
-        let end = Instant::now()
-            + Duration::from_secs(std::env::var("FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap()));
-        let mut random = fastrand::Rng::with_seed(7);
-        for _ in (0..).take_while(|round: &u64| *round < 5_000 || Instant::now() < end) {
+        arcane_harness::fuzz(|random| {
             let mut text =
                 || (0..random.usize(1..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect::<String>();
             let values =
                 Object::from_iter([("host".to_owned(), text().into()), ("name".to_owned(), text().into())]);
             assert_eq!(extract(TEMPLATE, &expand(TEMPLATE, &values)), Some(values));
             extract(TEMPLATE, &format!("arcane://environment/{}", text()));
-        }
+        });
     }
 }

@@ -79,6 +79,14 @@ async fn a_command_or_a_tail_that_is_too_long_is_refused_and_not_sent() {
 }
 
 #[tokio::test]
+async fn a_command_that_prints_too_much_is_cut_off_with_its_outcome_unknown() {
+    let (_demo, _stub, client) = stubbed(&[("ARCANE_MCP_WAIT", "10m")]).await;
+    let command = format!("seq -f '%g {}' 1 3000", "x ".repeat(200));
+    let result = client.confirm("container.exec", json!({"containerId": "web", "command": command})).await;
+    result.fails_with(&["limit of 1048576 bytes", "outcome is unknown"]);
+}
+
+#[tokio::test]
 async fn a_file_that_is_too_large_to_read_is_refused_with_the_way_to_download_it() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_WAIT", "10m")]).await;
     stub.on("/workspace/file", data(json!({"content": "x".repeat((10 << 20) + 1)})));

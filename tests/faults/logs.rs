@@ -81,6 +81,15 @@ async fn a_search_gives_context_from_a_log_too_large_to_keep() {
 }
 
 #[tokio::test]
+async fn a_frame_that_is_too_large_is_refused_by_its_header() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let header = [&[0x81, 127], &((16_u64 << 20) + 1).to_be_bytes()[..]].concat();
+    serve(&stub, Act::Raw(header, Ending::Stall));
+    logs(&client, json!({})).await.fails_with(&["limit of 16 MiB"]);
+    assert_recovers(&stub, &client).await;
+}
+
+#[tokio::test]
 async fn a_very_long_line_is_cut_but_keeps_its_match() {
     let (_demo, stub, client) = stubbed(&[]).await;
     let padding = "x ".repeat(5_000);

@@ -7,10 +7,9 @@
 pub mod catalog;
 mod client;
 mod config;
+mod docker;
 mod error;
 pub mod find;
-#[cfg(test)]
-mod fuzz;
 mod json;
 mod json_limits;
 pub mod output;

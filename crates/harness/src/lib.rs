@@ -1,13 +1,15 @@
 //! What the tests and the benchmarks share: an MCP client that drives a real process, a stub that can
-//! misbehave in Arcane's place, and a token count.
+//! misbehave in Arcane's place, a driver of random tests, and a token count.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "here a failure is a failed test")]
 
 mod client;
+mod fuzz;
 mod result;
 mod stub;
 
 pub use client::{Client, Era, Launch};
+pub use fuzz::fuzz;
 pub use result::ToolResult;
 pub use stub::{Act, Ending, Gate, Request, Stub};
 

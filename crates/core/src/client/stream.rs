@@ -85,12 +85,11 @@ mod tests {
         assert_eq!(parse("\r"), None);
     }
 
-    /// `FUZZ_SECONDS=n` keeps it going for n seconds.
     #[test]
     fn no_line_panics_and_an_error_line_is_a_failure_however_it_goes_on() {
         const PIECES: [&str; 12] =
             ["{", "}", "\"", ":", ",", "\\", "\"log\"", "\"done\"", "true", "é", "\\x1b", "["];
-        crate::fuzz::run(|random| {
+        arcane_harness::fuzz(|random| {
             let tail: String =
                 (0..random.usize(..12)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
             parse(&tail);

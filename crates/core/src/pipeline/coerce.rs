@@ -162,14 +162,13 @@ mod tests {
         }
     }
 
-    /// `FUZZ_SECONDS=n` keeps it going for n seconds.
     #[test]
     fn whatever_is_accepted_has_the_wanted_type_and_is_accepted_unchanged_again() {
         const PIECES: [&str; 16] =
             ["{", "}", "[", "]", "\"a\"", ":", ",", "1", "-", ".", "e", "99999", "true", "null", " ", "é"];
         const KINDS: [Kind; 6] =
             [Kind::Any, Kind::String, Kind::Integer, Kind::Number, Kind::Boolean, Kind::Object];
-        crate::fuzz::run(|random| {
+        arcane_harness::fuzz(|random| {
             let text: String = (0..random.usize(..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
             let given =
                 if random.bool() { serde_json::from_str(&text).unwrap_or_default() } else { json!(text) };

@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::arguments::check_identifier;
 use super::{Running, Step};
 use crate::catalog::{Effect, HOST, Place, Schema, table};
+use crate::docker;
 use crate::find::closest;
 use crate::json::{Json, Object, gather, plain};
-use crate::workflows::docker;
 use crate::{Error, Fault, Result};
 
 /// Docker's short IDs have this many characters. Fewer could be a name, or hit another object.

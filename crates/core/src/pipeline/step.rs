@@ -91,6 +91,11 @@ impl Step {
         Ok(items)
     }
 
+    /// Every container on the host, hidden ones included, as a whole list.
+    pub async fn containers(&self) -> Result<Arc<Vec<Value>>> {
+        self.whole_list("container.list", json!({"includeInternal": true, "includeHidden": true})).await
+    }
+
     /// The step that `call` would run, or why it may not. A workflow asks this before its first write.
     pub async fn prepare(&self, id: &str, args: Value) -> Result<Self> {
         let action = self.permitted(id).await?;

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::docker;
 use crate::json::Json;
 use crate::pipeline::Step;
-use crate::workflows::docker;
 use crate::{Error, Fault, Result};
 
 /// Arcane's own health route answers 500 on a healthy host up to 2.8.0, so Docker is asked instead.

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
+use crate::docker;
 use crate::json::{Json, into_items};
 use crate::pipeline::{Step, await_activity, lock};
-use crate::workflows::docker;
 use crate::{Error, Fault, Result};
 
 /// How long a preview binds the prune that follows it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::docker;
+use crate::docker;
 use crate::json::Json;
 use crate::output::listed;
 use crate::pipeline::{Step, each_host, host_failure};

@@ -3,8 +3,8 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::docker::{self, PROJECT_LABEL, SERVICE_LABEL};
 use crate::Result;
+use crate::docker::{self, PROJECT_LABEL, SERVICE_LABEL};
 use crate::json::{Json, object};
 use crate::output::shorten;
 use crate::pipeline::Step;
@@ -215,7 +215,7 @@ async fn dependencies(step: &Step, container: &Value) -> Result<Value> {
     if project.is_empty() {
         return Ok(Value::Null);
     }
-    let all = docker::containers(step).await?;
+    let all = step.containers().await?;
     let siblings =
         || all.iter().filter(|other| other.text(PROJECT_LABEL) == project && other["id"] != container["id"]);
     let status = |service: &str| {

@@ -4,9 +4,9 @@
 pub(crate) mod audit;
 pub(crate) mod deploy;
 pub(crate) mod diagnose;
-pub(crate) mod docker;
 pub(crate) mod edit;
 pub(crate) mod overview;
+mod pins;
 mod tags;
 pub(crate) mod upgrade;
 mod verify;

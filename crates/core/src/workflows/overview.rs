@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::docker;
+use crate::docker;
 use crate::json::{Json, gather};
 use crate::output::listed;
 use crate::pipeline::{Host, Step, each_host, host_failure};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::docker::{self, familiar};
+use crate::docker::{self, familiar};
 use crate::json::Json;
 use crate::output::short_id;
 use crate::pipeline::Step;

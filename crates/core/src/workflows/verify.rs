@@ -7,7 +7,8 @@ use futures_util::future::{join_all, try_join_all};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{diagnose, docker};
+use super::diagnose;
+use crate::docker;
 use crate::json::Json;
 use crate::pipeline::Step;
 use crate::{Error, Fault, Result};

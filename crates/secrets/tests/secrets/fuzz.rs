@@ -1,10 +1,6 @@
 //! Seeded property tests and a mutation fuzzer.
-//!
-//! Each runs a fixed number of rounds, or for `FUZZ_SECONDS`. Round `n` uses seed `n`, counted from
-//! `FUZZ_SEED`, and a failure names its seed.
 
-use std::time::{Duration, Instant};
-
+use arcane_harness::fuzz;
 use arcane_secrets::FileKind::{self, Compose, Dotenv};
 use arcane_secrets::{Known, MASK, mask_reply, mask_request, redact_resource};
 use fastrand::Rng;
@@ -12,8 +8,6 @@ use serde_json::{Value, json};
 
 use crate::marked::{COMPOSE, DOTENV, real, rewrite};
 use crate::set_env::set_env;
-
-const ROUNDS: u64 = 2000;
 
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
@@ -25,7 +19,7 @@ const PIECES: &[&str] = &[
 
 #[test]
 fn url_stripping_never_leaves_a_password() {
-    fuzz(ROUNDS, |rng| {
+    fuzz(|rng| {
         let password: String = (0..rng.usize(1..8))
             .map(|_| pick(rng, &["§", "/", "?", "#", "@", ":", "//", "%", "'", "1"]))
             .collect();
@@ -45,7 +39,7 @@ fn url_stripping_never_leaves_a_password() {
 
 #[test]
 fn masking_changes_nothing_outside_the_listed_positions() {
-    fuzz(ROUNDS, |rng| {
+    fuzz(|rng| {
         let before = json!({"id": tree(rng, 3), "mounts": tree(rng, 3), "config": {"user": tree(rng, 3)}});
         let mut value = before.clone();
         value["labels"] = tree(rng, 3);
@@ -64,18 +58,18 @@ fn masking_changes_nothing_outside_the_listed_positions() {
 
 #[test]
 fn masking_a_damaged_dotenv_only_removes_text() {
-    fuzz(ROUNDS, |rng| mask_only_removes(rng, Dotenv, DOTENV));
+    fuzz(|rng| mask_only_removes(rng, Dotenv, DOTENV));
 }
 
 #[test]
 fn masking_a_damaged_compose_file_only_removes_text() {
-    fuzz(ROUNDS, |rng| mask_only_removes(rng, Compose, COMPOSE));
+    fuzz(|rng| mask_only_removes(rng, Compose, COMPOSE));
 }
 
 #[test]
 fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
     // A round makes three edits.
-    fuzz(ROUNDS / 3, |rng| {
+    fuzz(|rng| {
         let (kind, sample) = if rng.u8(..4) == 0 { (Compose, COMPOSE) } else { (Dotenv, DOTENV) };
         // Two files that look the same when masked. Only the first one's secrets could pass for hosts.
         let mut texts = ["qqq", "Q!Q!Q!Q!"].map(|secret| rewrite(sample, |_| secret.to_owned()));
@@ -105,7 +99,7 @@ fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
 
 #[test]
 fn set_env_can_be_undone_and_never_breaks_a_file() {
-    fuzz(ROUNDS, |rng| {
+    fuzz(|rng| {
         let text = mutate(rng, &real(DOTENV)) + "\n";
         let value = noise(rng).replace('\0', "");
         let name = pick(rng, &["TZ", "LOG_LEVEL", "SMTP_PASS", "TLS_KEY", "EMPTY", "INHERITED", "COPY"]);
@@ -134,17 +128,6 @@ fn mask_only_removes(rng: &mut Rng, kind: FileKind, sample: &str) {
         shown.split(MASK).try_fold(text.as_str(), |rest, part| Some(&rest[rest.find(part)? + part.len()..]));
     assert!(rest.is_some(), "{text:?}");
     assert_eq!(kind.diff(&original, &text, &mut Known::default()).is_empty(), text == original);
-}
-
-fn fuzz(rounds: u64, round: impl Fn(&mut Rng)) {
-    let number = |name| std::env::var(name).ok().and_then(|value| value.parse::<u64>().ok());
-    let end = number("FUZZ_SECONDS").map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let rounds = (0..).take_while(|&done| end.map_or(done < rounds, |end| Instant::now() < end));
-    for seed in rounds.map(|done| done + number("FUZZ_SEED").unwrap_or(0)) {
-        let outcome =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| round(&mut Rng::with_seed(seed))));
-        assert!(outcome.is_ok(), "failed with FUZZ_SEED={seed}");
-    }
 }
 
 fn mutate(rng: &mut Rng, text: &str) -> String {

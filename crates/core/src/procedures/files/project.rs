@@ -3,9 +3,9 @@
 use arcane_secrets::{Declared, FileKind, MASK};
 use serde_json::{Value, json};
 
+use crate::docker;
 use crate::json::Json;
 use crate::pipeline::Step;
-use crate::workflows::docker;
 use crate::{Error, Result};
 
 /// The files that travel with a project, by their member in its create and update.

@@ -3,10 +3,10 @@
 use arcane_secrets::{Declared, dotenv_value, interpolated};
 use serde_json::{Value, json};
 
+use crate::docker::{self, PROJECT_LABEL};
 use crate::json::{Json, gather};
 use crate::pipeline::Step;
 use crate::procedures::OWN_FILES;
-use crate::workflows::docker::{self, PROJECT_LABEL};
 use crate::{Error, Result};
 
 /// Two projects with one Compose name share their containers and volumes.
@@ -57,7 +57,7 @@ pub(super) async fn definition(step: &Step) -> Result<()> {
         projects.iter().partition(|project| project["id"] == step.arg("projectId"));
     let own_containers: Vec<&Value> =
         own.iter().flat_map(|project| gather(project, "runtimeServices.containerId")).collect();
-    let containers = match docker::containers(step).await {
+    let containers = match step.containers().await {
         // The projects, at least, can be checked.
         Err(error) if error.is_denial() => Default::default(),
         containers => containers?,

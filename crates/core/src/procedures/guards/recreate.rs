@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use super::project::{all_projects, owns};
 use crate::catalog::DROP_ANONYMOUS;
+use crate::docker::{self, SERVICE_LABEL};
 use crate::json::Json;
 use crate::pipeline::Step;
 use crate::procedures::prune;
-use crate::workflows::docker::{self, SERVICE_LABEL};
 use crate::{Error, Result};
 
 pub(super) async fn container(step: &Step) -> Result<()> {
@@ -35,7 +35,7 @@ pub(super) async fn project(step: &Step) -> Result<()> {
     let Some(project) = project.filter(|project| docker::deployed_services(project).next().is_some()) else {
         return Ok(());
     };
-    let containers = docker::containers(step).await?;
+    let containers = step.containers().await?;
     refuse_if_data_is_left(
         step,
         containers.iter().filter(|container| owns(project, container)),
@@ -48,7 +48,7 @@ pub(super) async fn updater(step: &Step) -> Result<()> {
     if step.args.flag(DROP_ANONYMOUS) || step.args.flag("dryRun") {
         return Ok(());
     }
-    let containers = docker::containers(step).await?;
+    let containers = step.containers().await?;
     let images = step.whole_list("image.list", json!({})).await?;
     let targets = step.args.texts("resourceIds");
     let is_named = |container: &Value| {

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use super::Line;
 use super::socket::{self, Ending, Query};
 use crate::Result;
+use crate::docker;
 use crate::json::Json;
 use crate::pipeline::{Step, lock};
-use crate::workflows::docker;
 
 /// Each socket's step, and the name that its lines carry.
 pub(super) struct Sources(Vec<(Step, String)>);
@@ -43,7 +43,7 @@ impl Sources {
 
 async fn of_project(step: &Step) -> Result<Vec<(Step, String)>> {
     let project = step.call("project.runtime", json!({"projectId": step.arg("projectId")})).await?;
-    let wanted = docker::chosen_services(step, &project)?;
+    let wanted = docker::chosen_services(&project, step.args.texts("services"))?;
     let source = async |service: &Value| {
         let reader = step.prepare("container.logs", json!({"containerId": service["containerId"]})).await?;
         Ok((reader, service.text("name").to_owned()))

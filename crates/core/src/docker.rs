@@ -1,12 +1,9 @@
-//! How to read Docker's containers and volumes as Arcane reports them.
-
-use std::sync::Arc;
+//! How to read Docker's containers, projects and volumes as Arcane reports them.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::json::Json;
-use crate::pipeline::Step;
 use crate::{Error, Result};
 
 pub const PROJECT_LABEL: &str = "labels.com.docker.compose.project";
@@ -18,20 +15,14 @@ pub const BACKUP_VOLUME: &str = "arcane-backups";
 /// Docker waits at most a minute before it restarts a container.
 const LONGEST_RESTART_GAP_SECONDS: i64 = 70;
 
-/// Every container on the step's host, unmasked, as of the first time that the job asked.
-pub async fn containers(step: &Step) -> Result<Arc<Vec<Value>>> {
-    step.whole_list("container.list", json!({"includeInternal": true, "includeHidden": true})).await
-}
-
 /// Those services in a project's runtime view that have a container, once for each container.
 pub fn deployed_services(project: &Value) -> impl Iterator<Item = &Value> {
     project.list("runtimeServices").iter().filter(|service| !service.text("containerId").is_empty())
 }
 
-/// The step's `services`, checked against the project, or all of the project's if it names none.
-pub fn chosen_services<'v>(step: &'v Step, project: &'v Value) -> Result<Vec<&'v str>> {
+/// The chosen services, checked against the project, or all of its services if none is chosen.
+pub fn chosen_services<'v>(project: &'v Value, chosen: Vec<&'v str>) -> Result<Vec<&'v str>> {
     let all: Vec<&str> = project.list("runtimeServices").iter().map(|service| service.text("name")).collect();
-    let chosen = step.args.texts("services");
     match chosen.iter().find(|name| !all.contains(name)) {
         Some(unknown) => Err(Error::bad_call(format!("The project has no service {unknown:?}."))
             .hint(format!("It has: {}.", all.join(", ")))),
