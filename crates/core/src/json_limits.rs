@@ -2,6 +2,8 @@
 
 use memchr::memchr_iter;
 
+const FITS_IN_CACHE: usize = 16 << 10;
+
 #[derive(Debug, Clone, Copy)]
 pub struct JsonLimits {
     pub values: usize,
@@ -35,12 +37,16 @@ impl JsonLimits {
 
     /// Counting all punctuation, that in strings too, is many times quicker than telling the two apart.
     fn may_be_exceeded_by(self, text: &[u8]) -> bool {
-        let count = |mark: u8| memchr_iter(mark, text).count();
-        let is_dense = || {
-            let openers = count(b'[') + count(b'{');
-            openers > self.depth || openers + count(b',') > self.values
-        };
-        text.len() > self.values.min(self.depth) && is_dense()
+        if text.len() <= self.values.min(self.depth) {
+            return false;
+        }
+        let (mut openers, mut commas) = (0, 0);
+        for piece in text.chunks(FITS_IN_CACHE) {
+            let count = |mark: u8| memchr_iter(mark, piece).count();
+            openers += count(b'[') + count(b'{');
+            commas += count(b',');
+        }
+        openers > self.depth || openers + commas > self.values
     }
 }
 

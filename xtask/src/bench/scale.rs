@@ -11,6 +11,8 @@ use super::replay::{Fleet, Replay};
 use crate::report::{Targets, table};
 
 const CALLS: usize = 21;
+/// The two sizes take turns, so that a slow spell of the machine falls on both.
+const TURNS: usize = 7;
 const GROWTH: usize = 10;
 
 struct Cost {
@@ -30,9 +32,15 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     ];
     let mut rows = Vec::new();
     for (action, params, grown, fleets) in cases {
-        let mut costs = Vec::new();
-        for fleet in fleets {
-            let cost = cost(bench, fleet, json!({"action": action, "params": params})).await?;
+        let call = json!({"action": action, "params": params});
+        let mut turns = [Vec::new(), Vec::new()];
+        for _ in 0..bench.samples(TURNS) {
+            for (fleet, costs) in fleets.into_iter().zip(&mut turns) {
+                costs.push(cost(bench, fleet, call.clone()).await?);
+            }
+        }
+        let costs = turns.map(|costs| Cost::median_of(&costs));
+        for (fleet, cost) in fleets.iter().zip(&costs) {
             rows.push([
                 format!("`{action}`"),
                 format!("{} × {}", fleet.hosts, fleet.containers_per_host),
@@ -40,7 +48,6 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
                 format!("{:.1}", cost.cpu_milliseconds),
                 format!("{:.1}", cost.peak_mebibytes),
             ]);
-            costs.push(cost);
         }
         let time = costs[1].milliseconds / costs[0].milliseconds;
         let memory = costs[1].peak_mebibytes / costs[0].peak_mebibytes;
@@ -55,6 +62,17 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     }
     table(["Action", "Hosts × containers", "ms", "CPU ms", "Peak MiB"], rows);
     Ok(())
+}
+
+impl Cost {
+    fn median_of(costs: &[Self]) -> Self {
+        let of = |measure: fn(&Self) -> f64| median(&costs.iter().map(measure).collect::<Vec<_>>());
+        Self {
+            milliseconds: of(|cost| cost.milliseconds),
+            cpu_milliseconds: of(|cost| cost.cpu_milliseconds),
+            peak_mebibytes: of(|cost| cost.peak_mebibytes),
+        }
+    }
 }
 
 async fn cost(bench: &Bench, fleet: Fleet, call: Value) -> Result<Cost> {

@@ -2,19 +2,24 @@
 //! nine tenths of it, and building a tree costs far more than skipping text.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use crate::json::Object;
 
-/// The reply, with only `item_paths` left of each item under `data`.
-pub(super) fn parse(body: &[u8], item_paths: &[String]) -> serde_json::Result<Value> {
+const WHOLE: &[&str] = &[""];
+
+/// The reply, with only `item_paths` left of each item under `data`. If that is more than
+/// `max_values`, the error is one of data, not of syntax.
+pub(super) fn parse(body: &[u8], item_paths: &[String], max_values: usize) -> serde_json::Result<Value> {
     let paths: Vec<&str> = item_paths.iter().map(String::as_str).collect();
     let mut parser = serde_json::Deserializer::from_slice(body);
-    let reply = Keep { paths: &paths, is_envelope: true }.deserialize(&mut parser)?;
+    let reply =
+        Keep { paths: &paths, is_envelope: true, room: &Cell::new(max_values) }.deserialize(&mut parser)?;
     parser.end().map(|()| reply)
 }
 
@@ -22,6 +27,8 @@ pub(super) fn parse(body: &[u8], item_paths: &[String]) -> serde_json::Result<Va
 struct Keep<'p> {
     paths: &'p [&'p str],
     is_envelope: bool,
+    /// How many more values may be built.
+    room: &'p Cell<usize>,
 }
 
 /// A member's name, borrowed from the text unless it holds an escape.
@@ -32,11 +39,11 @@ impl<'t> DeserializeSeed<'t> for Keep<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'t>>(self, parser: D) -> Result<Value, D::Error> {
+        self.room.set(self.room.get().checked_sub(1).ok_or_else(|| D::Error::custom("too many values"))?);
         // A path has ended here, or picks an item by its index.
-        if self.paths.iter().any(|path| path.is_empty() || path.starts_with(|c: char| c.is_ascii_digit())) {
-            return Value::deserialize(parser);
-        }
-        parser.deserialize_any(self)
+        let is_whole =
+            self.paths.iter().any(|path| path.is_empty() || path.starts_with(|c: char| c.is_ascii_digit()));
+        parser.deserialize_any(if is_whole { Keep { paths: WHOLE, ..self } } else { self })
     }
 }
 
@@ -57,14 +64,15 @@ impl<'t> Visitor<'t> for Keep<'_> {
     }
 
     fn visit_map<M: MapAccess<'t>>(self, mut members: M) -> Result<Value, M::Error> {
-        let mut kept = Object::new();
+        let (mut kept, is_whole) = (Object::new(), self.paths == WHOLE);
         while let Some(Name(name)) = members.next_key()? {
             let below = |path: &&'_ str| {
                 path.strip_prefix(&*name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             };
-            let paths: Vec<&str> = match (self.is_envelope, &*name) {
-                (true, "data") => self.paths.to_vec(),
-                (true, _) => vec![""],
+            let paths: Cow<[&str]> = match (self.is_envelope, &*name) {
+                _ if is_whole => WHOLE.into(),
+                (true, "data") => self.paths.into(),
+                (true, _) => WHOLE.into(),
                 (false, _) => self
                     .paths
                     .iter()
@@ -78,7 +86,7 @@ impl<'t> Visitor<'t> for Keep<'_> {
             } else {
                 kept.insert(
                     name.into_owned(),
-                    members.next_value_seed(Keep { paths: &paths, is_envelope: false })?,
+                    members.next_value_seed(Keep { paths: &paths, is_envelope: false, ..self })?,
                 );
             }
         }
@@ -104,11 +112,22 @@ mod tests {
     fn only_the_paths_are_left_of_each_item_and_all_of_the_envelope() {
         let item = json!({"names": ["web"], "name\"s": 1, "labels": {"a.b": "kept", "a.b.c": "no", "a": "?"}, "by": [{"n": 1, "m": 2}], "big": {}});
         let reply = json!({"data": [item, {"labels": null}], "counts": {"all": 2}});
-        let lean =
-            super::parse(reply.to_string().as_bytes(), &["names.0", "labels.a.b", "by.n"].map(str::to_owned))
-                .unwrap();
+        let lean = super::parse(
+            reply.to_string().as_bytes(),
+            &["names.0", "labels.a.b", "by.n"].map(str::to_owned),
+            100,
+        )
+        .unwrap();
         let kept = json!({"names": ["web"], "labels": {"a.b": "kept", "a": "?"}, "by": [{"n": 1}]});
         assert_eq!(lean, json!({"data": [kept, {"labels": null}], "counts": {"all": 2}}));
-        assert!(super::parse(b"{\"data\": [{\"big\": [1,", &["id".to_owned()]).is_err());
+        assert!(super::parse(b"{\"data\": [{\"big\": [1,", &["id".to_owned()], 100).is_err());
+    }
+
+    #[test]
+    fn only_the_values_that_are_kept_count_against_the_limit() {
+        let reply = json!({"data": [{"small": 1, "big": {"list": vec![0; 100]}}]}).to_string();
+        let parse = |path: &str| super::parse(reply.as_bytes(), &[path.to_owned()], 50);
+        assert_eq!(parse("small").unwrap(), json!({"data": [{"small": 1}]}));
+        assert!(parse("big").unwrap_err().is_data());
     }
 }

@@ -7,7 +7,7 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 use reqwest_websocket::{Upgrade, WebSocket};
 use serde_json::{Value, json};
 
-use super::{Request, envelope, failure};
+use super::{Request, envelope, failure, lean};
 use crate::{Error, Fault, JsonLimits, Result};
 
 /// The largest reply that is held in memory. 5,000 containers take about 11 MB.
@@ -94,12 +94,14 @@ pub(super) fn interpret(request: &Request, received: Received) -> Result<Value> 
     let status = response.status();
     let content_type = header(&response, CONTENT_TYPE);
     let done = || json!({"status": "done"});
-    if let Some(limit) = REPLY_LIMITS.exceeded_by(&body) {
+    let parsed = if status.is_success() && !request.item_paths.is_empty() {
+        lean::parse(&body, &request.item_paths, REPLY_LIMITS.values)
+    } else if let Some(limit) = REPLY_LIMITS.exceeded_by(&body) {
         return Err(over_limit(request, limit));
-    }
-    let is_lean = status.is_success() && !request.item_paths.is_empty();
-    match if is_lean { super::lean::parse(&body, &request.item_paths) } else { serde_json::from_slice(&body) }
-    {
+    } else {
+        serde_json::from_slice(&body)
+    };
+    match parsed {
         _ if status.is_redirection() => Err(foreign(request, &response)),
         _ if status == StatusCode::TOO_MANY_REQUESTS => Err(failure::throttled(retry_after(&response))),
         Ok(value) if status.is_success() => envelope::unwrap(value),
@@ -108,6 +110,9 @@ pub(super) fn interpret(request: &Request, received: Received) -> Result<Value> 
             Err(failure::from_reply(request, status.as_u16(), &json!({})))
         }
         Err(_) if request.method == "HEAD" || status == StatusCode::NO_CONTENT => Ok(done()),
+        Err(error) if error.is_data() => {
+            Err(over_limit(request, format_args!("{} values", REPLY_LIMITS.values)))
+        }
         Err(error) if error.to_string().starts_with("recursion limit") => {
             Err(over_limit(request, "128 levels of nesting"))
         }

@@ -63,14 +63,22 @@ async fn survey(step: Step) -> Result<Survey> {
     let step = &step.raw();
     let wanted = ["id", "names", "state", "status", docker::TASK_LABEL];
     let containers = step.all_reduced_to(&wanted, "container.list").await?;
+    let (mut problems, mut young, mut running) = (Vec::new(), Vec::new(), 0);
+    for container in &containers {
+        let state = container.text("state");
+        running += usize::from(state == "running");
+        match container_problem(container, state) {
+            Some(problem) => problems.push(problem),
+            None => young.extend(recent_uptime(container.text("status")).map(|seconds| (seconds, container))),
+        }
+    }
     let (restarts, projects, images) = tokio::join!(
-        restarts(step, &containers),
+        restarts(step, young),
         step.all("project.list", json!({})),
         step.all("image.list", json!({"updates": "has_update"})),
     );
 
-    let mut problems: Vec<Problem> =
-        containers.iter().filter_map(container_problem).chain(restarts).collect();
+    problems.extend(restarts);
     let mut checked = |what: &str, list: Result<Vec<Value>>| {
         list.inspect_err(|error| {
             problems.push(unchecked(format!("{what} not checked: {}", host_failure(error))))
@@ -81,7 +89,6 @@ async fn survey(step: Step) -> Result<Survey> {
     problems.extend(projects.iter().flatten().filter_map(project_problem));
     problems.extend(images.iter().flatten().filter_map(pending_update));
 
-    let running = containers.iter().filter(|container| container["state"] == "running").count();
     let counts = json!({"status": "online", "running": running, "containers": containers.len(), "projects": projects.map(|all| all.len())});
     Ok(Survey { counts, problems })
 }
@@ -99,29 +106,30 @@ fn unreachable_host(host: &Host, error: &Error) -> Survey {
     Survey { counts, problems: host.is_enabled.then_some(problem).into_iter().collect() }
 }
 
-fn container_problem(container: &Value) -> Option<Problem> {
-    let code = docker::listed_exit_code(container).unwrap_or(0);
+fn container_problem(container: &Value, state: &str) -> Option<Problem> {
+    let code = || docker::listed_exit_code(container).unwrap_or(0);
     // Swarm keeps the containers of replaced tasks as history.
-    let is_past_task = !container.text(docker::TASK_LABEL).is_empty();
-    let (severity, what) = match container.text("state") {
-        "restarting" => {
-            (Severity::CrashLoop, format!("is in a crash loop: Docker is restarting it after exit {code}"))
-        }
+    let is_past_task = || !container.text(docker::TASK_LABEL).is_empty();
+    let (severity, what) = match state {
+        "restarting" => (
+            Severity::CrashLoop,
+            format!("is in a crash loop: Docker is restarting it after exit {}", code()),
+        ),
         "running" if docker::is_listed_unhealthy(container) => {
             (Severity::Unhealthy, "is unhealthy".to_owned())
         }
         "dead" => (Severity::Exited, "is dead".to_owned()),
-        "exited" if code != 0 && !is_past_task => (Severity::Exited, container.text("status").to_lowercase()),
+        "exited" if code() != 0 && !is_past_task() => {
+            (Severity::Exited, container.text("status").to_lowercase())
+        }
         _ => return None,
     };
     Some(about_container(severity, container, &what))
 }
 
-/// Between two crashes a container looks well in the list, so the young ones are inspected.
-async fn restarts(step: &Step, containers: &[Value]) -> Vec<Problem> {
-    let quiet = containers.iter().filter(|container| container_problem(container).is_none());
-    let mut young: Vec<(u32, &Value)> =
-        quiet.filter_map(|container| Some((recent_uptime(container.text("status"))?, container))).collect();
+/// Between two crashes a container looks well in the list, so the young ones, each given after its
+/// uptime, are inspected.
+async fn restarts(step: &Step, mut young: Vec<(u32, &Value)>) -> Vec<Problem> {
     young.sort_by_key(|(seconds, _)| *seconds);
     let inspect =
         |(_, container): &(u32, &Value)| step.call("container.get", json!({"containerId": container["id"]}));
