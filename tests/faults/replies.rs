@@ -3,7 +3,7 @@
 use arcane_harness::Act;
 use serde_json::{Value, json};
 
-use crate::support::answers::data;
+use crate::support::answers::{data, problem};
 use crate::support::stubbed;
 use crate::{JSON, on_writes, read, write, writes_sent};
 
@@ -77,4 +77,21 @@ async fn a_write_may_answer_with_no_body() {
         on_writes(&stub, act);
         assert_eq!(write(&client).await.value()["status"], "done");
     }
+}
+
+#[tokio::test]
+async fn a_new_project_whose_record_arcane_replaces_gets_the_lasting_id() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let record = |id: &str| json!({"id": id, "name": "new", "path": "/projects/new"});
+    // Before the write, just after it, and after the next scan.
+    let mut lists = [json!([]), json!([]), json!([record("lasting")])].into_iter();
+    stub.set_rule(move |request| match (request.method.as_str(), request.path()) {
+        ("POST", _) => data(record("dropped")),
+        (_, path) if path.ends_with("/projects") => data(lists.next().unwrap()),
+        (_, path) if path.ends_with("/dropped") => problem(404, "project not found"),
+        _ => Act::Forward,
+    });
+    let project = json!({"name": "new", "composeContent": "services: {app: {image: nginx}}"});
+    assert_eq!(client.act("project.create", project).await.value()["id"], "lasting");
+    assert_eq!(writes_sent(&stub), 1);
 }

@@ -170,6 +170,7 @@ pub enum Procedure {
     PruneSystem,
     Reclaimable,
     Ping,
+    CreateProject,
     ProjectRuntime,
     ListBackups,
     DeleteStack,

@@ -1,11 +1,17 @@
 //! Actions whose plain route gives a wrong answer, though it loses nothing.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::docker;
 use crate::json::Json;
 use crate::pipeline::Step;
 use crate::{Error, Fault, Result};
+
+/// Arcane scans the projects' folder half a second after it last changed.
+const SCAN_PAUSE: Duration = Duration::from_millis(500);
+const MAX_SCAN_PAUSES: usize = 20;
 
 /// Arcane's own health route answers 500 on a healthy host up to 2.8.0, so Docker is asked instead.
 pub(super) async fn ping(step: &Step) -> Result<Value> {
@@ -30,6 +36,31 @@ pub(super) async fn list_backups(step: &Step) -> Result<Value> {
         Err(error) if error.fault() == Fault::NotFound => Err(error),
         _ => Ok(backups),
     }
+}
+
+/// Arcane stores a project's record before its files. A scan of the folder in between deletes the record,
+/// and the next scan makes one with another ID.
+pub(super) async fn create_project(step: &Step) -> Result<Value> {
+    let mut created = step.send().await?;
+    let is_gone = |error: Error| error.fault() == Fault::NotFound;
+    if step.is_rehearsal()
+        || !step.call("project.get", json!({"projectId": created["id"]})).await.is_err_and(is_gone)
+    {
+        return Ok(created);
+    }
+    for _ in 0..MAX_SCAN_PAUSES {
+        let projects = step.all("project.list", json!({})).await.unwrap_or_default();
+        if let Some(found) = projects.iter().find(|project| project["path"] == created["path"]) {
+            created["id"] = found["id"].clone();
+            return Ok(created);
+        }
+        tokio::time::sleep(SCAN_PAUSE).await;
+    }
+    Err(Error::new(
+        Fault::OutcomeUnknown,
+        "The project's files were saved, but Arcane has lost its record of them.",
+    )
+    .hint("Do not create it again. `project.list` shows it after Arcane's next scan of the folder."))
 }
 
 /// With the daemon down, Arcane gives the status that it last stored, and no containers.

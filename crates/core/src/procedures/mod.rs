@@ -28,6 +28,7 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
     // Each is boxed, or a plain read would carry a future as large as the largest workflow.
     let work: futures_util::future::BoxFuture<Result<Value>> = match (entry.procedure, &entry.merge) {
         (Some(Procedure::ReadActivities), _) => Box::pin(activity::read(step)),
+        (Some(Procedure::CreateProject), _) => Box::pin(detours::create_project(step)),
         (Some(Procedure::ProjectRuntime), _) => Box::pin(detours::project_runtime(step)),
         (Some(Procedure::ListBackups), _) => Box::pin(detours::list_backups(step)),
         (Some(Procedure::DeleteStack), _) => Box::pin(detours::delete_stack(step)),
