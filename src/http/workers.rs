@@ -1,7 +1,7 @@
 //! The threads that serve connections, each with a runtime of its own.
 //!
 //! A call then stays on one core from its request to its response. On a runtime that shares its tasks
-//! among threads, it takes a quarter more time.
+//! among threads, the server answers a fifth fewer calls.
 
 use std::future::pending;
 use std::num::NonZero;
