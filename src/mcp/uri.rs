@@ -63,7 +63,7 @@ mod tests {
     #[test]
     fn any_values_survive_the_round_trip_and_no_text_panics() {
         const PIECES: [&str; 12] = ["/", "%", "2F", "?", "#", "{", "}", "..", " ", "é", "a", "container"];
-        arcane_harness::fuzz(|random| {
+        arcane_harness::fuzz(5_000, |random| {
             let mut text =
                 || (0..random.usize(1..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect::<String>();
             let values =

@@ -89,7 +89,7 @@ mod tests {
     fn no_line_panics_and_an_error_line_is_a_failure_however_it_goes_on() {
         const PIECES: [&str; 12] =
             ["{", "}", "\"", ":", ",", "\\", "\"log\"", "\"done\"", "true", "é", "\\x1b", "["];
-        arcane_harness::fuzz(|random| {
+        arcane_harness::fuzz(5_000, |random| {
             let tail: String =
                 (0..random.usize(..12)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
             parse(&tail);

@@ -168,7 +168,7 @@ mod tests {
             ["{", "}", "[", "]", "\"a\"", ":", ",", "1", "-", ".", "e", "99999", "true", "null", " ", "é"];
         const KINDS: [Kind; 6] =
             [Kind::Any, Kind::String, Kind::Integer, Kind::Number, Kind::Boolean, Kind::Object];
-        arcane_harness::fuzz(|random| {
+        arcane_harness::fuzz(5_000, |random| {
             let text: String = (0..random.usize(..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
             let given =
                 if random.bool() { serde_json::from_str(&text).unwrap_or_default() } else { json!(text) };

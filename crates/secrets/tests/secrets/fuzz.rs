@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::marked::{COMPOSE, DOTENV, real, rewrite};
 use crate::set_env::set_env;
 
+const ROUNDS: u64 = 2_000;
+
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
     "\n", "\r\n", "\r", " ", "  ", "\t", "#", " # ", "\"", "'", "\\", "=", ":", ": ", "- ", "? ", ",", "[",
@@ -19,7 +21,7 @@ const PIECES: &[&str] = &[
 
 #[test]
 fn url_stripping_never_leaves_a_password() {
-    fuzz(|rng| {
+    fuzz(ROUNDS, |rng| {
         let password: String = (0..rng.usize(1..8))
             .map(|_| pick(rng, &["§", "/", "?", "#", "@", ":", "//", "%", "'", "1"]))
             .collect();
@@ -39,7 +41,7 @@ fn url_stripping_never_leaves_a_password() {
 
 #[test]
 fn masking_changes_nothing_outside_the_listed_positions() {
-    fuzz(|rng| {
+    fuzz(ROUNDS, |rng| {
         let before = json!({"id": tree(rng, 3), "mounts": tree(rng, 3), "config": {"user": tree(rng, 3)}});
         let mut value = before.clone();
         value["labels"] = tree(rng, 3);
@@ -58,18 +60,18 @@ fn masking_changes_nothing_outside_the_listed_positions() {
 
 #[test]
 fn masking_a_damaged_dotenv_only_removes_text() {
-    fuzz(|rng| mask_only_removes(rng, Dotenv, DOTENV));
+    fuzz(ROUNDS, |rng| mask_only_removes(rng, Dotenv, DOTENV));
 }
 
 #[test]
 fn masking_a_damaged_compose_file_only_removes_text() {
-    fuzz(|rng| mask_only_removes(rng, Compose, COMPOSE));
+    fuzz(ROUNDS, |rng| mask_only_removes(rng, Compose, COMPOSE));
 }
 
 #[test]
 fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
     // A round makes three edits.
-    fuzz(|rng| {
+    fuzz(ROUNDS, |rng| {
         let (kind, sample) = if rng.u8(..4) == 0 { (Compose, COMPOSE) } else { (Dotenv, DOTENV) };
         // Two files that look the same when masked. Only the first one's secrets could pass for hosts.
         let mut texts = ["qqq", "Q!Q!Q!Q!"].map(|secret| rewrite(sample, |_| secret.to_owned()));
@@ -99,7 +101,7 @@ fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
 
 #[test]
 fn set_env_can_be_undone_and_never_breaks_a_file() {
-    fuzz(|rng| {
+    fuzz(ROUNDS, |rng| {
         let text = mutate(rng, &real(DOTENV)) + "\n";
         let value = noise(rng).replace('\0', "");
         let name = pick(rng, &["TZ", "LOG_LEVEL", "SMTP_PASS", "TLS_KEY", "EMPTY", "INHERITED", "COPY"]);
