@@ -2,8 +2,6 @@
 
 use memchr::memchr_iter;
 
-const FITS_IN_CACHE: usize = 16 << 10;
-
 #[derive(Debug, Clone, Copy)]
 pub struct JsonLimits {
     pub values: usize,
@@ -40,13 +38,9 @@ impl JsonLimits {
         if text.len() <= self.values.min(self.depth) {
             return false;
         }
-        let (mut openers, mut commas) = (0, 0);
-        for piece in text.chunks(FITS_IN_CACHE) {
-            let count = |mark: u8| memchr_iter(mark, piece).count();
-            openers += count(b'[') + count(b'{');
-            commas += count(b',');
-        }
-        openers > self.depth || openers + commas > self.values
+        let count = |mark: u8| memchr_iter(mark, text).count();
+        let openers = count(b'[') + count(b'{');
+        openers > self.depth || openers + count(b',') > self.values
     }
 }
 

@@ -120,8 +120,9 @@ impl Session {
     pub async fn call(&self, call: Call, caller: &impl Caller) -> Result<Reply> {
         let patience = call.origin.purpose.is_tool().then_some(self.config().wait);
         let only_watches = call.action == "activity.wait";
-        let Handle { mut work, status, mut watcher, mut questions, cancel_on_drop } =
-            Job::start(self.clone(), call);
+        let Handle { mut work, status, mut questions, cancel_on_drop } = Job::start(self.clone(), call);
+        // The work has not been polled yet, so no change is missed.
+        let mut watcher = status.subscribe();
         let mut give_up_at = patience.map(|wait| Instant::now() + wait);
         let mut reported = (0, None::<Instant>);
         loop {

@@ -48,14 +48,13 @@ pub(super) struct Job {
 pub(super) struct Handle {
     pub work: Work,
     pub status: watch::Sender<Status>,
-    pub watcher: watch::Receiver<Status>,
     pub questions: mpsc::Receiver<Asked>,
     pub cancel_on_drop: DropGuard,
 }
 
 impl Job {
     pub fn start(session: Session, call: Call) -> Handle {
-        let (status, watcher) = watch::channel(Status::default());
+        let status = watch::Sender::default();
         let (asker, questions) = mpsc::channel(1);
         let cancelled = CancellationToken::new();
         let record = Mutex::new(Record::new(&session, &call.origin, &call.action));
@@ -75,7 +74,7 @@ impl Job {
             questions: asker,
         };
         let work = Work::new(jobs.track_future(Arc::new(job).supervise(call, cancelled.clone())));
-        Handle { work, status, watcher, questions, cancel_on_drop: cancelled.drop_guard() }
+        Handle { work, status, questions, cancel_on_drop: cancelled.drop_guard() }
     }
 
     pub async fn ask(&self, question: Question) -> Answer {
