@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use arcane_core::{
-    Answer, Call, Caller, Confirm, Error, Fault, Object, Origin, Progress, Purpose, Question, Session, output,
+    Answer, Call, Caller, Confirm, Error, Fault, Object, Origin, Progress, Purpose, Question,
+    Session, output,
 };
 use serde_json::{Value, json};
 
@@ -33,7 +34,11 @@ pub struct Arguments {
 }
 
 pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Result<ExitCode> {
-    let origin = Origin { purpose: Purpose::Command, surface: "cli", tool: "call".to_owned() };
+    let origin = Origin {
+        purpose: Purpose::Command,
+        surface: "cli",
+        tool: "call".to_owned(),
+    };
     let call = Call {
         action: arguments.id,
         params: parse_params(&arguments.params)?,
@@ -43,7 +48,9 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
     if simulated && stderr().is_terminal() {
         eprintln!("This is a simulated Arcane. It starts afresh for each command.\n");
     }
-    let terminal = Terminal { began: Instant::now() };
+    let terminal = Terminal {
+        began: Instant::now(),
+    };
     let stop = signals::stop_requested()?;
     let outcome = tokio::select! {
         outcome = session.call(call, &terminal) => outcome,
@@ -60,8 +67,13 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
             print_value(&reply.value, arguments.json);
             ExitCode::SUCCESS
         }
-        Err(error) if error.fault() == Fault::Unconfirmed && session.policy().confirm == Confirm::Any => {
-            fail(&error.hint("To go ahead, run it again with --confirm."), arguments.json)
+        Err(error)
+            if error.fault() == Fault::Unconfirmed && session.policy().confirm == Confirm::Any =>
+        {
+            fail(
+                &error.hint("To go ahead, run it again with --confirm."),
+                arguments.json,
+            )
         }
         Err(error) => fail(&error, arguments.json),
     })
@@ -84,11 +96,16 @@ fn parse_params(pairs: &[String]) -> Result<Object> {
             bail!("parameter {} must read NAME=VALUE", position + 1)
         };
         let (holder, name) = match name.split_once('.') {
-            Some((object, member)) => (params.entry(object).or_insert(json!({})).as_object_mut(), member),
+            Some((object, member)) => (
+                params.entry(object).or_insert(json!({})).as_object_mut(),
+                member,
+            ),
             None => (Some(&mut params), name),
         };
         match holder {
-            Some(holder) if !holder.contains_key(name) => holder.insert(name.to_owned(), Value::from(value)),
+            Some(holder) if !holder.contains_key(name) => {
+                holder.insert(name.to_owned(), Value::from(value))
+            }
             _ => bail!("{name} is given twice"),
         };
     }
@@ -110,7 +127,11 @@ impl Caller for Terminal {
             .ok()
             .flatten()
             .unwrap_or_default();
-        if ["y", "yes"].contains(&typed.trim().to_lowercase().as_str()) { Answer::Yes } else { Answer::No }
+        if ["y", "yes"].contains(&typed.trim().to_lowercase().as_str()) {
+            Answer::Yes
+        } else {
+            Answer::No
+        }
     }
 
     async fn progress(&self, progress: Progress) {

@@ -27,12 +27,21 @@ pub fn described(action: &Action, policy: &Policy) -> String {
     description.retain(|name, _| !["required", "inputSchema"].contains(&name.as_str()));
     let row = |param: &Param| {
         let default = param.default.clone().unwrap_or(json!(""));
-        let default = if param.required { json!("required") } else { default };
+        let default = if param.required {
+            json!("required")
+        } else {
+            default
+        };
         json!({"name": param.name, "type": param.schema.sketch(), "default": default, "description": param.schema.description})
     };
-    let parameters =
-        Object::from_iter([("items".to_owned(), action.signature().visible().map(row).collect::<Value>())]);
-    let table =
-        if parameters.list("items").is_empty() { String::new() } else { output::aligned(&parameters) };
+    let parameters = Object::from_iter([(
+        "items".to_owned(),
+        action.signature().visible().map(row).collect::<Value>(),
+    )]);
+    let table = if parameters.list("items").is_empty() {
+        String::new()
+    } else {
+        output::aligned(&parameters)
+    };
     format!("{}\n\n{table}", output::aligned(&description))
 }

@@ -25,26 +25,44 @@ pub fn print(client: Client, settings: &Settings) -> Result<()> {
     // Desktop clients do not search the shell's PATH.
     let command = std::env::current_exe()?.to_string_lossy().into_owned();
     let args = Vec::from_iter(settings.demo.then_some("--demo"));
-    let url = settings.core.connection.address().unwrap_or("https://arcane.example.com");
-    let key = if matches!(client, Client::VsCode) { "${input:arcane-api-key}" } else { KEY_PLACEHOLDER };
-    let mut env = if settings.demo { vec![] } else { vec![(URL.variable, url), (API_KEY.variable, key)] };
+    let url = settings
+        .core
+        .connection
+        .address()
+        .unwrap_or("https://arcane.example.com");
+    let key = if matches!(client, Client::VsCode) {
+        "${input:arcane-api-key}"
+    } else {
+        KEY_PLACEHOLDER
+    };
+    let mut env = if settings.demo {
+        vec![]
+    } else {
+        vec![(URL.variable, url), (API_KEY.variable, key)]
+    };
     // An exclusion or a mode that was dropped here would be a nasty surprise.
     let others = settings.given.iter().filter(|(name, _)| {
         ![URL.variable, DEMO.variable].contains(name) && !name.starts_with(HTTP.variable)
     });
     env.extend(others.map(|(name, value)| (*name, value.as_str())));
 
-    let mut server = json!({"command": command, "args": args, "env": env.iter().copied().collect::<Value>()});
+    let mut server =
+        json!({"command": command, "args": args, "env": env.iter().copied().collect::<Value>()});
     let text = match client {
         Client::VsCode => {
             server["type"] = "stdio".into();
             let input = json!({"type": "promptString", "id": "arcane-api-key", "description": "Arcane API key", "password": true});
-            format!("{:#}", json!({"inputs": [input], "servers": {"arcane": server}}))
+            format!(
+                "{:#}",
+                json!({"inputs": [input], "servers": {"arcane": server}})
+            )
         }
         // JSON's strings and lists of strings are valid TOML.
         Client::Codex => {
-            let env: Vec<String> =
-                env.iter().map(|(name, value)| format!("{name} = {}", json!(value))).collect();
+            let env: Vec<String> = env
+                .iter()
+                .map(|(name, value)| format!("{name} = {}", json!(value)))
+                .collect();
             format!(
                 "[mcp_servers.arcane]\ncommand = {}\nargs = {}\nenv = {{ {} }}",
                 server["command"],

@@ -16,7 +16,11 @@ pub async fn run(session: &Session) -> ExitCode {
     if report.connection(session).await {
         report.hosts(session).await;
     }
-    if report.has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    if report.has_failed {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    }
 }
 
 impl Report {
@@ -27,7 +31,14 @@ impl Report {
         let catalog = match session.bound_catalog().await {
             Ok(catalog) => catalog,
             Err(error) => {
-                self.failure(if error.fault() == Fault::Tls { "TLS" } else { "address" }, &error);
+                self.failure(
+                    if error.fault() == Fault::Tls {
+                        "TLS"
+                    } else {
+                        "address"
+                    },
+                    &error,
+                );
                 return false;
             }
         };
@@ -39,12 +50,23 @@ impl Report {
                 "TLS",
                 "the certificate is not checked; ARCANE_CA_FILE is safer than ARCANE_SKIP_TLS_VERIFY",
             ),
-            (false, _) => line("note", "TLS", "plain HTTP: the credential travels unencrypted"),
+            (false, _) => line(
+                "note",
+                "TLS",
+                "plain HTTP: the credential travels unencrypted",
+            ),
         }
         let version = call(session, "server.app_version", json!({"detail": "full"})).await;
-        self.check("version", version.map(|version| format!("Arcane {}", version.text("displayVersion"))));
+        self.check(
+            "version",
+            version.map(|version| format!("Arcane {}", version.text("displayVersion"))),
+        );
 
-        let offered = || catalog.actions().filter(|action| session.policy().withholds(action).is_none());
+        let offered = || {
+            catalog
+                .actions()
+                .filter(|action| session.policy().withholds(action).is_none())
+        };
         let source = if catalog.is_built_in() {
             "the built-in description of"
         } else {
@@ -80,23 +102,34 @@ impl Report {
             Ok(hosts) => hosts,
             Err(error) => {
                 return self.failure(
-                    if error.fault() == Fault::Permission { "hosts" } else { "credential" },
+                    if error.fault() == Fault::Permission {
+                        "hosts"
+                    } else {
+                        "credential"
+                    },
                     &error,
                 );
             }
         };
         line("ok", "credential", "accepted");
-        let (hosts, disabled): (Vec<&Value>, Vec<&Value>) =
-            hosts.list("items").iter().partition(|host| host["enabled"] != false);
+        let (hosts, disabled): (Vec<&Value>, Vec<&Value>) = hosts
+            .list("items")
+            .iter()
+            .partition(|host| host["enabled"] != false);
         let default = &session.config().default_environment;
-        if !hosts.iter().any(|host| host["id"] == *default || host["name"] == *default) {
+        if !hosts
+            .iter()
+            .any(|host| host["id"] == *default || host["name"] == *default)
+        {
             let error = Error::bad_call(format!("No enabled host has the ID or name {default:?}."))
                 .hint("Set ARCANE_ENVIRONMENT_ID to one below.");
             self.failure("default host", &error);
         }
         // Arcane calls a host online even when its Docker is down, so Docker itself is asked.
         let infos = join_all(
-            hosts.iter().map(|host| call(session, "system.info", json!({"environmentId": host["id"]}))),
+            hosts
+                .iter()
+                .map(|host| call(session, "system.info", json!({"environmentId": host["id"]}))),
         )
         .await;
         for (host, info) in hosts.iter().zip(infos) {
@@ -109,9 +142,13 @@ impl Report {
             });
             self.check(&format!("host {}", host.text("name")), docker);
         }
-        disabled
-            .iter()
-            .for_each(|host| line("note", &format!("host {}", host.text("name")), "disabled in Arcane"));
+        disabled.iter().for_each(|host| {
+            line(
+                "note",
+                &format!("host {}", host.text("name")),
+                "disabled in Arcane",
+            )
+        });
     }
 
     fn check(&mut self, subject: &str, outcome: Result<String>) {
@@ -125,7 +162,11 @@ impl Report {
         let is_skipped = error.fault() == Fault::Withheld;
         self.has_failed |= !is_skipped;
         let error = error.to_object();
-        line(if is_skipped { "skip" } else { "FAIL" }, subject, error.text("error"));
+        line(
+            if is_skipped { "skip" } else { "FAIL" },
+            subject,
+            error.text("error"),
+        );
         if !error.text("hint").is_empty() {
             line("", "", error.text("hint"));
         }
@@ -133,10 +174,22 @@ impl Report {
 }
 
 async fn call(session: &Session, action: &str, params: Value) -> Result<Object> {
-    let origin = Origin { purpose: Purpose::Command, surface: "cli", tool: "doctor".to_owned() };
+    let origin = Origin {
+        purpose: Purpose::Command,
+        surface: "cli",
+        tool: "doctor".to_owned(),
+    };
     let params = params.as_object().cloned().unwrap_or_default();
     Ok(session
-        .call(Call { action: action.to_owned(), params, confirm: false, origin }, &Unattended)
+        .call(
+            Call {
+                action: action.to_owned(),
+                params,
+                confirm: false,
+                origin,
+            },
+            &Unattended,
+        )
         .await?
         .value)
 }

@@ -74,10 +74,15 @@ pub fn main() -> ExitCode {
 fn run() -> Result<ExitCode> {
     // A client starts the server with no arguments, and building the parser would be a third of that start.
     let matches = (std::env::args_os().len() > 1).then(|| command().get_matches());
-    let subcommand = matches.as_ref().map(Cli::from_arg_matches).transpose()?.and_then(|cli| cli.command);
+    let subcommand = matches
+        .as_ref()
+        .map(Cli::from_arg_matches)
+        .transpose()?
+        .and_then(|cli| cli.command);
     let source = source(matches.as_ref());
     let mut settings = Settings::read(&source)?;
-    if subcommand.is_some() && std::io::stderr().is_terminal() && source.given(&AUDIT_LOG).is_none() {
+    if subcommand.is_some() && std::io::stderr().is_terminal() && source.given(&AUDIT_LOG).is_none()
+    {
         settings.core.audit_log = false;
     }
     logging::init(settings.log_level);
@@ -86,7 +91,9 @@ fn run() -> Result<ExitCode> {
         .iter()
         .for_each(|variable| tracing::warn!("{variable} is not a setting, and has no effect"));
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(start(subcommand, settings));
     // A pending read of standard input would block an orderly shutdown.
     runtime.shutdown_background();
@@ -94,21 +101,33 @@ fn run() -> Result<ExitCode> {
 }
 
 async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<ExitCode> {
-    let _demo = if settings.demo { Some(start_demo(&mut settings).await?) } else { None };
+    let _demo = if settings.demo {
+        Some(start_demo(&mut settings).await?)
+    } else {
+        None
+    };
     if matches!(subcommand, Some(Command::Doctor)) {
         settings.core.audit_log = false;
     }
     let arcane = Arcane::new(settings.core.clone());
     let outcome = match subcommand {
         Some(subcommand) => dispatch(subcommand, &arcane, &settings).await,
-        None if settings.http => http::serve(&arcane, &settings).await.map(|()| ExitCode::SUCCESS),
-        None => stdio::serve(&arcane, &settings).await.map(|()| ExitCode::SUCCESS),
+        None if settings.http => http::serve(&arcane, &settings)
+            .await
+            .map(|()| ExitCode::SUCCESS),
+        None => stdio::serve(&arcane, &settings)
+            .await
+            .map(|()| ExitCode::SUCCESS),
     };
     arcane.shut_down().await;
     outcome
 }
 
-async fn dispatch(subcommand: Command, arcane: &Arc<Arcane>, settings: &Settings) -> Result<ExitCode> {
+async fn dispatch(
+    subcommand: Command,
+    arcane: &Arc<Arcane>,
+    settings: &Settings,
+) -> Result<ExitCode> {
     let session = arcane.session(settings.credential.clone(), None);
     match subcommand {
         Command::Call(arguments) => return call::run(&session, arguments, settings.demo).await,
@@ -121,11 +140,22 @@ async fn dispatch(subcommand: Command, arcane: &Arc<Arcane>, settings: &Settings
             }
         }
         Command::Find { query, limit, json } => {
-            let answer = find::answer(&*session.catalog().await, session.policy(), &query.join(" "), limit);
-            if json { print_value(&answer, true) } else { print(&catalog::found(&answer)) }
+            let answer = find::answer(
+                &*session.catalog().await,
+                session.policy(),
+                &query.join(" "),
+                limit,
+            );
+            if json {
+                print_value(&answer, true)
+            } else {
+                print(&catalog::found(&answer))
+            }
         }
         Command::Describe { id, json } => match session.catalog().await.require(&id) {
-            Ok(action) if json => print_value(&crate::mcp::describe(action, session.policy()), true),
+            Ok(action) if json => {
+                print_value(&crate::mcp::describe(action, session.policy()), true)
+            }
             Ok(action) => print(&catalog::described(action, session.policy())),
             Err(error) => return Ok(call::fail(&error, json)),
         },
@@ -140,42 +170,69 @@ async fn dispatch(subcommand: Command, arcane: &Arc<Arcane>, settings: &Settings
 }
 
 async fn start_demo(settings: &mut Settings) -> Result<Demo> {
-    let demo =
-        Demo::start(arcane_demo::Options { document: Generation::V2.built_in(), version: DEMO_VERSION })
-            .await?;
-    settings.core.connection.set_address(demo.url()).map_err(anyhow::Error::msg)?;
+    let demo = Demo::start(arcane_demo::Options {
+        document: Generation::V2.built_in(),
+        version: DEMO_VERSION,
+    })
+    .await?;
+    settings
+        .core
+        .connection
+        .set_address(demo.url())
+        .map_err(anyhow::Error::msg)?;
     Ok(demo)
 }
 
 /// The subcommands, with a flag for each setting that has one.
 fn command() -> clap::Command {
-    let settings =
-        GROUPS.iter().flat_map(|(group, settings)| settings.iter().map(move |setting| (*group, setting)));
+    let settings = GROUPS
+        .iter()
+        .flat_map(|(group, settings)| settings.iter().map(move |setting| (*group, setting)));
     let flags = settings.filter_map(|(group, setting)| {
         let default = if ["", "false"].contains(&setting.default) {
             String::new()
         } else {
             format!(", default {}", setting.default)
         };
-        let help = format!("{} [{}{default}]", setting.help.replace('`', ""), setting.variable);
-        let flag =
-            Arg::new(setting.variable).long(setting.flag_name()?).help(help).help_heading(group).global(true);
+        let help = format!(
+            "{} [{}{default}]",
+            setting.help.replace('`', ""),
+            setting.variable
+        );
+        let flag = Arg::new(setting.variable)
+            .long(setting.flag_name()?)
+            .help(help)
+            .help_heading(group)
+            .global(true);
         Some(match setting.flag {
             Flag::Value(placeholder) => flag.value_name(placeholder),
-            _ => flag.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
+            _ => flag
+                .value_name("BOOL")
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value("true"),
         })
     });
     Cli::command().args(flags)
 }
 
 fn source(matches: Option<&ArgMatches>) -> Source {
-    let settings =
-        GROUPS.iter().flat_map(|(_, settings)| *settings).filter(|setting| setting.flag != Flag::Never);
+    let settings = GROUPS
+        .iter()
+        .flat_map(|(_, settings)| *settings)
+        .filter(|setting| setting.flag != Flag::Never);
     let flags = settings.filter_map(|setting| {
-        Some((setting.variable, matches?.get_one::<String>(setting.variable)?.clone()))
+        Some((
+            setting.variable,
+            matches?.get_one::<String>(setting.variable)?.clone(),
+        ))
     });
-    let variables = std::env::vars_os()
-        .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+    let variables = std::env::vars_os().map(|(name, value)| {
+        (
+            name.to_string_lossy().into_owned(),
+            value.to_string_lossy().into_owned(),
+        )
+    });
     Source::new(flags.collect(), variables)
 }
 

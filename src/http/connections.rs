@@ -33,16 +33,31 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn new(endpoint: Endpoint, options: Options, draining: CancellationToken) -> io::Result<Arc<Self>> {
-        Ok(Arc::new(Self { endpoint, options, draining, workers: Workers::start()? }))
+    pub fn new(
+        endpoint: Endpoint,
+        options: Options,
+        draining: CancellationToken,
+    ) -> io::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            endpoint,
+            options,
+            draining,
+            workers: Workers::start()?,
+        }))
     }
 
     /// Runs until it is dropped. Beyond the limit, connections wait in the system's queue.
     pub async fn accept(self: &Arc<Self>, listener: TcpListener) {
-        let places = Arc::new(Semaphore::new(self.options.max_connections.min(Semaphore::MAX_PERMITS)));
+        let places = Arc::new(Semaphore::new(
+            self.options.max_connections.min(Semaphore::MAX_PERMITS),
+        ));
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
             // A socket belongs to one runtime, so it travels to its worker as a plain one.
-            match listener.accept().await.and_then(|(socket, _)| socket.into_std()) {
+            match listener
+                .accept()
+                .await
+                .and_then(|(socket, _)| socket.into_std())
+            {
                 Ok(socket) => {
                     let connections = Arc::clone(self);
                     self.workers.spawn(async move {
@@ -69,7 +84,9 @@ impl Connections {
         // Without this, each event of a stream waits for the acknowledgement of the one before.
         let _ = socket.set_nodelay(true);
         let socket = StallLimited::new(socket, self.options.client_timeout);
-        let Some(tls) = &self.options.tls else { return self.converse(socket).await };
+        let Some(tls) = &self.options.tls else {
+            return self.converse(socket).await;
+        };
         let handshake = timeout(self.options.client_timeout, tls.accept(socket));
         match self.draining.run_until_cancelled(handshake).await {
             Some(Ok(Ok(stream))) => self.converse(stream).await,
@@ -79,8 +96,9 @@ impl Connections {
     }
 
     async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let service =
-            service_fn(|request| async { Ok::<_, Infallible>(self.endpoint.answer(request).await) });
+        let service = service_fn(|request| async {
+            Ok::<_, Infallible>(self.endpoint.answer(request).await)
+        });
         let mut connection = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
@@ -91,7 +109,11 @@ impl Connections {
         // Every poll takes the token's lock, so each connection has a token of its own.
         let draining = self.draining.child_token();
         // A connection's errors are the client's: it left, stalled or did not speak HTTP.
-        if draining.run_until_cancelled(connection.as_mut()).await.is_none() {
+        if draining
+            .run_until_cancelled(connection.as_mut())
+            .await
+            .is_none()
+        {
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
         }

@@ -33,7 +33,11 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(keys: Arc<Keys>, options: Options, draining: CancellationToken) -> Self {
-        Self { keys, options, draining }
+        Self {
+            keys,
+            options,
+            draining,
+        }
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> Response {
@@ -42,24 +46,38 @@ impl Endpoint {
             // It does not depend on Arcane: restarting this server would not bring Arcane back.
             "/health" => Json(json!({"status": "ok"})).into_response(),
             // OAuth's well-known paths end here too, which tells a client that there is no OAuth.
-            _ => Refusal::new(StatusCode::NOT_FOUND, "This server has /mcp and /health, and no OAuth.")
-                .into_response(),
+            _ => Refusal::new(
+                StatusCode::NOT_FOUND,
+                "This server has /mcp and /health, and no OAuth.",
+            )
+            .into_response(),
         }
     }
 
     async fn answer_mcp(&self, request: Request<Incoming>) -> Result<Response, Refusal> {
         let (parts, body) = request.into_parts();
         self.options.sites.check(&parts.headers)?;
-        let read_only =
-            choice(&parts.headers, READ_ONLY_HEADER, "true or false", arcane_core::parse_boolean)?;
-        let surface = choice(&parts.headers, SURFACE_HEADER, "dynamic, meta or individual", surface_named)?;
+        let read_only = choice(
+            &parts.headers,
+            READ_ONLY_HEADER,
+            "true or false",
+            arcane_core::parse_boolean,
+        )?;
+        let surface = choice(
+            &parts.headers,
+            SURFACE_HEADER,
+            "dynamic, meta or individual",
+            surface_named,
+        )?;
         let key = self.keys.admit(api_key(&parts.headers)?).await?;
-        let body = timeout(self.options.client_timeout, self.read(body, &key)).await.map_err(|_| {
-            Refusal::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "The body came too slowly (ARCANE_MCP_HTTP_CLIENT_TIMEOUT).",
-            )
-        })??;
+        let body = timeout(self.options.client_timeout, self.read(body, &key))
+            .await
+            .map_err(|_| {
+                Refusal::new(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "The body came too slowly (ARCANE_MCP_HTTP_CLIENT_TIMEOUT).",
+                )
+            })??;
 
         let mut tenant = key.tenant.clone();
         tenant.surface = surface.unwrap_or(tenant.surface);
@@ -68,7 +86,10 @@ impl Endpoint {
         }
         match direct::recognise(&parts, &body) {
             Some(call) => key.serve_directly(call, tenant).await,
-            None => Box::pin(self.pass_to_rmcp(key, tenant, Request::from_parts(parts, body.into()))).await,
+            None => {
+                Box::pin(self.pass_to_rmcp(key, tenant, Request::from_parts(parts, body.into())))
+                    .await
+            }
         }
     }
 
@@ -85,7 +106,9 @@ impl Endpoint {
             // A legacy client's listening stream has no end of its own, and would hold up the drain.
             (Method::GET, StatusCode::OK) => response.map(|events| {
                 Body::from_stream(
-                    events.into_data_stream().take_until(self.draining.clone().cancelled_owned()),
+                    events
+                        .into_data_stream()
+                        .take_until(self.draining.clone().cancelled_owned()),
                 )
             }),
             // The Python SDK takes rmcp's 202 for a failure.
@@ -98,14 +121,17 @@ impl Endpoint {
         let limit = self.options.max_body_bytes;
         let (mut chunks, mut whole) = (Body::new(body).into_data_stream(), Vec::new());
         while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "The body broke off."))?;
+            let chunk =
+                chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "The body broke off."))?;
             whole.extend_from_slice(&chunk);
             if whole.len() > limit {
-                let problem = format!("The body is over {limit} bytes (ARCANE_MCP_HTTP_MAX_BODY_BYTES).");
+                let problem =
+                    format!("The body is over {limit} bytes (ARCANE_MCP_HTTP_MAX_BODY_BYTES).");
                 return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, problem));
             }
             if whole.len() > MAX_UNPROVEN_BODY_BYTES && !key.is_proven() {
-                let problem = "Arcane has given no verdict on this key, so only small requests are taken.";
+                let problem =
+                    "Arcane has given no verdict on this key, so only small requests are taken.";
                 return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem));
             }
         }
@@ -121,12 +147,17 @@ impl Endpoint {
 
 /// `Authorization` comes last, because an access proxy may use it for a token of its own.
 fn api_key(headers: &HeaderMap) -> Result<&str, Refusal> {
-    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim()).filter(|text| !text.is_empty());
+    let text =
+        |name| Some(headers.get(name)?.to_str().ok()?.trim()).filter(|text| !text.is_empty());
     let bearer = || {
         let (scheme, token) = text("authorization")?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then_some(token.trim())
     };
-    let key = text("x-arcane-api-key").or_else(|| text("x-api-key")).or_else(bearer);
+    let key = text("x-arcane-api-key")
+        .or_else(|| text("x-api-key"))
+        .or_else(bearer);
     key.filter(|key| key.len() <= MAX_KEY_CHARS).ok_or_else(|| {
         Refusal::new(
             StatusCode::UNAUTHORIZED,
@@ -142,14 +173,23 @@ fn choice<T: PartialEq>(
     expected: &str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>, Refusal> {
-    let mut values = headers.get_all(name).iter().map(|value| parse(value.to_str().ok()?.trim()));
+    let mut values = headers
+        .get_all(name)
+        .iter()
+        .map(|value| parse(value.to_str().ok()?.trim()));
     match values.next() {
         None => Ok(None),
         Some(first @ Some(_)) if values.all(|other| other == first) => Ok(first),
-        Some(_) => Err(Refusal::new(StatusCode::BAD_REQUEST, format!("{name} takes one value: {expected}."))),
+        Some(_) => Err(Refusal::new(
+            StatusCode::BAD_REQUEST,
+            format!("{name} takes one value: {expected}."),
+        )),
     }
 }
 
 fn surface_named(text: &str) -> Option<Surface> {
-    Surface::NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, surface)| *surface)
+    Surface::NAMED
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(text))
+        .map(|(_, surface)| *surface)
 }

@@ -19,7 +19,10 @@ pub async fn probe(options: &Options) -> Result<()> {
     });
     let url = options.url(address, "/health");
     // The certificate is for the server's public name, and this request carries nothing to protect.
-    let client = reqwest::Client::builder().tls_danger_accept_invalid_certs(true).no_proxy().build()?;
+    let client = reqwest::Client::builder()
+        .tls_danger_accept_invalid_certs(true)
+        .no_proxy()
+        .build()?;
     let response = client.get(&url).timeout(PATIENCE).send().await;
     response
         .and_then(reqwest::Response::error_for_status)

@@ -54,7 +54,11 @@ impl Key {
             next_check: Mutex::default(),
             is_proven: AtomicBool::new(false),
             server: server.clone(),
-            transport: StreamableHttpService::new(move || Ok(server.clone()), Arc::clone(&sessions), config),
+            transport: StreamableHttpService::new(
+                move || Ok(server.clone()),
+                Arc::clone(&sessions),
+                config,
+            ),
             sessions,
             max_sessions: options.max_sessions,
         }
@@ -67,7 +71,8 @@ impl Key {
     ) -> Result<Response, Refusal> {
         let messages = call.run(self.server.clone(), tenant);
         // Owning the key keeps it in use for as long as the call runs.
-        let closed = Box::pin(async move { self.transport.config.cancellation_token.cancelled().await });
+        let closed =
+            Box::pin(async move { self.transport.config.cancellation_token.cancelled().await });
         let response = direct::respond(messages.take_until(closed)).await;
         response.ok_or_else(Refusal::of_rejected_key)
     }
@@ -78,8 +83,15 @@ impl Key {
         let response = self.transport.handle(request).await;
 
         // Only the response tells that a request has opened a session.
-        let opened = response.headers().get("mcp-session-id").and_then(|id| id.to_str().ok());
-        let limit = self.max_sessions.min(if self.is_proven() { usize::MAX } else { MAX_UNPROVEN_SESSIONS });
+        let opened = response
+            .headers()
+            .get("mcp-session-id")
+            .and_then(|id| id.to_str().ok());
+        let limit = self.max_sessions.min(if self.is_proven() {
+            usize::MAX
+        } else {
+            MAX_UNPROVEN_SESSIONS
+        });
         if let Some(id) = opened
             && self.sessions.sessions.read().await.len() > limit
         {
@@ -108,7 +120,12 @@ impl Key {
 
     /// Whether forgetting the key would take anything from a client.
     pub fn is_in_use(self: &Arc<Self>) -> bool {
-        self.is_working() || !self.sessions.sessions.try_read().is_ok_and(|sessions| sessions.is_empty())
+        self.is_working()
+            || !self
+                .sessions
+                .sessions
+                .try_read()
+                .is_ok_and(|sessions| sessions.is_empty())
     }
 
     /// Ends its sessions and streams.

@@ -91,7 +91,12 @@ impl Keys {
 
     /// Resolves when no key has work going on in the background.
     pub async fn work_finished(&self) {
-        while self.pool().keys.values().any(|(key, _)| key.tenant.session.has_running_work()) {
+        while self
+            .pool()
+            .keys
+            .values()
+            .any(|(key, _)| key.tenant.session.has_running_work())
+        {
             sleep(Duration::from_millis(100)).await;
         }
     }
@@ -102,14 +107,24 @@ impl Keys {
             *used = now;
             return Ok(Arc::clone(key));
         }
-        if pool.rejected.get(&hash).is_some_and(|when| when.elapsed() < self.options.key_recheck) {
+        if pool
+            .rejected
+            .get(&hash)
+            .is_some_and(|when| when.elapsed() < self.options.key_recheck)
+        {
             return Err(Refusal::of_rejected_key());
         }
         // If all are working the limit is passed, but by no more than there are requests.
         pool.make_room(MAX_UNPROVEN, |key| !key.is_proven(), Key::is_working);
         let fingerprint = hash[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-        let session = self.arcane.session(Credential::ApiKey(secret.into()), Some(fingerprint));
-        let key = Arc::new(Key::new(Tenant::new(session, self.surface), self.server.clone(), &self.options));
+        let session = self
+            .arcane
+            .session(Credential::ApiKey(secret.into()), Some(fingerprint));
+        let key = Arc::new(Key::new(
+            Tenant::new(session, self.surface),
+            self.server.clone(),
+            &self.options,
+        ));
         pool.keys.insert(hash, (Arc::clone(&key), now));
         Ok(key)
     }
@@ -118,15 +133,27 @@ impl Keys {
     async fn check(&self, hash: Hash, key: &Key) -> Result<Instant, Refusal> {
         let _turn = match key.is_proven() {
             true => None,
-            false => Some(timeout(TURN_PATIENCE, self.first_checks.acquire()).await.map_err(|_| {
-                Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too many new keys are waiting to be checked.")
-            })?),
+            false => Some(
+                timeout(TURN_PATIENCE, self.first_checks.acquire())
+                    .await
+                    .map_err(|_| {
+                        Refusal::new(
+                            StatusCode::TOO_MANY_REQUESTS,
+                            "Too many new keys are waiting to be checked.",
+                        )
+                    })?,
+            ),
         };
         let began = Instant::now();
         match timeout(CHECK_PATIENCE, key.tenant.session.is_accepted()).await {
-            Ok(Ok(true)) => self.accept(key).map(|()| Instant::now() + self.options.key_recheck),
+            Ok(Ok(true)) => self
+                .accept(key)
+                .map(|()| Instant::now() + self.options.key_recheck),
             Ok(Ok(false)) => {
-                tracing::warn!(keyFingerprint = key.tenant.session.fingerprint(), "Arcane rejected a key");
+                tracing::warn!(
+                    keyFingerprint = key.tenant.session.fingerprint(),
+                    "Arcane rejected a key"
+                );
                 self.pool().reject(hash);
                 Err(Refusal::of_rejected_key())
             }
@@ -137,8 +164,11 @@ impl Keys {
 
     fn accept(&self, key: &Key) -> Result<(), Refusal> {
         let mut pool = self.pool();
-        if !key.is_proven() && !pool.make_room(self.options.max_keys, Key::is_proven, Key::is_in_use) {
-            let problem = "As many keys are in use as this server takes (ARCANE_MCP_HTTP_MAX_KEYS).";
+        if !key.is_proven()
+            && !pool.make_room(self.options.max_keys, Key::is_proven, Key::is_in_use)
+        {
+            let problem =
+                "As many keys are in use as this server takes (ARCANE_MCP_HTTP_MAX_KEYS).";
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem));
         }
         key.prove();
@@ -163,8 +193,12 @@ impl Pool {
             if of_kind().count() < limit {
                 return true;
             }
-            let oldest = of_kind().filter(|(_, (key, _))| !must_stay(key)).min_by_key(|(_, (_, used))| *used);
-            let Some((&hash, _)) = oldest else { return false };
+            let oldest = of_kind()
+                .filter(|(_, (key, _))| !must_stay(key))
+                .min_by_key(|(_, (_, used))| *used);
+            let Some((&hash, _)) = oldest else {
+                return false;
+            };
             self.forget(&hash);
         }
     }

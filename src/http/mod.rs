@@ -58,7 +58,10 @@ pub struct Options {
 
 impl Options {
     fn url(&self, address: SocketAddr, path: &str) -> String {
-        format!("{}://{address}{path}", if self.tls.is_some() { "https" } else { "http" })
+        format!(
+            "{}://{address}{path}",
+            if self.tls.is_some() { "https" } else { "http" }
+        )
     }
 }
 
@@ -98,15 +101,22 @@ pub async fn serve(arcane: &Arc<Arcane>, settings: &Settings) -> Result<()> {
 
 fn announce(settings: &Settings, address: SocketAddr) {
     if settings.demo {
-        tracing::info!("the demo takes the header X-Arcane-API-Key: {}", arcane_demo::API_KEY);
+        tracing::info!(
+            "the demo takes the header X-Arcane-API-Key: {}",
+            arcane_demo::API_KEY
+        );
     } else if !matches!(settings.credential, Credential::None) {
-        tracing::warn!("the server's own credential is not used over HTTP: each caller sends its own key");
+        tracing::warn!(
+            "the server's own credential is not used over HTTP: each caller sends its own key"
+        );
     }
     if settings.core.connection.address().is_none() {
         tracing::warn!("ARCANE_URL is not set, so actions can be found but not run");
     }
     if settings.listener.tls.is_none() && !address.ip().is_loopback() {
-        tracing::warn!("TLS is off, so keys cross the network in the clear unless a proxy in front adds it");
+        tracing::warn!(
+            "TLS is off, so keys cross the network in the clear unless a proxy in front adds it"
+        );
     }
     tracing::info!(url = settings.listener.url(address, "/mcp"), "listening");
 }

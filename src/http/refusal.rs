@@ -19,7 +19,10 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self {
+            status,
+            message: message.into(),
+        }
     }
 
     pub fn of_rejected_key() -> Self {
@@ -31,13 +34,17 @@ impl Refusal {
 
     /// Gives our form to the refusals that rmcp words in plain text, and passes any other response on.
     pub async fn reword(response: Response) -> Response {
-        let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json");
+        let is_json = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|kind| kind == "application/json");
         if response.status().is_success() || is_json {
             return response;
         }
         let (original, body) = response.into_parts();
         let reason = to_bytes(body, MAX_REASON_BYTES).await.unwrap_or_default();
-        let mut reworded = Self::new(original.status, String::from_utf8_lossy(&reason)).into_response();
+        let mut reworded =
+            Self::new(original.status, String::from_utf8_lossy(&reason)).into_response();
         if let Some(methods) = original.headers.get(ALLOW) {
             reworded.headers_mut().insert(ALLOW, methods.clone());
         }
@@ -50,13 +57,16 @@ impl IntoResponse for Refusal {
         let Self { status, message } = self;
         tracing::debug!(status = status.as_u16(), "a request was refused");
         let error = json!({"code": status_code(status.as_u16()), "message": message, "data": {"status": status.as_u16()}});
-        let mut response = (status, Json(json!({"jsonrpc": "2.0", "error": error}))).into_response();
+        let mut response =
+            (status, Json(json!({"jsonrpc": "2.0", "error": error}))).into_response();
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, r#"Bearer realm="arcane-mcp""#),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "5"),
             _ => return response,
         };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
         response
     }
 }

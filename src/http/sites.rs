@@ -23,7 +23,9 @@ impl Sites {
         let parse = |entry| {
             host_name(entry)
                 .filter(|name| name == ANY_HOST || !name.contains('*'))
-                .ok_or(format!("{entry:?} is neither a host name, such as mcp.example.com, nor *"))
+                .ok_or(format!(
+                    "{entry:?} is neither a host name, such as mcp.example.com, nor *"
+                ))
         };
         entries(list).map(parse).collect()
     }
@@ -33,14 +35,23 @@ impl Sites {
             origin(entry)
                 .map(|(origin, _)| origin)
                 .filter(|origin| !origin.contains('*'))
-                .ok_or(format!("{entry:?} is not an origin such as https://chat.example.com"))
+                .ok_or(format!(
+                    "{entry:?} is not an origin such as https://chat.example.com"
+                ))
         };
         entries(list).map(parse).collect()
     }
 
     pub(super) fn check(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let values = |name| headers.get_all(name).iter().map(|value| value.to_str().unwrap_or_default());
-        let problem = if !headers.contains_key(HOST) || !values(HOST).all(|host| self.allows_host(host)) {
+        let values = |name| {
+            headers
+                .get_all(name)
+                .iter()
+                .map(|value| value.to_str().unwrap_or_default())
+        };
+        let problem = if !headers.contains_key(HOST)
+            || !values(HOST).all(|host| self.allows_host(host))
+        {
             "This Host is not allowed. The operator can add it to ARCANE_MCP_HTTP_ALLOWED_HOSTS."
         } else if !values(ORIGIN).all(|origin| self.allows_origin(origin)) {
             "This Origin is not allowed. The operator can add it to ARCANE_MCP_HTTP_ALLOWED_ORIGINS."
@@ -55,7 +66,10 @@ impl Sites {
         host_name(header).is_some_and(|name| {
             name == "localhost"
                 || address(&name).is_some()
-                || self.hosts.iter().any(|allowed| *allowed == name || allowed == ANY_HOST)
+                || self
+                    .hosts
+                    .iter()
+                    .any(|allowed| *allowed == name || allowed == ANY_HOST)
         })
     }
 
@@ -69,11 +83,14 @@ impl Sites {
 }
 
 fn entries(list: &str) -> impl Iterator<Item = &str> {
-    list.split(|c: char| c == ',' || c.is_whitespace()).filter(|entry| !entry.is_empty())
+    list.split(|c: char| c == ',' || c.is_whitespace())
+        .filter(|entry| !entry.is_empty())
 }
 
 fn host_name(authority: &str) -> Option<String> {
-    let parsed = Authority::try_from(authority).ok().filter(|_| !authority.contains('@'))?;
+    let parsed = Authority::try_from(authority)
+        .ok()
+        .filter(|_| !authority.contains('@'))?;
     Some(parsed.host().to_ascii_lowercase())
 }
 
@@ -83,7 +100,9 @@ fn address(name: &str) -> Option<IpAddr> {
 
 /// An origin as a browser writes it, with no default port, and its host name.
 fn origin(text: &str) -> Option<(String, String)> {
-    let uri = Uri::try_from(text.to_ascii_lowercase()).ok().filter(|uri| uri.path() == "/")?;
+    let uri = Uri::try_from(text.to_ascii_lowercase())
+        .ok()
+        .filter(|uri| uri.path() == "/")?;
     let (scheme, name) = (uri.scheme_str()?, host_name(uri.authority()?.as_str())?);
     let port = match (scheme, uri.port_u16()) {
         ("http", Some(80)) | ("https", Some(443)) | (_, None) => String::new(),

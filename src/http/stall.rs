@@ -18,12 +18,20 @@ pub struct StallLimited {
 
 impl StallLimited {
     pub fn new(socket: TcpStream, patience: Duration) -> Self {
-        Self { socket, patience, stall: None }
+        Self {
+            socket,
+            patience,
+            stall: None,
+        }
     }
 }
 
 impl AsyncRead for StallLimited {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.socket).poll_read(cx, buffer)
     }
 }
@@ -38,14 +46,21 @@ impl AsyncWrite for StallLimited {
         cx: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        let Self { socket, patience, stall } = self.get_mut();
+        let Self {
+            socket,
+            patience,
+            stall,
+        } = self.get_mut();
         let written = Pin::new(socket).poll_write_vectored(cx, slices);
         if written.is_ready() {
             *stall = None;
             return written;
         }
         let stall = stall.get_or_insert_with(|| Box::pin(sleep(*patience)));
-        stall.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
+        stall
+            .as_mut()
+            .poll(cx)
+            .map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 
     fn is_write_vectored(&self) -> bool {

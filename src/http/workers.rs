@@ -23,13 +23,20 @@ struct Worker {
 impl Workers {
     /// The threads last as long as the process, because work can outlive the connection that began it.
     pub fn start() -> io::Result<Self> {
-        let count = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
-        (0..count).map(|_| Worker::start()).collect::<io::Result<_>>().map(Self)
+        let count = thread::available_parallelism()
+            .map_or(1, NonZero::get)
+            .min(MAX_THREADS);
+        (0..count)
+            .map(|_| Worker::start())
+            .collect::<io::Result<_>>()
+            .map(Self)
     }
 
     /// Runs the task on the thread that has the fewest.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        if let Some(Worker { runtime, tasks }) = self.0.iter().min_by_key(|worker| worker.tasks.len()) {
+        if let Some(Worker { runtime, tasks }) =
+            self.0.iter().min_by_key(|worker| worker.tasks.len())
+        {
             tasks.spawn_on(task, runtime);
         }
     }
@@ -46,8 +53,13 @@ impl Workers {
 impl Worker {
     fn start() -> io::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let worker = Self { runtime: runtime.handle().clone(), tasks: TaskTracker::new() };
-        thread::Builder::new().name("http".to_owned()).spawn(move || runtime.block_on(pending::<()>()))?;
+        let worker = Self {
+            runtime: runtime.handle().clone(),
+            tasks: TaskTracker::new(),
+        };
+        thread::Builder::new()
+            .name("http".to_owned())
+            .spawn(move || runtime.block_on(pending::<()>()))?;
         Ok(worker)
     }
 }

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use arcane_core::{Answer, Caller, Progress, Question};
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, InputRequiredResult, ProgressNotificationParam, ProtocolVersion};
+use rmcp::model::{
+    CallToolRequestParams, InputRequiredResult, ProgressNotificationParam, ProtocolVersion,
+};
 use serde_json::{Value, json};
 
 use super::direct::{DirectCall, Meta, Outbox};
@@ -54,7 +56,9 @@ impl<'c> Client<'c> {
         request: CallToolRequestParams,
         channel: Channel<'c>,
     ) -> Self {
-        let answer = request.input_responses.and_then(|mut responses| responses.remove(FIELD));
+        let answer = request
+            .input_responses
+            .and_then(|mut responses| responses.remove(FIELD));
         Self {
             server,
             tenant,
@@ -89,7 +93,8 @@ impl<'c> Client<'c> {
             // A state that is used, old, or for anything else counts for nothing, and the user is asked again.
             Some((state, answer)) if confirmations.redeem(state, caller, question) => judge(answer),
             _ => {
-                self.deferred.get_or_init(|| (form(question), confirmations.issue(caller, question)));
+                self.deferred
+                    .get_or_init(|| (form(question), confirmations.issue(caller, question)));
                 Answer::Deferred
             }
         }
@@ -109,7 +114,8 @@ impl Caller for Client<'_> {
 
     async fn progress(&self, progress: Progress) {
         let notification = |token| {
-            ProgressNotificationParam::new(token, progress.count as f64).with_message(progress.message)
+            ProgressNotificationParam::new(token, progress.count as f64)
+                .with_message(progress.message)
         };
         match self.channel {
             Channel::Direct(meta, outbox) => {
@@ -126,8 +132,14 @@ impl Caller for Client<'_> {
 }
 
 async fn ask_by_request(context: &Context, question: &Question) -> Answer {
-    let Ok(form) = build(form(question)) else { return Answer::CannotAsk };
-    match context.peer.create_elicitation_with_timeout(form, Some(ANSWER_TIMEOUT)).await {
+    let Ok(form) = build(form(question)) else {
+        return Answer::CannotAsk;
+    };
+    match context
+        .peer
+        .create_elicitation_with_timeout(form, Some(ANSWER_TIMEOUT))
+        .await
+    {
         Ok(answer) => judge(&json!(answer)),
         // Some clients declare the capability and then lack the method.
         Err(ServiceError::McpError(_)) => Answer::CannotAsk,
@@ -142,5 +154,9 @@ fn form(question: &Question) -> Value {
 }
 
 fn judge(answer: &Value) -> Answer {
-    if answer["action"] == "accept" && answer["content"][FIELD] == true { Answer::Yes } else { Answer::No }
+    if answer["action"] == "accept" && answer["content"][FIELD] == true {
+        Answer::Yes
+    } else {
+        Answer::No
+    }
 }

@@ -25,18 +25,25 @@ impl Confirmations {
     pub fn new(key: Option<&SecretString>) -> Self {
         let random = || (0..3).flat_map(|_| Uuid::new_v4().into_bytes()).collect();
         let key: Vec<u8> = key.map_or_else(random, |key| key.expose_secret().into());
-        Self { codec: RequestStateCodec::new_unchecked(key), used: Mutex::default() }
+        Self {
+            codec: RequestStateCodec::new_unchecked(key),
+            used: Mutex::default(),
+        }
     }
 
     pub fn issue(&self, caller: &str, question: &Question) -> String {
         let binding = binding(caller, question);
-        self.codec
-            .seal_with(Uuid::new_v4().as_bytes(), &SealOptions::new().associated_data(&binding).ttl(LIFETIME))
+        self.codec.seal_with(
+            Uuid::new_v4().as_bytes(),
+            &SealOptions::new().associated_data(&binding).ttl(LIFETIME),
+        )
     }
 
     /// Whether `state` was issued for this caller and question, and is neither old nor used.
     pub fn redeem(&self, state: &str, caller: &str, question: &Question) -> bool {
-        let Ok(nonce) = self.codec.open_with(state, &binding(caller, question)) else { return false };
+        let Ok(nonce) = self.codec.open_with(state, &binding(caller, question)) else {
+            return false;
+        };
         let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
         used.retain(|_, when| when.elapsed() <= LIFETIME);
         used.insert(nonce, Instant::now()).is_none()

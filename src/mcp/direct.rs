@@ -59,7 +59,9 @@ impl DirectCall {
     pub const VERSION: ProtocolVersion = ProtocolVersion::V_2026_07_28;
 
     pub fn parse(message: &[u8]) -> Option<Self> {
-        serde_json::from_slice(message).ok().filter(|call: &Self| call.params.meta.version == Self::VERSION)
+        serde_json::from_slice(message)
+            .ok()
+            .filter(|call: &Self| call.params.meta.version == Self::VERSION)
     }
 
     pub fn tool(&self) -> &str {
@@ -67,7 +69,11 @@ impl DirectCall {
     }
 
     /// Any progress, and then the response. Dropping the stream cancels the call.
-    pub fn run(self, server: Server, tenant: Tenant) -> impl Stream<Item = ServerJsonRpcMessage> + Unpin {
+    pub fn run(
+        self,
+        server: Server,
+        tenant: Tenant,
+    ) -> impl Stream<Item = ServerJsonRpcMessage> + Unpin {
         let outbox = Arc::new(Outbox::default());
         let mut response = Box::pin(self.respond(server, tenant, Arc::clone(&outbox))).fuse();
         stream::poll_fn(move |context| {
@@ -86,8 +92,17 @@ impl DirectCall {
         })
     }
 
-    async fn respond(self, server: Server, tenant: Tenant, outbox: Arc<Outbox>) -> ServerJsonRpcMessage {
-        let Params { name, arguments, meta } = self.params;
+    async fn respond(
+        self,
+        server: Server,
+        tenant: Tenant,
+        outbox: Arc<Outbox>,
+    ) -> ServerJsonRpcMessage {
+        let Params {
+            name,
+            arguments,
+            meta,
+        } = self.params;
         let request = CallToolRequestParams::new(name).with_arguments(arguments);
         match tools::call(&server, &tenant, request, Channel::Direct(&meta, &outbox)).await {
             Ok(response) => ServerJsonRpcMessage::response(response.into(), self.id),
@@ -97,7 +112,13 @@ impl DirectCall {
 }
 
 impl Outbox {
-    pub fn replace(&self, progress: Option<ProgressNotificationParam>) -> Option<ProgressNotificationParam> {
-        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), progress)
+    pub fn replace(
+        &self,
+        progress: Option<ProgressNotificationParam>,
+    ) -> Option<ProgressNotificationParam> {
+        std::mem::replace(
+            &mut self.0.lock().unwrap_or_else(PoisonError::into_inner),
+            progress,
+        )
     }
 }

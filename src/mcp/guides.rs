@@ -11,7 +11,10 @@ pub struct Guide {
 
 macro_rules! guide {
     ($name:literal) => {
-        Guide { name: $name, body: include_str!(concat!("guides/", $name, ".md")) }
+        Guide {
+            name: $name,
+            body: include_str!(concat!("guides/", $name, ".md")),
+        }
     };
 }
 
@@ -27,7 +30,11 @@ impl Guide {
     }
 
     pub fn title(&self) -> &'static str {
-        self.body.lines().next().unwrap_or_default().trim_start_matches("# ")
+        self.body
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("# ")
     }
 
     /// The guide, ending with how this server's tools call what it names.

@@ -30,7 +30,10 @@ type Context = RequestContext<RoleServer>;
 type Outcome<T> = Result<T, ErrorData>;
 
 /// What one message from a client may hold, on either transport.
-pub const MESSAGE_LIMITS: JsonLimits = JsonLimits { values: 100_000, depth: 100 };
+pub const MESSAGE_LIMITS: JsonLimits = JsonLimits {
+    values: 100_000,
+    depth: 100,
+};
 /// How long a client may keep what changes only with the server's settings.
 const STATIC_TTL_MS: u64 = 3_600_000;
 
@@ -54,7 +57,11 @@ pub struct Tenant {
 
 impl Tenant {
     pub fn new(session: Session, surface: Surface) -> Self {
-        Self { session, surface, completions: Arc::default() }
+        Self {
+            session,
+            surface,
+            completions: Arc::default(),
+        }
     }
 }
 
@@ -85,16 +92,21 @@ impl Server {
     }
 
     fn tenant<'c>(&'c self, context: &'c Context) -> Outcome<&'c Tenant> {
-        let of_request =
-            context.extensions.get::<axum::http::request::Parts>().and_then(|parts| parts.extensions.get());
-        of_request
-            .or(self.0.tenant.as_ref())
-            .ok_or_else(|| ErrorData::new(status_code(401), "The request carries no Arcane key.", None))
+        let of_request = context
+            .extensions
+            .get::<axum::http::request::Parts>()
+            .and_then(|parts| parts.extensions.get());
+        of_request.or(self.0.tenant.as_ref()).ok_or_else(|| {
+            ErrorData::new(status_code(401), "The request carries no Arcane key.", None)
+        })
     }
 
     fn info(&self, surface: Surface, policy: &Policy) -> ServerConfig {
-        let mut capabilities =
-            ServerCapabilities::builder().enable_tools().enable_resources().enable_prompts().build();
+        let mut capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_resources()
+            .enable_prompts()
+            .build();
         capabilities.completions = completions::are_offered(policy).then(JsonObject::new);
         let mut identity = Implementation::new("arcane-mcp", env!("CARGO_PKG_VERSION"));
         identity.icons = self.0.options.icons.then(|| vec![tools::icon(None)]);
@@ -104,14 +116,19 @@ impl Server {
     }
 
     fn info_for(&self, context: &Context) -> ServerConfig {
-        self.tenant(context)
-            .map_or_else(|_| self.get_info(), |tenant| self.info(tenant.surface, tenant.session.policy()))
+        self.tenant(context).map_or_else(
+            |_| self.get_info(),
+            |tenant| self.info(tenant.surface, tenant.session.policy()),
+        )
     }
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        self.0.info.get_or_init(|| self.info(self.0.options.surface, &self.0.policy)).clone()
+        self.0
+            .info
+            .get_or_init(|| self.info(self.0.options.surface, &self.0.policy))
+            .clone()
     }
 
     async fn initialize(
@@ -144,14 +161,30 @@ impl ServerHandler for Server {
             admit(tenant)?;
         }
         // The other surfaces follow Arcane's version.
-        let ttl = if tenant.surface == Surface::Dynamic { STATIC_TTL_MS } else { 0 };
-        Ok(ListToolsResult::with_all_items(tools::list(tenant, self.0.options.icons).await).with_ttl_ms(ttl))
+        let ttl = if tenant.surface == Surface::Dynamic {
+            STATIC_TTL_MS
+        } else {
+            0
+        };
+        Ok(
+            ListToolsResult::with_all_items(tools::list(tenant, self.0.options.icons).await)
+                .with_ttl_ms(ttl),
+        )
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Outcome<CallToolResponse> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Outcome<CallToolResponse> {
         until_cancelled(
             &context,
-            tools::call(self, self.tenant(&context)?, request, Channel::Service(&context)),
+            tools::call(
+                self,
+                self.tenant(&context)?,
+                request,
+                Channel::Service(&context),
+            ),
         )
         .await
     }
@@ -173,7 +206,10 @@ impl ServerHandler for Server {
     ) -> Outcome<ListResourceTemplatesResult> {
         refuse_cursor(page)?;
         let templates = resources::list_templates(self.tenant(&context)?.session.policy());
-        Ok(ListResourceTemplatesResult::with_all_items(build(templates)?).with_ttl_ms(STATIC_TTL_MS))
+        Ok(
+            ListResourceTemplatesResult::with_all_items(build(templates)?)
+                .with_ttl_ms(STATIC_TTL_MS),
+        )
     }
 
     async fn read_resource(
@@ -181,8 +217,11 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Outcome<ReadResourceResponse> {
-        let contents =
-            until_cancelled(&context, resources::read(self.tenant(&context)?, &request.uri)).await?;
+        let contents = until_cancelled(
+            &context,
+            resources::read(self.tenant(&context)?, &request.uri),
+        )
+        .await?;
         Ok(contents.into())
     }
 
@@ -201,13 +240,26 @@ impl ServerHandler for Server {
         request: GetPromptRequestParams,
         context: Context,
     ) -> Outcome<GetPromptResponse> {
-        let prompt =
-            prompts::get(self.tenant(&context)?, &request.name, &request.arguments.unwrap_or_default())?;
+        let prompt = prompts::get(
+            self.tenant(&context)?,
+            &request.name,
+            &request.arguments.unwrap_or_default(),
+        )?;
         build::<GetPromptResult>(prompt).map(Into::into)
     }
 
-    async fn complete(&self, request: CompleteRequestParams, context: Context) -> Outcome<CompleteResult> {
-        build(until_cancelled(&context, completions::complete(self.tenant(&context)?, request)).await?)
+    async fn complete(
+        &self,
+        request: CompleteRequestParams,
+        context: Context,
+    ) -> Outcome<CompleteResult> {
+        build(
+            until_cancelled(
+                &context,
+                completions::complete(self.tenant(&context)?, request),
+            )
+            .await?,
+        )
     }
 }
 
@@ -217,7 +269,10 @@ pub fn status_code(status: u16) -> ErrorCode {
 }
 
 /// rmcp only signals a cancellation. Dropping the work is what cancels it.
-async fn until_cancelled<T>(context: &Context, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+async fn until_cancelled<T>(
+    context: &Context,
+    work: impl Future<Output = Outcome<T>>,
+) -> Outcome<T> {
     context
         .ct
         .run_until_cancelled(work)
@@ -227,8 +282,14 @@ async fn until_cancelled<T>(context: &Context, work: impl Future<Output = Outcom
 
 /// Every list is one page: some clients read no further.
 fn refuse_cursor(page: Option<PaginatedRequestParams>) -> Outcome<()> {
-    match page.and_then(|page| page.cursor).filter(|cursor| !cursor.is_empty()) {
-        Some(_) => Err(ErrorData::invalid_params("Lists here have one page, so no cursor is valid.", None)),
+    match page
+        .and_then(|page| page.cursor)
+        .filter(|cursor| !cursor.is_empty())
+    {
+        Some(_) => Err(ErrorData::invalid_params(
+            "Lists here have one page, so no cursor is valid.",
+            None,
+        )),
         None => Ok(()),
     }
 }
@@ -240,8 +301,11 @@ fn build<T: DeserializeOwned>(json: Value) -> Outcome<T> {
 
 /// Counts a request that runs no action against the rate limit.
 fn admit(tenant: &Tenant) -> Outcome<()> {
-    tenant
-        .session
-        .admit()
-        .map_err(|error| ErrorData::new(status_code(429), error.to_string(), Some(json!({"status": 429}))))
+    tenant.session.admit().map_err(|error| {
+        ErrorData::new(
+            status_code(429),
+            error.to_string(),
+            Some(json!({"status": 429})),
+        )
+    })
 }

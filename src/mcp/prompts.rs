@@ -38,14 +38,28 @@ pub enum Kind {
 }
 
 const fn required(name: &'static str, description: &'static str) -> Argument {
-    Argument { name, description, required: true, kind: Kind::Identifier }
+    Argument {
+        name,
+        description,
+        required: true,
+        kind: Kind::Identifier,
+    }
 }
 
 const fn optional(name: &'static str, description: &'static str, kind: Kind) -> Argument {
-    Argument { name, description, required: false, kind }
+    Argument {
+        name,
+        description,
+        required: false,
+        kind,
+    }
 }
 
-const ON_HOST: Argument = optional(HOST, "The host; the default one if left out", Kind::Identifier);
+const ON_HOST: Argument = optional(
+    HOST,
+    "The host; the default one if left out",
+    Kind::Identifier,
+);
 
 const PROMPTS: [Prompt; 5] = [
     Prompt {
@@ -128,13 +142,20 @@ impl Prompt {
 }
 
 pub fn offered(policy: &Policy) -> impl Iterator<Item = &'static Prompt> {
-    PROMPTS.iter().filter(|prompt| !prompt.needs.iter().any(|id| policy.excludes(id)))
+    PROMPTS
+        .iter()
+        .filter(|prompt| !prompt.needs.iter().any(|id| policy.excludes(id)))
 }
 
 pub fn find(policy: &Policy, name: &str) -> Outcome<&'static Prompt> {
     offered(policy)
         .find(|prompt| prompt.name == name)
-        .ok_or_else(|| invalid(format!("There is no prompt {:?}.", output::shorten(name, 80))))
+        .ok_or_else(|| {
+            invalid(format!(
+                "There is no prompt {:?}.",
+                output::shorten(name, 80)
+            ))
+        })
 }
 
 pub fn list(policy: &Policy) -> Value {
@@ -146,24 +167,36 @@ pub fn list(policy: &Policy) -> Value {
 pub fn get(tenant: &Tenant, name: &str, given: &Object) -> Outcome<Value> {
     admit(tenant)?;
     let prompt = find(tenant.session.policy(), name)?;
-    if let Some(stray) = given.keys().find(|name| !prompt.arguments().any(|argument| argument.name == *name))
+    if let Some(stray) = given
+        .keys()
+        .find(|name| !prompt.arguments().any(|argument| argument.name == *name))
     {
-        return Err(invalid(format!("{name} has no argument {:?}.", output::shorten(stray, 80))));
+        return Err(invalid(format!(
+            "{name} has no argument {:?}.",
+            output::shorten(stray, 80)
+        )));
     }
     let mut values = String::new();
     for argument in prompt.arguments() {
         // The host is always named, because `fleet.audit` would otherwise take them all.
-        let default = (argument.name == HOST).then(|| tenant.session.config().default_environment.clone());
+        let default =
+            (argument.name == HOST).then(|| tenant.session.config().default_environment.clone());
         if let Some(value) = argument.read(given)?.or(default) {
             // As JSON, a value cannot pass for one of the steps.
             values += &format!("- {}: {}\n", argument.name, json!(value));
         }
     }
-    let text = format!("{}\n\nUse these values:\n{values}\n{}", prompt.steps, tenant.surface.how_to_call());
+    let text = format!(
+        "{}\n\nUse these values:\n{values}\n{}",
+        prompt.steps,
+        tenant.surface.how_to_call()
+    );
     let guide = prompt.guide.as_ref().map(|guide| {
         json!({"type": "resource", "resource": {"uri": guide.uri(), "mimeType": guides::MIME_TYPE, "text": guide.text(tenant.surface)}})
     });
-    let contents = [json!({"type": "text", "text": text})].into_iter().chain(guide);
+    let contents = [json!({"type": "text", "text": text})]
+        .into_iter()
+        .chain(guide);
     Ok(
         json!({"description": prompt.description, "messages": contents.map(|content| json!({"role": "user", "content": content})).collect::<Value>()}),
     )
@@ -172,30 +205,43 @@ pub fn get(tenant: &Tenant, name: &str, given: &Object) -> Outcome<Value> {
 /// Whether a prompt takes the text as an identifier.
 pub fn is_identifier(text: &str) -> bool {
     (1..=MAX_IDENTIFIER_CHARS).contains(&text.len())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-:/@".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-:/@".contains(c))
 }
 
 impl Argument {
     fn read(&self, given: &Object) -> Outcome<Option<String>> {
         let text = match given.get(self.name) {
             None | Some(Value::Null) => "",
-            Some(value) => {
-                value.as_str().ok_or_else(|| invalid(format!("{} must be text.", self.name)))?.trim()
-            }
+            Some(value) => value
+                .as_str()
+                .ok_or_else(|| invalid(format!("{} must be text.", self.name)))?
+                .trim(),
         };
-        let items: Vec<&str> = text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
+        let items: Vec<&str> = text
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .collect();
         match self.kind {
-            _ if text.is_empty() && self.required => Err(invalid(format!("{} is required.", self.name))),
+            _ if text.is_empty() && self.required => {
+                Err(invalid(format!("{} is required.", self.name)))
+            }
             _ if text.is_empty() => Ok(None),
             Kind::Text if text.chars().count() <= MAX_TEXT_CHARS => Ok(Some(text.to_owned())),
-            Kind::Text => {
-                Err(invalid(format!("{} is over the limit of {MAX_TEXT_CHARS} characters.", self.name)))
-            }
+            Kind::Text => Err(invalid(format!(
+                "{} is over the limit of {MAX_TEXT_CHARS} characters.",
+                self.name
+            ))),
             Kind::Identifier if is_identifier(text) => Ok(Some(text.to_owned())),
             Kind::List if !items.is_empty() && items.iter().all(|item| is_identifier(item)) => {
                 Ok(Some(items.join(",")))
             }
-            _ => Err(invalid(format!("{} may hold only letters, digits and ._-:/@", self.name))),
+            _ => Err(invalid(format!(
+                "{} may hold only letters, digits and ._-:/@",
+                self.name
+            ))),
         }
     }
 }

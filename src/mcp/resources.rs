@@ -81,11 +81,24 @@ pub fn list_fixed(policy: &Policy) -> Value {
     let views = views(policy)
         .filter(|view| !view.uri.contains('{'))
         .map(|view| listed("uri", view.uri, view.name, view.description, JSON));
-    let guides =
-        GUIDES.iter().map(|guide| listed("uri", &guide.uri(), guide.name, guide.title(), guides::MIME_TYPE));
+    let guides = GUIDES.iter().map(|guide| {
+        listed(
+            "uri",
+            &guide.uri(),
+            guide.name,
+            guide.title(),
+            guides::MIME_TYPE,
+        )
+    });
     views
         .chain(guides)
-        .chain([listed("uri", CATALOG_URI, "tools", "Every action on offer, and how to call it", JSON)])
+        .chain([listed(
+            "uri",
+            CATALOG_URI,
+            "tools",
+            "Every action on offer, and how to call it",
+            JSON,
+        )])
         .collect()
 }
 
@@ -107,24 +120,45 @@ pub fn list_templates(policy: &Policy) -> Value {
 pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
     let policy = tenant.session.policy();
     let as_json = |value: Value| contents(uri, JSON, format!("{value:#}"), 0);
-    if let Some((view, params)) = views(policy).find_map(|view| Some((view, uri::extract(view.uri, uri)?))) {
-        let origin =
-            Origin { purpose: Purpose::Resource, surface: "resource", tool: "resources/read".to_owned() };
+    if let Some((view, params)) =
+        views(policy).find_map(|view| Some((view, uri::extract(view.uri, uri)?)))
+    {
+        let origin = Origin {
+            purpose: Purpose::Resource,
+            surface: "resource",
+            tool: "resources/read".to_owned(),
+        };
         let reply = tenant
             .session
-            .call(Call { action: view.action.to_owned(), params, confirm: false, origin }, &Unattended)
+            .call(
+                Call {
+                    action: view.action.to_owned(),
+                    params,
+                    confirm: false,
+                    origin,
+                },
+                &Unattended,
+            )
             .await;
         return as_json(reply.map_err(|error| failure(uri, &error))?.value.into());
     }
 
     admit(tenant)?;
     if let Some(guide) = GUIDES.iter().find(|guide| guide.uri() == uri) {
-        return contents(uri, guides::MIME_TYPE, guide.text(tenant.surface), STATIC_TTL_MS);
+        return contents(
+            uri,
+            guides::MIME_TYPE,
+            guide.text(tenant.surface),
+            STATIC_TTL_MS,
+        );
     }
     if uri == CATALOG_URI {
         let catalog = tenant.session.catalog().await;
         let entry = |action: &Action| {
-            let (tool, call) = (tenant.surface.tool_for(action, &catalog), tenant.surface.call_for(action));
+            let (tool, call) = (
+                tenant.surface.tool_for(action, &catalog),
+                tenant.surface.call_for(action),
+            );
             json!({"id": action.id(), "effect": action.effect(), "summary": action.entry().summary, "tool": tool, "call": call})
         };
         let offered: Value = catalog
@@ -139,15 +173,23 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
     let missing = || {
         failure(
             uri,
-            &Error::new(Fault::NotFound, format!("Resource not found: {}", output::shorten(uri, 200))),
+            &Error::new(
+                Fault::NotFound,
+                format!("Resource not found: {}", output::shorten(uri, 200)),
+            ),
         )
     };
     let values = uri::extract(ACTION_TEMPLATE, uri).ok_or_else(missing)?;
     let catalog = tenant.session.catalog().await;
-    let action = catalog.require(values.text("id")).map_err(|error| failure(uri, &error))?;
+    let action = catalog
+        .require(values.text("id"))
+        .map_err(|error| failure(uri, &error))?;
     let mut description = describe(action, policy);
     if !description.contains_key("withheld") {
-        description.insert("tool".to_owned(), tenant.surface.tool_for(action, &catalog).into());
+        description.insert(
+            "tool".to_owned(),
+            tenant.surface.tool_for(action, &catalog).into(),
+        );
         description.insert("call".to_owned(), tenant.surface.call_for(action));
     }
     as_json(description.into())
@@ -156,13 +198,19 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
 /// An action's description, with the reason if it is withheld.
 pub fn describe(action: &Action, policy: &Policy) -> Object {
     let mut description = action.describe();
-    description.extend(policy.withholds(action).map(|reason| ("withheld".to_owned(), reason.into())));
+    description.extend(
+        policy
+            .withholds(action)
+            .map(|reason| ("withheld".to_owned(), reason.into())),
+    );
     description
 }
 
 /// The `resource_link` that ends the result of a get whose object has a template.
 pub fn link(action: &str, identifiers: &Object) -> Option<Value> {
-    let view = VIEWS.iter().find(|view| view.action == action && action.ends_with(".get"))?;
+    let view = VIEWS
+        .iter()
+        .find(|view| view.action == action && action.ends_with(".get"))?;
     let is_complete = uri::variables(view.uri).all(|name| identifiers.contains_key(name));
     is_complete.then(|| json!({"type": "resource_link", "uri": uri::expand(view.uri, identifiers), "name": view.name, "mimeType": JSON}))
 }

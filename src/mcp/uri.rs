@@ -3,7 +3,11 @@
 use arcane_core::{Json, Object};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 
 /// The variables of a template, in order.
 pub fn variables(template: &str) -> impl Iterator<Item = &str> {
@@ -18,9 +22,10 @@ pub fn extract(template: &str, uri: &str) -> Option<Object> {
         let segment = segments.next()?;
         match variable(expected) {
             Some(_) if segment.is_empty() || segment.contains(['?', '#']) => return None,
-            Some(name) => {
-                drop(values.insert(name.to_owned(), percent_decode_str(segment).decode_utf8().ok()?.into()))
-            }
+            Some(name) => drop(values.insert(
+                name.to_owned(),
+                percent_decode_str(segment).decode_utf8().ok()?.into(),
+            )),
             None if segment == expected => {}
             None => return None,
         }
@@ -30,8 +35,9 @@ pub fn extract(template: &str, uri: &str) -> Option<Object> {
 
 pub fn expand(template: &str, values: &Object) -> String {
     let fill = |segment: &str| {
-        variable(segment)
-            .map_or(segment.to_owned(), |name| utf8_percent_encode(values.text(name), ESCAPED).to_string())
+        variable(segment).map_or(segment.to_owned(), |name| {
+            utf8_percent_encode(values.text(name), ESCAPED).to_string()
+        })
     };
     template.split('/').map(fill).collect::<Vec<_>>().join("/")
 }
@@ -56,18 +62,40 @@ mod tests {
             "0/container/a?b",
             "0/container/%ff",
         ] {
-            assert_eq!(extract(TEMPLATE, &format!("arcane://environment/{uri}")), None, "{uri}");
+            assert_eq!(
+                extract(TEMPLATE, &format!("arcane://environment/{uri}")),
+                None,
+                "{uri}"
+            );
         }
     }
 
     #[test]
     fn any_values_survive_the_round_trip_and_no_text_panics() {
-        const PIECES: [&str; 12] = ["/", "%", "2F", "?", "#", "{", "}", "..", " ", "é", "a", "container"];
+        const PIECES: [&str; 12] = [
+            "/",
+            "%",
+            "2F",
+            "?",
+            "#",
+            "{",
+            "}",
+            "..",
+            " ",
+            "é",
+            "a",
+            "container",
+        ];
         arcane_harness::fuzz(5_000, |random| {
-            let mut text =
-                || (0..random.usize(1..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect::<String>();
-            let values =
-                Object::from_iter([("host".to_owned(), text().into()), ("name".to_owned(), text().into())]);
+            let mut text = || {
+                (0..random.usize(1..8))
+                    .map(|_| PIECES[random.usize(..PIECES.len())])
+                    .collect::<String>()
+            };
+            let values = Object::from_iter([
+                ("host".to_owned(), text().into()),
+                ("name".to_owned(), text().into()),
+            ]);
             assert_eq!(extract(TEMPLATE, &expand(TEMPLATE, &values)), Some(values));
             extract(TEMPLATE, &format!("arcane://environment/{}", text()));
         });

@@ -22,9 +22,16 @@ pub struct Setting {
 impl Setting {
     /// The flag without its dashes: `ARCANE_MCP_READ_ONLY` gives `read-only`.
     pub fn flag_name(&self) -> Option<String> {
-        let name = self.variable.trim_start_matches("ARCANE_").trim_start_matches("MCP_");
+        let name = self
+            .variable
+            .trim_start_matches("ARCANE_")
+            .trim_start_matches("MCP_");
         // `--confirm` is the yes of one `call`.
-        let name = if name == "CONFIRM" { "CONFIRM_MODE" } else { name };
+        let name = if name == "CONFIRM" {
+            "CONFIRM_MODE"
+        } else {
+            name
+        };
         (self.flag != Flag::Never).then(|| name.to_lowercase().replace('_', "-"))
     }
 }

@@ -35,29 +35,50 @@ pub fn read(source: &Source) -> Result<Options> {
 
 fn address(text: &str) -> Result<SocketAddr, String> {
     // `localhost` stands for two addresses, and IPv6 is often off in a container.
-    let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or(format!("{text:?} is not an address and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080"))
+    let found = text
+        .to_socket_addrs()
+        .ok()
+        .and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or(format!(
+        "{text:?} is not an address and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080"
+    ))
 }
 
 fn read_tls(source: &Source) -> Result<Option<TlsAcceptor>> {
-    let files =
-        (source.optional(&HTTP_TLS_CERT_FILE, chain)?, source.optional(&HTTP_TLS_KEY_FILE, private_key)?);
+    let files = (
+        source.optional(&HTTP_TLS_CERT_FILE, chain)?,
+        source.optional(&HTTP_TLS_KEY_FILE, private_key)?,
+    );
     let (chain, key) = match files {
         (Some(chain), Some(key)) => (chain, key),
         (None, None) => return Ok(None),
-        _ => bail!("{} and {} must be set together", HTTP_TLS_CERT_FILE.variable, HTTP_TLS_KEY_FILE.variable),
+        _ => bail!(
+            "{} and {} must be set together",
+            HTTP_TLS_CERT_FILE.variable,
+            HTTP_TLS_KEY_FILE.variable
+        ),
     };
     let builder = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()?;
-    let config = builder.with_no_client_auth().with_single_cert(chain, key).map_err(|error| {
-        anyhow!("{}: the key cannot be used with the certificate: {error}", HTTP_TLS_KEY_FILE.variable)
-    })?;
+    let config = builder
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .map_err(|error| {
+            anyhow!(
+                "{}: the key cannot be used with the certificate: {error}",
+                HTTP_TLS_KEY_FILE.variable
+            )
+        })?;
     Ok(Some(Arc::new(config).into()))
 }
 
 fn chain(path: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read_text(path)?.as_bytes()).collect();
-    chain.ok().filter(|chain| !chain.is_empty()).ok_or(format!("{path} holds no PEM certificate"))
+    let chain: Result<Vec<_>, _> =
+        CertificateDer::pem_slice_iter(read_text(path)?.as_bytes()).collect();
+    chain
+        .ok()
+        .filter(|chain| !chain.is_empty())
+        .ok_or(format!("{path} holds no PEM certificate"))
 }
 
 fn private_key(path: &str) -> Result<PrivateKeyDer<'static>, String> {

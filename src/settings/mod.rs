@@ -43,10 +43,17 @@ impl Settings {
                 safe_mode: source.switch(&SAFE_MODE)?,
                 exclude: source.parse(&EXCLUDE_TOOLS, Patterns::parse)?,
                 include: source.parse(&INCLUDE_TOOLS, Patterns::parse)?,
-                confirm: source.choice(&CONFIRM, &[("any", Confirm::Any), ("human", Confirm::Human)])?,
+                confirm: source.choice(
+                    &CONFIRM,
+                    &[("any", Confirm::Any), ("human", Confirm::Human)],
+                )?,
                 secrets: source.choice(
                     &SECRETS,
-                    &[("masked", Secrets::Masked), ("shown", Secrets::Shown), ("never", Secrets::Never)],
+                    &[
+                        ("masked", Secrets::Masked),
+                        ("shown", Secrets::Shown),
+                        ("never", Secrets::Never),
+                    ],
                 )?,
             },
             default_environment: if demo {
@@ -70,23 +77,43 @@ impl Settings {
             signing_key: source.optional(&SIGNING_KEY, signing_key)?,
             simulated: demo,
         };
-        let credential =
-            if demo { Credential::ApiKey(arcane_demo::API_KEY.into()) } else { read_credential(source)? };
+        let credential = if demo {
+            Credential::ApiKey(arcane_demo::API_KEY.into())
+        } else {
+            read_credential(source)?
+        };
         let log_level = source.parse(&LOG_LEVEL, str::parse)?;
-        let public =
-            GROUPS.iter().flat_map(|(_, settings)| *settings).filter(|setting| setting.flag != Flag::Never);
+        let public = GROUPS
+            .iter()
+            .flat_map(|(_, settings)| *settings)
+            .filter(|setting| setting.flag != Flag::Never);
         let given = public
-            .filter_map(|setting| Some((setting.variable, source.given(setting)?.trim().to_owned())))
+            .filter_map(|setting| {
+                Some((setting.variable, source.given(setting)?.trim().to_owned()))
+            })
             .collect();
-        Ok(Self { core, credential, mcp, log_level, demo, http, listener: listener::read(source)?, given })
+        Ok(Self {
+            core,
+            credential,
+            mcp,
+            log_level,
+            demo,
+            http,
+            listener: listener::read(source)?,
+            given,
+        })
     }
 }
 
 fn read_connection(source: &Source, connection: &mut Connection) -> Result<()> {
     source.optional(&URL, |text| connection.set_address(text))?;
-    source.optional(&CA_FILE, |path| connection.trust(read_text(path)?.as_bytes()))?;
+    source.optional(&CA_FILE, |path| {
+        connection.trust(read_text(path)?.as_bytes())
+    })?;
     source.optional(&HEADERS, |text| {
-        header_lines(text).iter().try_for_each(|line| connection.add_header(line))
+        header_lines(text)
+            .iter()
+            .try_for_each(|line| connection.add_header(line))
     })?;
     connection.skip_tls_verify = source.switch(&SKIP_TLS_VERIFY)?;
     Ok(())
@@ -95,24 +122,38 @@ fn read_connection(source: &Source, connection: &mut Connection) -> Result<()> {
 fn read_credential(source: &Source) -> Result<Credential> {
     let from_variable = source.optional(&API_KEY, api_key)?;
     let from_file = source.optional(&API_KEY_FILE, |path| api_key(&read_text(path)?))?;
-    Ok(match (from_variable, from_file, source.given(&USERNAME), source.given(&PASSWORD)) {
-        (Some(_), Some(_), ..) => bail!("ARCANE_API_KEY and ARCANE_API_KEY_FILE are both set; keep one"),
-        (Some(key), ..) | (_, Some(key), ..) => Credential::ApiKey(key),
-        (.., Some(username), Some(password)) => {
-            Credential::Login { username: username.trim().to_owned(), password: password.into() }
-        }
-        (.., None, None) => Credential::None,
-        _ => bail!("ARCANE_USERNAME and ARCANE_PASSWORD must be set together"),
-    })
+    Ok(
+        match (
+            from_variable,
+            from_file,
+            source.given(&USERNAME),
+            source.given(&PASSWORD),
+        ) {
+            (Some(_), Some(_), ..) => {
+                bail!("ARCANE_API_KEY and ARCANE_API_KEY_FILE are both set; keep one")
+            }
+            (Some(key), ..) | (_, Some(key), ..) => Credential::ApiKey(key),
+            (.., Some(username), Some(password)) => Credential::Login {
+                username: username.trim().to_owned(),
+                password: password.into(),
+            },
+            (.., None, None) => Credential::None,
+            _ => bail!("ARCANE_USERNAME and ARCANE_PASSWORD must be set together"),
+        },
+    )
 }
 
 fn api_key(text: &str) -> Result<SecretString, String> {
-    let is_key = text.chars().all(|c| c.is_ascii_graphic() && !"\"'".contains(c))
+    let is_key = text
+        .chars()
+        .all(|c| c.is_ascii_graphic() && !"\"'".contains(c))
         && !text.starts_with(API_KEY.variable);
     match text {
         "" => Err("it is empty".to_owned()),
         _ if is_key => Ok(text.into()),
-        _ => Err("it must hold the key alone, with no name, quotes, spaces or further lines".to_owned()),
+        _ => Err(
+            "it must hold the key alone, with no name, quotes, spaces or further lines".to_owned(),
+        ),
     }
 }
 
@@ -120,24 +161,36 @@ fn signing_key(text: &str) -> Result<SecretString, String> {
     if text.len() >= MIN_SIGNING_KEY_CHARS {
         Ok(text.into())
     } else {
-        Err(format!("it needs at least {MIN_SIGNING_KEY_CHARS} characters"))
+        Err(format!(
+            "it needs at least {MIN_SIGNING_KEY_CHARS} characters"
+        ))
     }
 }
 
 fn one_host(text: &str) -> Result<String, String> {
     let is_one = !text.eq_ignore_ascii_case("all") && !text.contains([',', '/', '?', '#']);
-    if is_one { Ok(text.to_owned()) } else { Err(format!("{text:?} is not the ID or name of one host")) }
+    if is_one {
+        Ok(text.to_owned())
+    } else {
+        Err(format!("{text:?} is not the ID or name of one host"))
+    }
 }
 
 fn folder(path: &str) -> Result<PathBuf, String> {
-    std::path::absolute(path).ok().filter(|path| path.is_dir()).ok_or(format!("{path} is not a folder"))
+    std::path::absolute(path)
+        .ok()
+        .filter(|path| path.is_dir())
+        .ok_or(format!("{path} is not a folder"))
 }
 
 /// A comma or a semicolon ends a header only where the next `Name:` follows, since values can hold both.
 fn header_lines(text: &str) -> Vec<String> {
     let starts_header = |piece: &str| {
         let is_name = |name: &str| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };
         piece
             .trim_start()
@@ -153,7 +206,10 @@ fn header_lines(text: &str) -> Vec<String> {
             }
         }
     }
-    headers.iter().map(|header| header.trim().trim_end_matches([',', ';']).to_owned()).collect()
+    headers
+        .iter()
+        .map(|header| header.trim().trim_end_matches([',', ';']).to_owned())
+        .collect()
 }
 
 #[cfg(test)]
@@ -167,7 +223,9 @@ mod tests {
     fn read(variables: &[(&str, &str)]) -> Result<Settings> {
         Settings::read(&Source::new(
             [].into(),
-            variables.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())),
+            variables
+                .iter()
+                .map(|(name, value)| ((*name).to_owned(), (*value).to_owned())),
         ))
     }
 
@@ -178,9 +236,15 @@ mod tests {
             .flat_map(|(_, settings)| *settings)
             .map(|setting| (setting.variable, " "))
             .collect();
-        let Settings { core, credential, .. } = read(&empty).unwrap();
+        let Settings {
+            core, credential, ..
+        } = read(&empty).unwrap();
         assert_eq!(
-            (core.wait, core.rate_limit, core.default_environment.as_str()),
+            (
+                core.wait,
+                core.rate_limit,
+                core.default_environment.as_str()
+            ),
             (Duration::from_secs(45), 50, "0")
         );
         assert!(matches!(credential, Credential::None) && core.connection.address().is_none());
@@ -188,13 +252,28 @@ mod tests {
 
     #[test]
     fn booleans_and_durations_may_be_written_in_the_usual_ways() {
-        for (text, expected) in
-            [("TRUE", true), ("1", true), ("yes", true), ("true\r", true), ("No", false), ("0", false)]
-        {
-            assert_eq!(read(&[("ARCANE_MCP_READ_ONLY", text)]).unwrap().core.policy.read_only, expected);
+        for (text, expected) in [
+            ("TRUE", true),
+            ("1", true),
+            ("yes", true),
+            ("true\r", true),
+            ("No", false),
+            ("0", false),
+        ] {
+            assert_eq!(
+                read(&[("ARCANE_MCP_READ_ONLY", text)])
+                    .unwrap()
+                    .core
+                    .policy
+                    .read_only,
+                expected
+            );
         }
         for text in ["90s", "1m30s", "1m 30s", "1.5m", "90S"] {
-            assert_eq!(read(&[("ARCANE_MCP_WAIT", text)]).unwrap().core.wait, Duration::from_secs(90));
+            assert_eq!(
+                read(&[("ARCANE_MCP_WAIT", text)]).unwrap().core.wait,
+                Duration::from_secs(90)
+            );
         }
     }
 
@@ -227,8 +306,14 @@ mod tests {
     #[test]
     fn a_malformed_secret_is_not_repeated() {
         for variable in ["ARCANE_API_KEY", "ARCANE_HEADERS", "ARCANE_MCP_SIGNING_KEY"] {
-            let message = read(&[(variable, "hunter2 hunter2")]).err().unwrap().to_string();
-            assert!(message.starts_with(variable) && !message.contains("hunter2"), "{message}");
+            let message = read(&[(variable, "hunter2 hunter2")])
+                .err()
+                .unwrap()
+                .to_string();
+            assert!(
+                message.starts_with(variable) && !message.contains("hunter2"),
+                "{message}"
+            );
         }
     }
 
@@ -243,18 +328,35 @@ mod tests {
 
     #[test]
     fn a_key_file_saved_on_windows_gives_the_same_key() {
-        for saved in ["arc_123", "arc_123\n", "arc_123\r\n\r\n", "\u{feff}arc_123\r\n"] {
+        for saved in [
+            "arc_123",
+            "arc_123\n",
+            "arc_123\r\n\r\n",
+            "\u{feff}arc_123\r\n",
+        ] {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, saved).unwrap();
-            let credential =
-                read(&[("ARCANE_API_KEY_FILE", file.path().to_str().unwrap())]).unwrap().credential;
-            assert!(matches!(credential, Credential::ApiKey(key) if key.expose_secret() == "arc_123"));
+            let credential = read(&[("ARCANE_API_KEY_FILE", file.path().to_str().unwrap())])
+                .unwrap()
+                .credential;
+            assert!(
+                matches!(credential, Credential::ApiKey(key) if key.expose_secret() == "arc_123")
+            );
         }
     }
 
     #[test]
     fn headers_split_only_where_a_new_name_begins() {
-        let lines = header_lines("CF-Id: a, CF-Secret: b,c\r\nCookie: x=1; y=2;Link: <a>, https://h");
-        assert_eq!(lines, ["CF-Id: a", "CF-Secret: b,c", "Cookie: x=1; y=2", "Link: <a>, https://h"]);
+        let lines =
+            header_lines("CF-Id: a, CF-Secret: b,c\r\nCookie: x=1; y=2;Link: <a>, https://h");
+        assert_eq!(
+            lines,
+            [
+                "CF-Id: a",
+                "CF-Secret: b,c",
+                "Cookie: x=1; y=2",
+                "Link: <a>, https://h"
+            ]
+        );
     }
 }

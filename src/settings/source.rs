@@ -23,14 +23,24 @@ impl Source {
     ) -> Self {
         Self {
             flags,
-            variables: variables.into_iter().filter(|(name, _)| name.starts_with("ARCANE_")).collect(),
+            variables: variables
+                .into_iter()
+                .filter(|(name, _)| name.starts_with("ARCANE_"))
+                .collect(),
         }
     }
 
     /// The value exactly as given. Client forms leave an unused variable empty, so that counts as none.
     pub fn given(&self, setting: &Setting) -> Option<&str> {
-        let values = [self.flags.get(setting.variable), self.variables.get(setting.variable)];
-        values.into_iter().flatten().map(String::as_str).find(|value| !value.trim().is_empty())
+        let values = [
+            self.flags.get(setting.variable),
+            self.variables.get(setting.variable),
+        ];
+        values
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .find(|value| !value.trim().is_empty())
     }
 
     pub fn text(&self, setting: &Setting) -> &str {
@@ -44,7 +54,10 @@ impl Source {
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Result<T> {
         parse(self.text(setting)).map_err(|problem| {
-            match setting.flag_name().filter(|_| self.flags.contains_key(setting.variable)) {
+            match setting
+                .flag_name()
+                .filter(|_| self.flags.contains_key(setting.variable))
+            {
                 Some(flag) => anyhow!("--{flag} ({}): {problem}", setting.variable),
                 None => anyhow!("{}: {problem}", setting.variable),
             }
@@ -57,7 +70,9 @@ impl Source {
         setting: &Setting,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Result<Option<T>> {
-        self.given(setting).map(|_| self.parse(setting, parse)).transpose()
+        self.given(setting)
+            .map(|_| self.parse(setting, parse))
+            .transpose()
     }
 
     pub fn switch(&self, setting: &Setting) -> Result<bool> {
@@ -73,7 +88,9 @@ impl Source {
                 .ok()
                 .filter(|number| *number >= least)
                 .and_then(|number: u64| number.try_into().ok());
-            number.ok_or(format!("{text:?} is not a whole number of at least {least}"))
+            number.ok_or(format!(
+                "{text:?} is not a whole number of at least {least}"
+            ))
         })
     }
 
@@ -93,12 +110,18 @@ impl Source {
 
     pub fn choice<T: Copy>(&self, setting: &Setting, choices: &[(&str, T)]) -> Result<T> {
         self.parse(setting, |text| {
-            let chosen =
-                choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, choice)| *choice);
+            let chosen = choices
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(text))
+                .map(|(_, choice)| *choice);
             chosen.ok_or_else(|| {
                 format!(
                     "{text:?} is not one of {}",
-                    choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+                    choices
+                        .iter()
+                        .map(|(name, _)| *name)
+                        .collect::<Vec<_>>()
+                        .join(", ")
                 )
             })
         })
@@ -108,16 +131,25 @@ impl Source {
     /// such names for a service called arcane-mcp.
     pub fn strangers(&self) -> Vec<String> {
         let is_declared = |name: &str| {
-            GROUPS.iter().flat_map(|(_, settings)| *settings).any(|setting| setting.variable == name)
+            GROUPS
+                .iter()
+                .flat_map(|(_, settings)| *settings)
+                .any(|setting| setting.variable == name)
         };
         let is_from_kubernetes = |name: &str| name.contains("_SERVICE_") || name.contains("_PORT");
-        let ours = self.variables.keys().filter(|name| name.starts_with("ARCANE_MCP_"));
-        ours.filter(|name| !is_declared(name) && !is_from_kubernetes(name)).cloned().collect()
+        let ours = self
+            .variables
+            .keys()
+            .filter(|name| name.starts_with("ARCANE_MCP_"));
+        ours.filter(|name| !is_declared(name) && !is_from_kubernetes(name))
+            .cloned()
+            .collect()
     }
 }
 
 /// A small text file without its byte-order mark and the space around it.
 pub fn read_text(path: &str) -> Result<String, String> {
-    let text = std::fs::read_to_string(path).map_err(|error| format!("{path} cannot be read: {error}"))?;
+    let text =
+        std::fs::read_to_string(path).map_err(|error| format!("{path} cannot be read: {error}"))?;
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }

@@ -28,18 +28,26 @@ type Outgoing = TxJsonRpcMessage<RoleServer>;
 pub fn transport() -> impl Transport<RoleServer, Error = io::Error> + 'static {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let (refuse, refusals) = mpsc::unbounded_channel();
-    let lines = stream::try_unfold((BufReader::new(input), refuse), |(mut input, refuse)| async move {
-        loop {
-            let line = next_line(&mut input).await?;
-            match exceeded_limit(&line) {
-                Some(limit) => drop(refuse.send(refusal(&line, &limit))),
-                None => {
-                    return io::Result::Ok((!line.is_empty()).then(|| (Cursor::new(line), (input, refuse))));
+    let lines = stream::try_unfold(
+        (BufReader::new(input), refuse),
+        |(mut input, refuse)| async move {
+            loop {
+                let line = next_line(&mut input).await?;
+                match exceeded_limit(&line) {
+                    Some(limit) => drop(refuse.send(refusal(&line, &limit))),
+                    None => {
+                        return io::Result::Ok(
+                            (!line.is_empty()).then(|| (Cursor::new(line), (input, refuse))),
+                        );
+                    }
                 }
             }
-        }
-    });
-    Bounded { inner: AsyncRwTransport::new(StreamReader::new(Box::pin(lines)), output), refusals }
+        },
+    );
+    Bounded {
+        inner: AsyncRwTransport::new(StreamReader::new(Box::pin(lines)), output),
+        refusals,
+    }
 }
 
 struct Bounded<T> {
@@ -50,7 +58,10 @@ struct Bounded<T> {
 impl<T: Transport<RoleServer>> Transport<RoleServer> for Bounded<T> {
     type Error = T::Error;
 
-    fn send(&mut self, message: Outgoing) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: Outgoing,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         self.inner.send(message)
     }
 
@@ -73,11 +84,15 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Bounded<T> {
 /// The next line, or as much of it as is held. It is empty at the end of the input.
 async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
-    input.take(MAX_HELD_BYTES).read_until(b'\n', &mut line).await?;
+    input
+        .take(MAX_HELD_BYTES)
+        .read_until(b'\n', &mut line)
+        .await?;
     let mut is_unfinished = !line.ends_with(b"\n") && line.len() > MAX_BYTES;
     while is_unfinished {
         let mut rest = Vec::new();
-        is_unfinished = input.take(1 << 16).read_until(b'\n', &mut rest).await? > 0 && !rest.ends_with(b"\n");
+        is_unfinished =
+            input.take(1 << 16).read_until(b'\n', &mut rest).await? > 0 && !rest.ends_with(b"\n");
     }
     Ok(line)
 }
@@ -99,6 +114,8 @@ fn refusal(line: &[u8], limit: &str) -> Outgoing {
     }
     let cause = format!("The message is over the limit of {limit}.");
     tracing::warn!("{cause}");
-    let id = serde_json::from_slice::<Request>(line).ok().map(|request| request.id);
+    let id = serde_json::from_slice::<Request>(line)
+        .ok()
+        .map(|request| request.id);
     Outgoing::error(ErrorData::invalid_request(cause, None), id)
 }

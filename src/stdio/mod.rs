@@ -16,7 +16,10 @@ pub async fn serve(arcane: &Arc<Arcane>, settings: &Settings) -> Result<()> {
     if arcane.config().connection.address().is_none() {
         tracing::warn!("ARCANE_URL is not set, so actions can be found but not run");
     }
-    let tenant = Tenant::new(arcane.session(settings.credential.clone(), None), settings.mcp.surface);
+    let tenant = Tenant::new(
+        arcane.session(settings.credential.clone(), None),
+        settings.mcp.surface,
+    );
     let server = Server::new(arcane, &settings.mcp, Some(tenant));
     let serving = async {
         match server.serve(bounded::transport()).await {

@@ -9,23 +9,43 @@ use crate::support::{connected, stubbed, writes};
 #[tokio::test]
 async fn nothing_is_recreated_without_the_data_in_its_anonymous_volume() {
     let (demo, client) = connected(&[]).await;
-    client.act("project.up", json!({"projectId": "blog", "verifySeconds": 0})).await.value();
+    client
+        .act(
+            "project.up",
+            json!({"projectId": "blog", "verifySeconds": 0}),
+        )
+        .await
+        .value();
     fill_scratch(&client).await;
     for (action, params) in [
         ("project.up", json!({"projectId": "blog"})),
         ("project.redeploy", json!({"projectId": "blog"})),
         ("project.upgrade", json!({"projectId": "blog"})),
-        ("project.set_env", json!({"projectId": "blog", "set": {"A": "1"}, "apply": true})),
-        ("container.redeploy", json!({"containerId": "blog-worker-1"})),
+        (
+            "project.set_env",
+            json!({"projectId": "blog", "set": {"A": "1"}, "apply": true}),
+        ),
+        (
+            "container.redeploy",
+            json!({"containerId": "blog-worker-1"}),
+        ),
         ("container.update", json!({"containerId": "blog-worker-1"})),
         ("updater.run", json!({"forceUpdate": true})),
     ] {
-        client.confirm(action, params).await.fails_with(&["blog-worker-1", "/scratch", "anonymous volume"]);
+        client.confirm(action, params).await.fails_with(&[
+            "blog-worker-1",
+            "/scratch",
+            "anonymous volume",
+        ]);
     }
     assert_eq!(writes(&demo), ["deploy-project"]);
 
-    let giving_it_up = json!({"projectId": "blog", "dropAnonymousVolumes": true, "verifySeconds": 0});
-    client.act("project.up", giving_it_up.clone()).await.fails_with(&["is destructive", "left behind"]);
+    let giving_it_up =
+        json!({"projectId": "blog", "dropAnonymousVolumes": true, "verifySeconds": 0});
+    client
+        .act("project.up", giving_it_up.clone())
+        .await
+        .fails_with(&["is destructive", "left behind"]);
     client.confirm("project.up", giving_it_up).await.value();
 }
 
@@ -39,7 +59,10 @@ async fn a_volume_that_the_compose_file_adopts_is_deployed_with_and_not_pruned()
         demo.write_project_file("blog", "compose.yaml", &adopting(written));
 
         client.act("project.up", up()).await.value();
-        client.confirm("project.down", json!({"projectId": "blog"})).await.value();
+        client
+            .confirm("project.down", json!({"projectId": "blog"}))
+            .await
+            .value();
         client.confirm("volume.prune", json!({})).await.value();
         assert_eq!(demo.volume_file(&name, "only").unwrap(), "mine\n");
     }
@@ -52,11 +75,17 @@ async fn a_volume_that_the_files_name_but_its_service_does_not_mount_is_not_adop
     for compose in [
         format!("{WORKER}# The data is in {name}\n"),
         format!("{WORKER}{}", declaring(&name)),
-        format!("{WORKER}  other:\n    image: nginx:1.27\n{MOUNT}{}", declaring(&name)),
+        format!(
+            "{WORKER}  other:\n    image: nginx:1.27\n{MOUNT}{}",
+            declaring(&name)
+        ),
         format!("{}# Before: {name}\n", adopting("another")),
     ] {
         demo.write_project_file("blog", "compose.yaml", &compose);
-        client.act("project.up", up()).await.fails_with(&["anonymous volume", &name]);
+        client
+            .act("project.up", up())
+            .await
+            .fails_with(&["anonymous volume", &name]);
     }
     assert_eq!(writes(&demo), [""; 0]);
 }
@@ -66,9 +95,15 @@ async fn nothing_is_pruned_while_the_files_that_could_adopt_it_cannot_be_read() 
     let (demo, stub, client) = stubbed(&[]).await;
     let name = fill_scratch(&client).await;
     demo.write_project_file("blog", "compose.yaml", &adopting(&name));
-    client.confirm("project.down", json!({"projectId": "blog"})).await.value();
+    client
+        .confirm("project.down", json!({"projectId": "blog"}))
+        .await
+        .value();
     stub.on("/compose", problem(500, "database is locked"));
-    client.confirm("volume.prune", json!({})).await.fails_with(&["cannot be read", "database is locked"]);
+    client
+        .confirm("volume.prune", json!({}))
+        .await
+        .fails_with(&["cannot be read", "database is locked"]);
     assert_eq!(demo.volume_file(&name, "only").unwrap(), "mine\n");
 }
 

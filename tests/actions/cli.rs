@@ -7,7 +7,11 @@ use crate::support::{demo, program, server, writes};
 
 /// The exit code, stdout and stderr.
 async fn run(launch: Launch, arguments: &[&str]) -> (i32, String, String) {
-    let output = arguments.iter().fold(launch, |launch, argument| launch.arg(argument)).output().await;
+    let output = arguments
+        .iter()
+        .fold(launch, |launch, argument| launch.arg(argument))
+        .output()
+        .await;
     (
         output.status.code().unwrap(),
         String::from_utf8(output.stdout).unwrap(),
@@ -17,19 +21,40 @@ async fn run(launch: Launch, arguments: &[&str]) -> (i32, String, String) {
 
 #[tokio::test]
 async fn the_demo_needs_no_settings_and_ignores_real_ones() {
-    let (code, stdout, _) =
-        run(program().env("ARCANE_URL", "not a URL"), &["--demo", "call", "fleet.overview"]).await;
-    assert!(code == 0 && stdout.contains("simulated") && stdout.contains("wiki is unhealthy"), "{stdout}");
+    let (code, stdout, _) = run(
+        program().env("ARCANE_URL", "not a URL"),
+        &["--demo", "call", "fleet.overview"],
+    )
+    .await;
+    assert!(
+        code == 0 && stdout.contains("simulated") && stdout.contains("wiki is unhealthy"),
+        "{stdout}"
+    );
 }
 
 #[tokio::test]
 async fn call_exits_non_zero_until_a_destructive_action_is_confirmed() {
     let demo = demo().await;
-    let (code, stdout, stderr) =
-        run(server(demo.url()), &["call", "container.stop", "containerId=web"]).await;
-    assert!(code == 1 && stdout.is_empty() && stderr.contains("--confirm"), "{stderr}");
-    let (code, stdout, _) =
-        run(server(demo.url()), &["call", "container.stop", "containerId=web", "--confirm", "--json"]).await;
+    let (code, stdout, stderr) = run(
+        server(demo.url()),
+        &["call", "container.stop", "containerId=web"],
+    )
+    .await;
+    assert!(
+        code == 1 && stdout.is_empty() && stderr.contains("--confirm"),
+        "{stderr}"
+    );
+    let (code, stdout, _) = run(
+        server(demo.url()),
+        &[
+            "call",
+            "container.stop",
+            "containerId=web",
+            "--confirm",
+            "--json",
+        ],
+    )
+    .await;
     assert!(code == 0 && serde_json::from_str::<Value>(&stdout).unwrap().is_object());
     assert_eq!(writes(&demo), ["stop-container"]);
 }
@@ -37,8 +62,15 @@ async fn call_exits_non_zero_until_a_destructive_action_is_confirmed() {
 #[tokio::test]
 async fn call_waits_to_the_end_shows_progress_and_takes_members_of_an_object() {
     let demo = demo().await;
-    let arguments =
-        ["call", "project.set_env", "projectId=blog", "set.TZ=a=b", "apply=yes", "--wait", "100ms"];
+    let arguments = [
+        "call",
+        "project.set_env",
+        "projectId=blog",
+        "set.TZ=a=b",
+        "apply=yes",
+        "--wait",
+        "100ms",
+    ];
     let (code, stdout, stderr) = run(server(demo.url()), &arguments).await;
     assert!(
         code == 0 && stdout.contains("watched for") && stderr.contains("Watching the services"),
@@ -50,7 +82,10 @@ async fn call_waits_to_the_end_shows_progress_and_takes_members_of_an_object() {
 #[tokio::test]
 async fn find_and_describe_work_without_an_arcane() {
     assert!(
-        run(program(), &["find", "restart", "container"]).await.1.starts_with("container.restart (write)")
+        run(program(), &["find", "restart", "container"])
+            .await
+            .1
+            .starts_with("container.restart (write)")
     );
     let (code, stdout, _) = run(program(), &["describe", "project.destroy"]).await;
     assert!(
@@ -58,20 +93,32 @@ async fn find_and_describe_work_without_an_arcane() {
         "{stdout}"
     );
     assert_eq!(run(program(), &["describe", "project.destory"]).await.0, 1);
-    assert!(run(program(), &["call", "container.list"]).await.2.contains("ARCANE_URL is not set"));
+    assert!(
+        run(program(), &["call", "container.list"])
+            .await
+            .2
+            .contains("ARCANE_URL is not set")
+    );
 }
 
 #[tokio::test]
 async fn a_malformed_setting_stops_the_start() {
     let (code, _, stderr) = run(program().env("ARCANE_URL", "nas:3552"), &[]).await;
-    assert!(code == 2 && stderr.contains("ARCANE_URL") && stderr.contains("https://nas:3552"), "{stderr}");
+    assert!(
+        code == 2 && stderr.contains("ARCANE_URL") && stderr.contains("https://nas:3552"),
+        "{stderr}"
+    );
 }
 
 #[tokio::test]
 async fn doctor_checks_every_link_and_says_how_to_mend_what_fails() {
     let demo = demo().await;
     demo.stop_daemon("edge");
-    let (code, report, _) = run(server(demo.url()), &["doctor", "--exclude-tools", "contianer"]).await;
+    let (code, report, _) = run(
+        server(demo.url()),
+        &["doctor", "--exclude-tools", "contianer"],
+    )
+    .await;
     for expected in [
         "address",
         "TLS",
@@ -82,9 +129,16 @@ async fn doctor_checks_every_link_and_says_how_to_mend_what_fails() {
         "Start Docker",
         "\"contianer\"",
     ] {
-        assert!(code == 1 && report.contains(expected), "no {expected} in {report}");
+        assert!(
+            code == 1 && report.contains(expected),
+            "no {expected} in {report}"
+        );
     }
-    let (_, report, _) = run(server(demo.url()).env("ARCANE_API_KEY", "arc_wrong"), &["doctor"]).await;
+    let (_, report, _) = run(
+        server(demo.url()).env("ARCANE_API_KEY", "arc_wrong"),
+        &["doctor"],
+    )
+    .await;
     assert!(report.contains("FAIL  credential"), "{report}");
 }
 
@@ -97,8 +151,11 @@ async fn config_prints_each_clients_settings_without_the_key() {
         ("cursor", "mcpServers"),
         ("gemini-cli", "mcpServers"),
     ] {
-        let (_, stdout, _) =
-            run(server("https://nas.example/api/"), &["config", client, "--exclude-tools", "volume"]).await;
+        let (_, stdout, _) = run(
+            server("https://nas.example/api/"),
+            &["config", client, "--exclude-tools", "volume"],
+        )
+        .await;
         assert!(stdout.contains(r#""ARCANE_MCP_EXCLUDE_TOOLS": "volume""#));
         assert_eq!(
             serde_json::from_str::<Value>(&stdout).unwrap()[root]["arcane"]["env"]["ARCANE_URL"],
@@ -107,6 +164,9 @@ async fn config_prints_each_clients_settings_without_the_key() {
         assert!(!stdout.contains(arcane_demo::API_KEY));
     }
     assert!(
-        run(program(), &["config", "codex", "--demo"]).await.1.contains("[mcp_servers.arcane]\ncommand = \"")
+        run(program(), &["config", "codex", "--demo"])
+            .await
+            .1
+            .contains("[mcp_servers.arcane]\ncommand = \"")
     );
 }

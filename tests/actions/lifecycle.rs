@@ -46,8 +46,13 @@ impl Project<'_> {
 /// generations of the demo.
 async fn with_project(test: impl AsyncFn(&Project)) {
     if let Ok(url) = std::env::var("ARCANE_TEST_URL") {
-        let client =
-            server(&url).env("ARCANE_API_KEY", &std::env::var("ARCANE_TEST_API_KEY").unwrap()).start().await;
+        let client = server(&url)
+            .env(
+                "ARCANE_API_KEY",
+                &std::env::var("ARCANE_TEST_API_KEY").unwrap(),
+            )
+            .start()
+            .await;
         return deploy_test_and_remove(&client, &test).await;
     }
     for version in VERSIONS {
@@ -57,9 +62,15 @@ async fn with_project(test: impl AsyncFn(&Project)) {
 }
 
 async fn deploy_test_and_remove(client: &Client, test: &impl AsyncFn(&Project)) {
-    let name = format!("mcp-test-{}", &uuid::Uuid::new_v4().simple().to_string()[..8]);
-    let project =
-        Project { client, name, image: std::env::var("ARCANE_TEST_IMAGE").unwrap_or("busybox".to_owned()) };
+    let name = format!(
+        "mcp-test-{}",
+        &uuid::Uuid::new_v4().simple().to_string()[..8]
+    );
+    let project = Project {
+        client,
+        name,
+        image: std::env::var("ARCANE_TEST_IMAGE").unwrap_or("busybox".to_owned()),
+    };
     let compose = format!(
         "services:\n  app:\n    image: {}\n    command: sh -c 'echo ready; echo ERROR late >&2; sleep 3600'\n    stop_signal: SIGKILL\n    \
          network_mode: none\n    env_file: .env\n    volumes: [data:/data]\nvolumes:\n  data:\n",
@@ -73,21 +84,39 @@ async fn deploy_test_and_remove(client: &Client, test: &impl AsyncFn(&Project)) 
         .await
         .value();
     let tested = AssertUnwindSafe(async {
-        project.run("project.up", json!({"verifySeconds": 1})).await.value();
+        project
+            .run("project.up", json!({"verifySeconds": 1}))
+            .await
+            .value();
         test(&project).await;
     });
     let outcome = tested.catch_unwind().await;
 
-    for backup in column(&project.run("volume_backup.list", json!({})).await.value()["items"], "id") {
-        client.confirm("volume_backup.delete", json!({"backupId": backup})).await.value();
+    for backup in column(
+        &project.run("volume_backup.list", json!({})).await.value()["items"],
+        "id",
+    ) {
+        client
+            .confirm("volume_backup.delete", json!({"backupId": backup}))
+            .await
+            .value();
     }
-    project.run("project.destroy", json!({"removeFiles": true, "removeVolumes": true})).await.value();
+    project
+        .run(
+            "project.destroy",
+            json!({"removeFiles": true, "removeVolumes": true}),
+        )
+        .await
+        .value();
     // Arcane's own helper, which browsing leaves running, keeps Compose from removing the volume.
     project.run("volume.delete", json!({})).await;
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     for list in ["project.list", "container.list", "volume.list"] {
         assert_eq!(
-            client.act(list, json!({"search": project.name})).await.value()["items"],
+            client
+                .act(list, json!({"search": project.name}))
+                .await
+                .value()["items"],
             json!([]),
             "{list}"
         );
@@ -99,12 +128,18 @@ async fn a_container_stops_starts_and_restarts_by_name() {
     with_project(async |project| {
         project.run("container.stop", json!({})).await.value();
         assert_eq!(project.state().await, "exited");
-        project.run("container.exec", json!({"command": "echo hi"})).await.fails_with(&["exited"]);
+        project
+            .run("container.exec", json!({"command": "echo hi"}))
+            .await
+            .fails_with(&["exited"]);
         project.run("container.start", json!({})).await.value();
         project.run("container.restart", json!({})).await.value();
         assert_eq!(project.state().await, "running");
         project.run("project.down", json!({})).await.value();
-        project.run("container.get", json!({})).await.fails_with(&["Not found"]);
+        project
+            .run("container.get", json!({}))
+            .await
+            .fails_with(&["Not found"]);
     })
     .await;
 }
@@ -113,10 +148,20 @@ async fn a_container_stops_starts_and_restarts_by_name() {
 async fn logs_stats_and_commands_come_over_websockets() {
     with_project(async |project| {
         let log = project.run("project.logs", json!({"grep": "error"})).await;
-        assert!(log.text().contains("app| stderr: ERROR late"), "{}", log.text());
+        assert!(
+            log.text().contains("app| stderr: ERROR late"),
+            "{}",
+            log.text()
+        );
         assert!(project.run("container.stats", json!({})).await.value()["cpuPercent"].is_number());
-        let ran = project.run("container.exec", json!({"command": "echo $TOKEN; exit 7"})).await.value();
-        assert_eq!(ran, json!({"exitCode": 7, "output": "[redacted: needs reveal]\n"}));
+        let ran = project
+            .run("container.exec", json!({"command": "echo $TOKEN; exit 7"}))
+            .await
+            .value();
+        assert_eq!(
+            ran,
+            json!({"exitCode": 7, "output": "[redacted: needs reveal]\n"})
+        );
     })
     .await;
 }
@@ -125,11 +170,26 @@ async fn logs_stats_and_commands_come_over_websockets() {
 async fn an_awkward_value_reaches_the_container_exactly() {
     with_project(async |project| {
         let awkward = "a$b ${c} #d \"e\" 'f' \\g\nh";
-        project.run("project.set_env", json!({"set": {"AWKWARD": awkward}, "apply": true})).await.value();
-        let variables =
-            project.run("container.get", json!({"reveal": true})).await.value()["config"]["env"].clone();
-        for expected in [format!("AWKWARD={awkward}"), "TOKEN=CANARY-suite".to_owned()] {
-            assert!(variables.as_array().unwrap().contains(&json!(expected)), "{variables}");
+        project
+            .run(
+                "project.set_env",
+                json!({"set": {"AWKWARD": awkward}, "apply": true}),
+            )
+            .await
+            .value();
+        let variables = project
+            .run("container.get", json!({"reveal": true}))
+            .await
+            .value()["config"]["env"]
+            .clone();
+        for expected in [
+            format!("AWKWARD={awkward}"),
+            "TOKEN=CANARY-suite".to_owned(),
+        ] {
+            assert!(
+                variables.as_array().unwrap().contains(&json!(expected)),
+                "{variables}"
+            );
         }
     })
     .await;
@@ -140,7 +200,10 @@ async fn a_deploy_of_an_unknown_image_fails_with_the_cause() {
     with_project(async |project| {
         let unknown = format!(
             "{}:no-such-tag",
-            project.image.rsplit_once(':').map_or(&*project.image, |(repository, _)| repository)
+            project
+                .image
+                .rsplit_once(':')
+                .map_or(&*project.image, |(repository, _)| repository)
         );
         let edit = json!({"find": project.image, "replace": unknown, "apply": true});
         project.run("project.edit", edit).await.fails_with(&[
@@ -157,21 +220,42 @@ async fn a_deploy_of_an_unknown_image_fails_with_the_cause() {
 async fn a_lost_file_comes_back_from_a_backup() {
     with_project(async |project| {
         let path = "notes/día 1.txt";
-        project.run("volume.write_file", json!({"path": path, "content": "the only copy\n"})).await.value();
         project
-            .run("volume.write_file", json!({"path": path, "content": "oops"}))
+            .run(
+                "volume.write_file",
+                json!({"path": path, "content": "the only copy\n"}),
+            )
+            .await
+            .value();
+        project
+            .run(
+                "volume.write_file",
+                json!({"path": path, "content": "oops"}),
+            )
             .await
             .fails_with(&["exists"]);
         let backup = project.run("volume_backup.create", json!({})).await.value()["id"].clone();
-        project.run("volume.delete_file", json!({"path": path})).await.value();
-        project.run("volume.read_file", json!({"path": path})).await.fails_with(&[]);
+        project
+            .run("volume.delete_file", json!({"path": path}))
+            .await
+            .value();
+        project
+            .run("volume.read_file", json!({"path": path}))
+            .await
+            .fails_with(&[]);
 
         project
-            .run("volume_backup.restore_files", json!({"backupId": backup, "paths": [path]}))
+            .run(
+                "volume_backup.restore_files",
+                json!({"backupId": backup, "paths": [path]}),
+            )
             .await
             .value();
         assert_eq!(
-            project.run("volume.read_file", json!({"path": path})).await.value()["content"],
+            project
+                .run("volume.read_file", json!({"path": path}))
+                .await
+                .value()["content"],
             "the only copy\n"
         );
     })
@@ -182,12 +266,23 @@ async fn a_lost_file_comes_back_from_a_backup() {
 async fn a_projects_file_is_written_listed_and_read() {
     with_project(async |project| {
         project
-            .run("project.write_file", json!({"path": "conf/site.conf", "content": "one\r\ntwo\r\n"}))
+            .run(
+                "project.write_file",
+                json!({"path": "conf/site.conf", "content": "one\r\ntwo\r\n"}),
+            )
             .await
             .value();
-        let listing = project.run("project.list_files", json!({"path": "conf"})).await.value();
+        let listing = project
+            .run("project.list_files", json!({"path": "conf"}))
+            .await
+            .value();
         assert!(column(&listing["items"], "path").contains(&"conf/site.conf".to_owned()));
-        let rest = project.run("project.read_file", json!({"path": "conf/site.conf", "startLine": 2})).await;
+        let rest = project
+            .run(
+                "project.read_file",
+                json!({"path": "conf/site.conf", "startLine": 2}),
+            )
+            .await;
         assert_eq!(rest.value()["content"], "two\r\n");
     })
     .await;

@@ -12,20 +12,28 @@ const SHORT_WAIT: (&str, &str) = ("ARCANE_MCP_WAIT", "700ms");
 /// Follows a result for as long as it says that the work goes on.
 async fn to_the_end(client: &Client, mut result: ToolResult) -> ToolResult {
     while result.0["structuredContent"]["status"] == "running" {
-        result = client.act("activity.wait", json!({"activityId": result.value()["activityId"]})).await;
+        result = client
+            .act(
+                "activity.wait",
+                json!({"activityId": result.value()["activityId"]}),
+            )
+            .await;
     }
     result
 }
 
 async fn image_of(client: &Client, container: &str) -> Value {
-    let first = client.act("container.get", json!({"containerId": container})).await;
+    let first = client
+        .act("container.get", json!({"containerId": container}))
+        .await;
     to_the_end(client, first).await.value()["imageId"].take()
 }
 
 #[tokio::test]
 async fn a_deploy_reports_rising_progress_to_a_caller_that_asks_for_it() {
     let (_demo, client) = connected(&[]).await;
-    let up = json!({"action": "project.up", "params": {"projectId": "old-forum", "verifySeconds": 2}});
+    let up =
+        json!({"action": "project.up", "params": {"projectId": "old-forum", "verifySeconds": 2}});
     client
         .request(
             "tools/call",
@@ -33,11 +41,16 @@ async fn a_deploy_reports_rising_progress_to_a_caller_that_asks_for_it() {
         )
         .await
         .unwrap();
-    let reports: Vec<Value> =
-        client.notifications().into_iter().map(|notification| notification["params"].clone()).collect();
+    let reports: Vec<Value> = client
+        .notifications()
+        .into_iter()
+        .map(|notification| notification["params"].clone())
+        .collect();
     assert!(
         !reports.is_empty()
-            && reports.iter().all(|report| report["progressToken"] == "p" && report["message"].is_string())
+            && reports
+                .iter()
+                .all(|report| report["progressToken"] == "p" && report["message"].is_string())
     );
     assert!(reports.is_sorted_by(|a, b| a["progress"].as_f64() < b["progress"].as_f64()));
 
@@ -49,10 +62,18 @@ async fn a_deploy_reports_rising_progress_to_a_caller_that_asks_for_it() {
 async fn slow_work_answers_running_and_its_end_can_be_awaited() {
     let (demo, client) = connected(&[SHORT_WAIT]).await;
     demo.set_deploy_time(Duration::from_secs(2));
-    let first = client.act("project.up", json!({"projectId": "old-forum", "verifySeconds": 1})).await;
+    let first = client
+        .act(
+            "project.up",
+            json!({"projectId": "old-forum", "verifySeconds": 1}),
+        )
+        .await;
     assert!(first.value()["status"] == "running" && first.text().contains("activity.wait"));
     assert!(
-        to_the_end(&client, first).await.value()["verified"].as_str().unwrap().starts_with("watched for")
+        to_the_end(&client, first).await.value()["verified"]
+            .as_str()
+            .unwrap()
+            .starts_with("watched for")
     );
     assert_eq!(writes(&demo), ["deploy-project"]);
 }
@@ -60,8 +81,18 @@ async fn slow_work_answers_running_and_its_end_can_be_awaited() {
 #[tokio::test]
 async fn any_activity_of_arcanes_can_be_awaited_but_not_the_work_of_another_process() {
     let (_demo, client) = connected(&[]).await;
-    let id = client.act("image.pull", json!({"imageName": "caddy:2"})).await.value()["activityId"].clone();
-    assert_eq!(client.act("activity.wait", json!({"activityId": id})).await.value()["status"], "done");
+    let id = client
+        .act("image.pull", json!({"imageName": "caddy:2"}))
+        .await
+        .value()["activityId"]
+        .clone();
+    assert_eq!(
+        client
+            .act("activity.wait", json!({"activityId": id}))
+            .await
+            .value()["status"],
+        "done"
+    );
     client
         .act("activity.wait", json!({"activityId": "mcp-0123456789ab"}))
         .await
@@ -72,12 +103,22 @@ async fn any_activity_of_arcanes_can_be_awaited_but_not_the_work_of_another_proc
 async fn an_upgrade_names_the_old_digests_at_once_and_is_followed_through_its_rollback() {
     let (demo, client) = connected(&[("ARCANE_MCP_WAIT", "3s")]).await;
     demo.set_deploy_time(Duration::from_secs(3));
-    let first = client.confirm("project.upgrade", json!({"projectId": "notes", "verifySeconds": 1})).await;
+    let first = client
+        .confirm(
+            "project.upgrade",
+            json!({"projectId": "notes", "verifySeconds": 1}),
+        )
+        .await;
     assert!(
         first.value()["status"] == "running"
-            && first.value()["previous"]["app"].as_str().unwrap().starts_with("sha256:")
+            && first.value()["previous"]["app"]
+                .as_str()
+                .unwrap()
+                .starts_with("sha256:")
     );
-    to_the_end(&client, first).await.fails_with(&["the old images run again"]);
+    to_the_end(&client, first)
+        .await
+        .fails_with(&["the old images run again"]);
 }
 
 #[tokio::test]
@@ -86,7 +127,13 @@ async fn an_upgrade_rolls_back_before_the_process_exits() {
         let (demo, client) = connected(&[SHORT_WAIT]).await;
         let old_image = image_of(&client, "notes-app-1").await;
         demo.set_deploy_time(Duration::from_secs(2));
-        client.confirm("project.upgrade", json!({"projectId": "notes", "verifySeconds": 1})).await.value();
+        client
+            .confirm(
+                "project.upgrade",
+                json!({"projectId": "notes", "verifySeconds": 1}),
+            )
+            .await
+            .value();
         eventually(async || writes(&demo).contains(&"pull-image".to_owned())).await;
         let (status, stderr) = if by_signal {
             std::process::Command::new("sh")
@@ -104,7 +151,13 @@ async fn an_upgrade_rolls_back_before_the_process_exits() {
 
         let client = server(demo.url()).start().await;
         assert_eq!(image_of(&client, "notes-app-1").await, old_image);
-        assert_eq!(writes(&demo).iter().filter(|operation| *operation == "deploy-project").count(), 2);
+        assert_eq!(
+            writes(&demo)
+                .iter()
+                .filter(|operation| *operation == "deploy-project")
+                .count(),
+            2
+        );
     }
 }
 
@@ -113,11 +166,25 @@ async fn the_result_of_a_slow_reveal_is_not_handed_to_a_plain_wait() {
     let (_demo, stub, client) = stubbed(&[SHORT_WAIT]).await;
     let gate = Gate::default();
     stub.on("/containers/web", gate.before(Act::Forward));
-    let running = client.confirm("container.get", json!({"containerId": "web", "reveal": true})).await;
+    let running = client
+        .confirm(
+            "container.get",
+            json!({"containerId": "web", "reveal": true}),
+        )
+        .await;
     eventually(async || stub.count("/containers/web") > 0).await;
-    to_the_end(&client, running.clone()).await.fails_with(&["reveals secrets"]);
+    to_the_end(&client, running.clone())
+        .await
+        .fails_with(&["reveals secrets"]);
 
     gate.open();
-    eventually(async || client.stderr().contains(r#""action":"container.get","outcome":"ok""#)).await;
-    to_the_end(&client, running).await.fails_with(&["reveals secrets"]);
+    eventually(async || {
+        client
+            .stderr()
+            .contains(r#""action":"container.get","outcome":"ok""#)
+    })
+    .await;
+    to_the_end(&client, running)
+        .await
+        .fails_with(&["reveals secrets"]);
 }

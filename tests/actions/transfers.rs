@@ -14,19 +14,31 @@ const FOLDER: &str = "ARCANE_MCP_FILES_DIR";
 async fn a_download_overwrites_nothing_unasked() {
     let folder = tempfile::tempdir().unwrap();
     let (_demo, client) = connected(&[(FOLDER, folder.path().to_str().unwrap())]).await;
-    let backup =
-        client.act("volume_backup.create", json!({"volumeName": "blog_data"})).await.value()["id"].clone();
+    let backup = client
+        .act("volume_backup.create", json!({"volumeName": "blog_data"}))
+        .await
+        .value()["id"]
+        .clone();
     let target = folder.path().join("blog.tar.gz");
     fs::write(&target, "mine").unwrap();
 
     client
-        .act("volume_backup.download", json!({"backupId": backup, "saveAs": "blog.tar.gz"}))
+        .act(
+            "volume_backup.download",
+            json!({"backupId": backup, "saveAs": "blog.tar.gz"}),
+        )
         .await
         .fails_with(&["exists already"]);
     let overwrite = json!({"backupId": backup, "saveAs": "blog.tar.gz", "overwrite": true});
-    client.act("volume_backup.download", overwrite.clone()).await.fails_with(&["is destructive"]);
+    client
+        .act("volume_backup.download", overwrite.clone())
+        .await
+        .fails_with(&["is destructive"]);
     assert_eq!(fs::read(&target).unwrap(), b"mine");
-    let saved = client.confirm("volume_backup.download", overwrite).await.value();
+    let saved = client
+        .confirm("volume_backup.download", overwrite)
+        .await
+        .value();
     assert_eq!(saved["bytes"], fs::read(&target).unwrap().len());
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
@@ -37,10 +49,16 @@ async fn a_failed_download_leaves_no_file() {
     let (_demo, stub, client) = stubbed(&[(FOLDER, folder.path().to_str().unwrap())]).await;
     stub.on(
         "/download",
-        Act::Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\nonly the start".to_vec(), Ending::Close),
+        Act::Raw(
+            b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\nonly the start".to_vec(),
+            Ending::Close,
+        ),
     );
     client
-        .act("volume_backup.download", json!({"backupId": "b1", "saveAs": "b.tar"}))
+        .act(
+            "volume_backup.download",
+            json!({"backupId": "b1", "saveAs": "b.tar"}),
+        )
         .await
         .fails_with(&["nothing was saved"]);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
@@ -57,17 +75,32 @@ async fn no_path_or_symlink_leaves_the_folder() {
     std::os::unix::fs::symlink(outside.path(), folder.join("door")).unwrap();
     let (demo, client) = connected(&[(FOLDER, folder.to_str().unwrap())]).await;
 
-    for path in ["../private", private.to_str().unwrap(), "link", "door/private"] {
-        client.act("image.upload", json!({"file": path})).await.fails_with(&["inside ARCANE_MCP_FILES_DIR"]);
+    for path in [
+        "../private",
+        private.to_str().unwrap(),
+        "link",
+        "door/private",
+    ] {
+        client
+            .act("image.upload", json!({"file": path}))
+            .await
+            .fails_with(&["inside ARCANE_MCP_FILES_DIR"]);
     }
     for path in ["../private", private.to_str().unwrap(), "door/new"] {
         client
-            .confirm("volume_backup.download", json!({"backupId": "b1", "saveAs": path, "overwrite": true}))
+            .confirm(
+                "volume_backup.download",
+                json!({"backupId": "b1", "saveAs": path, "overwrite": true}),
+            )
             .await
             .fails_with(&["inside ARCANE_MCP_FILES_DIR"]);
     }
     assert_eq!(
-        (fs::read_dir(&outside).unwrap().count(), fs::read(&private).unwrap(), writes(&demo)),
+        (
+            fs::read_dir(&outside).unwrap().count(),
+            fs::read(&private).unwrap(),
+            writes(&demo)
+        ),
         (2, b"mine".to_vec(), vec![])
     );
 }
@@ -88,10 +121,24 @@ async fn a_large_upload_goes_in_chunks_and_arrives_whole() {
     fs::write(folder.path().join("image.tar"), &content).unwrap();
     let (demo, client) = connected(&[(FOLDER, folder.path().to_str().unwrap())]).await;
 
-    client.act("image.upload", json!({"file": "image.tar"})).await.value();
-    assert_eq!(writes(&demo), ["create-upload-session", "upload-chunk", "upload-chunk", "upload-image"]);
+    client
+        .act("image.upload", json!({"file": "image.tar"}))
+        .await
+        .value();
+    assert_eq!(
+        writes(&demo),
+        [
+            "create-upload-session",
+            "upload-chunk",
+            "upload-chunk",
+            "upload-image"
+        ]
+    );
     // The simulation tags an upload with its hash.
     let hash = format!("{:x}", Sha256::digest(&content));
-    let images = client.act("image.list", json!({"search": "uploaded", "fields": "tag"})).await.value();
+    let images = client
+        .act("image.list", json!({"search": "uploaded", "fields": "tag"}))
+        .await
+        .value();
     assert_eq!(column(&images["items"], "tag"), [&hash[..12]]);
 }

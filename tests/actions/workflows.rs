@@ -7,8 +7,16 @@ use crate::support::answers::data;
 use crate::support::{column, connected, stubbed, writes};
 
 async fn variables(client: &Client, container: &str) -> Vec<Value> {
-    let revealed = client.confirm("container.get", json!({"containerId": container, "reveal": true})).await;
-    revealed.value()["config"]["env"].as_array().unwrap().clone()
+    let revealed = client
+        .confirm(
+            "container.get",
+            json!({"containerId": container, "reveal": true}),
+        )
+        .await;
+    revealed.value()["config"]["env"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 #[tokio::test]
@@ -16,7 +24,10 @@ async fn the_overview_lists_the_problems_worst_first_with_the_next_call() {
     let (demo, client) = connected(&[]).await;
     demo.stop_daemon("edge");
     let overview = client.act("fleet.overview", json!({})).await.value();
-    assert_eq!(column(&overview["hosts"], "status"), ["online", "offline", "docker down"]);
+    assert_eq!(
+        column(&overview["hosts"], "status"),
+        ["online", "offline", "docker down"]
+    );
     let problems = column(&overview["problems"], "problem");
     let place = |start: &str| {
         problems
@@ -33,14 +44,22 @@ async fn the_overview_lists_the_problems_worst_first_with_the_next_call() {
     ]
     .map(place);
     assert!(order.is_sorted() && place("photos-server-1") < place("legacy-cron"));
-    assert_eq!(overview["problems"][place("wiki")]["next"], "container.diagnose {containerId: wiki}");
-    assert_eq!(overview["problems"][0]["next"], "environment.test {environmentId: attic}");
+    assert_eq!(
+        overview["problems"][place("wiki")]["next"],
+        "container.diagnose {containerId: wiki}"
+    );
+    assert_eq!(
+        overview["problems"][0]["next"],
+        "environment.test {environmentId: attic}"
+    );
 }
 
 #[tokio::test]
 async fn a_healthy_host_takes_a_few_lines() {
     let (_demo, client) = connected(&[]).await;
-    let overview = client.act("fleet.overview", json!({"environmentId": "edge"})).await;
+    let overview = client
+        .act("fleet.overview", json!({"environmentId": "edge"}))
+        .await;
     assert!(
         overview.value()["problems"] == "none" && overview.text().lines().count() <= 6,
         "{}",
@@ -52,10 +71,15 @@ async fn a_healthy_host_takes_a_few_lines() {
 async fn a_restart_by_hand_is_not_called_a_crash_loop() {
     let (_demo, client) = connected(&[]).await;
     client
-        .act("container.restart", json!({"environmentId": "edge", "containerId": "sensors-mqtt-1"}))
+        .act(
+            "container.restart",
+            json!({"environmentId": "edge", "containerId": "sensors-mqtt-1"}),
+        )
         .await
         .value();
-    let overview = client.act("fleet.overview", json!({"environmentId": "edge"})).await;
+    let overview = client
+        .act("fleet.overview", json!({"environmentId": "edge"}))
+        .await;
     assert!(
         overview.text().contains("sensors-mqtt-1 restarted") && !overview.text().contains("crash"),
         "{}",
@@ -73,14 +97,19 @@ async fn a_diagnosis_gives_the_evidence() {
         ("web", "dependsOn: db=Up"),
         ("web", "memory"),
     ] {
-        let diagnosis = client.act("container.diagnose", json!({"containerId": container})).await;
+        let diagnosis = client
+            .act("container.diagnose", json!({"containerId": container}))
+            .await;
         assert!(
             diagnosis.text().contains(evidence) && diagnosis.value()["notRead"].is_null(),
             "{}",
             diagnosis.text()
         );
     }
-    let project = client.act("project.diagnose", json!({"projectId": "photos"})).await.value();
+    let project = client
+        .act("project.diagnose", json!({"projectId": "photos"}))
+        .await
+        .value();
     assert_eq!(column(&project["services"], "service").len(), 3);
     assert_eq!(column(&project["troubled"], "name"), ["photos-server-1"]);
 }
@@ -88,10 +117,16 @@ async fn a_diagnosis_gives_the_evidence() {
 #[tokio::test]
 async fn a_part_that_cannot_be_read_does_not_sink_a_diagnosis() {
     let (_demo, client) = connected(&[("ARCANE_MCP_EXCLUDE_TOOLS", "container.logs")]).await;
-    let diagnosis = client.act("container.diagnose", json!({"containerId": "wiki"})).await.value();
+    let diagnosis = client
+        .act("container.diagnose", json!({"containerId": "wiki"}))
+        .await
+        .value();
     assert!(
         diagnosis["health"]["status"] == "unhealthy"
-            && diagnosis["notRead"]["log"].as_str().unwrap().contains("excluded")
+            && diagnosis["notRead"]["log"]
+                .as_str()
+                .unwrap()
+                .contains("excluded")
     );
 }
 
@@ -99,12 +134,22 @@ async fn a_part_that_cannot_be_read_does_not_sink_a_diagnosis() {
 async fn a_search_finds_one_line_of_twenty_thousand_with_its_neighbours() {
     let (_demo, client) = connected(&[]).await;
     let found = client
-        .act("container.logs", json!({"containerId": "chatty", "grep": "error", "context": 1}))
+        .act(
+            "container.logs",
+            json!({"containerId": "chatty", "grep": "error", "context": 1}),
+        )
         .await
         .value();
-    assert_eq!((&found["matches"], &found["linesSearched"]), (&json!(1), &json!(20_000)));
-    let lines: Vec<&str> =
-        found["lines"].as_array().unwrap().iter().map(|line| line.as_str().unwrap()).collect();
+    assert_eq!(
+        (&found["matches"], &found["linesSearched"]),
+        (&json!(1), &json!(20_000))
+    );
+    let lines: Vec<&str> = found["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|line| line.as_str().unwrap())
+        .collect();
     assert!(
         matches!(lines[..], [before, it, after] if before.contains("136") && it.contains("stderr: ERROR") && after.contains("138")),
         "{lines:?}"
@@ -114,45 +159,71 @@ async fn a_search_finds_one_line_of_twenty_thousand_with_its_neighbours() {
 #[tokio::test]
 async fn a_projects_log_names_the_service_of_each_line_and_honours_since() {
     let (_demo, client) = connected(&[]).await;
-    let log =
-        client.act("project.logs", json!({"projectId": "photos", "services": "server", "tail": 4})).await;
-    assert!(log.text().contains("server| stderr: FATAL") && !log.text().contains("redis|"), "{}", log.text());
-    let future =
-        client.act("project.logs", json!({"projectId": "photos", "since": "2999-01-01"})).await.value();
+    let log = client
+        .act(
+            "project.logs",
+            json!({"projectId": "photos", "services": "server", "tail": 4}),
+        )
+        .await;
+    assert!(
+        log.text().contains("server| stderr: FATAL") && !log.text().contains("redis|"),
+        "{}",
+        log.text()
+    );
+    let future = client
+        .act(
+            "project.logs",
+            json!({"projectId": "photos", "since": "2999-01-01"}),
+        )
+        .await
+        .value();
     assert_eq!(future, json!({"note": "Arcane sent no lines."}));
 }
 
 #[tokio::test]
 async fn setting_a_variable_keeps_every_other_byte_and_reaches_the_container() {
     let (demo, client) = connected(&[]).await;
-    let saved_on_windows =
-        "\u{feff}# Keep me\r\nexport LOG_LEVEL = 'info' # why\r\nDB_PASSWORD=CANARY-old\r\n\r\nGONE=1\r\n";
+    let saved_on_windows = "\u{feff}# Keep me\r\nexport LOG_LEVEL = 'info' # why\r\nDB_PASSWORD=CANARY-old\r\n\r\nGONE=1\r\n";
     demo.write_project_file("blog", ".env", saved_on_windows);
-    let change =
-        json!({"projectId": "blog", "set": {"LOG_LEVEL": "debug"}, "unset": ["GONE"], "apply": true});
+    let change = json!({"projectId": "blog", "set": {"LOG_LEVEL": "debug"}, "unset": ["GONE"], "apply": true});
     let result = client.act("project.set_env", change).await;
     assert_eq!(
         demo.project_file("blog", ".env").unwrap(),
-        saved_on_windows.replace("info", "debug").replace("GONE=1\r\n", "")
+        saved_on_windows
+            .replace("info", "debug")
+            .replace("GONE=1\r\n", "")
     );
     assert!(
         result.text().contains("+export LOG_LEVEL = 'debug'")
             && result.text().contains("watched for")
             && !result.text().contains("CANARY-")
     );
-    assert!(variables(&client, "web").await.contains(&json!("LOG_LEVEL=debug")));
+    assert!(
+        variables(&client, "web")
+            .await
+            .contains(&json!("LOG_LEVEL=debug"))
+    );
 }
 
 #[tokio::test]
 async fn an_edit_changes_one_place_in_the_compose_file_or_an_include() {
     let (demo, client) = connected(&[]).await;
-    for (file, find, replace) in
-        [("compose.yaml", "8080:80", "8081:80"), ("cache.yaml", "redis:7", "redis:8")]
-    {
+    for (file, find, replace) in [
+        ("compose.yaml", "8080:80", "8081:80"),
+        ("cache.yaml", "redis:7", "redis:8"),
+    ] {
         let before = demo.project_file("blog", file).unwrap();
         let edit = json!({"projectId": "blog", "file": file, "find": find, "replace": replace});
-        assert!(client.act("project.edit", edit).await.value()["diff"].as_str().unwrap().contains(replace));
-        assert_eq!(demo.project_file("blog", file).unwrap(), before.replace(find, replace));
+        assert!(
+            client.act("project.edit", edit).await.value()["diff"]
+                .as_str()
+                .unwrap()
+                .contains(replace)
+        );
+        assert_eq!(
+            demo.project_file("blog", file).unwrap(),
+            before.replace(find, replace)
+        );
     }
 }
 
@@ -166,9 +237,17 @@ async fn an_edit_that_is_ambiguous_breaks_the_file_or_touches_a_secret_is_refuse
         (".env", "DB_PASSWORD", "DB_HOST"),
     ] {
         let refusal = client
-            .act("project.edit", json!({"projectId": "blog", "file": file, "find": find, "replace": replace}))
+            .act(
+                "project.edit",
+                json!({"projectId": "blog", "file": file, "find": find, "replace": replace}),
+            )
             .await;
-        assert!(!refusal.fails_with(&["was not changed"]).text().contains("CANARY-"));
+        assert!(
+            !refusal
+                .fails_with(&["was not changed"])
+                .text()
+                .contains("CANARY-")
+        );
     }
     assert_eq!(writes(&demo), [""; 0]);
 }
@@ -179,10 +258,17 @@ async fn a_file_that_changed_meanwhile_is_left_as_it_is() {
     let mut reads = 0;
     stub.set_rule(move |request| {
         reads += usize::from(request.path().ends_with("/compose"));
-        if reads > 1 { data(json!({"envContent": "SOMEONE=else\n"})) } else { Act::Forward }
+        if reads > 1 {
+            data(json!({"envContent": "SOMEONE=else\n"}))
+        } else {
+            Act::Forward
+        }
     });
     client
-        .act("project.set_env", json!({"projectId": "blog", "set": {"A": "1"}}))
+        .act(
+            "project.set_env",
+            json!({"projectId": "blog", "set": {"A": "1"}}),
+        )
         .await
         .fails_with(&["changed meanwhile"]);
     assert_eq!(writes(&demo), [""; 0]);
@@ -192,23 +278,40 @@ async fn a_file_that_changed_meanwhile_is_left_as_it_is() {
 async fn a_deploy_whose_service_crashes_later_is_an_error_with_its_log() {
     let (_demo, client) = connected(&[]).await;
     let compose = "services:\n  app:\n    image: busybox\n    restart: always\n    command: sh -c 'echo FATAL no config; sleep 1; exit 4'\n";
-    client.act("project.create", json!({"name": "fragile", "composeContent": compose})).await.value();
-    client.act("project.up", json!({"projectId": "fragile"})).await.fails_with(&[
-        "does not work",
-        "fragile-app-1",
-        "FATAL no config",
-    ]);
+    client
+        .act(
+            "project.create",
+            json!({"name": "fragile", "composeContent": compose}),
+        )
+        .await
+        .value();
+    client
+        .act("project.up", json!({"projectId": "fragile"}))
+        .await
+        .fails_with(&["does not work", "fragile-app-1", "FATAL no config"]);
 }
 
 #[tokio::test]
 async fn an_upgrade_that_works_stays_and_one_that_crashes_is_rolled_back() {
     let (demo, client) = connected(&[]).await;
     let upgrade = async |project: &str| {
-        client.confirm("project.upgrade", json!({"projectId": project, "verifySeconds": 1})).await
+        client
+            .confirm(
+                "project.upgrade",
+                json!({"projectId": project, "verifySeconds": 1}),
+            )
+            .await
     };
     assert_eq!(upgrade("shop").await.value()["status"], "upgraded");
-    assert!(variables(&client, "shop-api-1").await.contains(&json!("APP_VERSION=2")));
-    assert_eq!(upgrade("shop").await.value()["status"], "already up to date");
+    assert!(
+        variables(&client, "shop-api-1")
+            .await
+            .contains(&json!("APP_VERSION=2"))
+    );
+    assert_eq!(
+        upgrade("shop").await.value()["status"],
+        "already up to date"
+    );
 
     let compose = demo.project_file("notes", "compose.yaml");
     upgrade("notes").await.fails_with(&[
@@ -217,7 +320,11 @@ async fn an_upgrade_that_works_stays_and_one_that_crashes_is_rolled_back() {
         "the old images run again",
         "Data was not rolled back",
     ]);
-    assert!(variables(&client, "notes-app-1").await.contains(&json!("APP_VERSION=1")));
+    assert!(
+        variables(&client, "notes-app-1")
+            .await
+            .contains(&json!("APP_VERSION=1"))
+    );
     assert_eq!(demo.project_file("notes", "compose.yaml"), compose);
 }
 
@@ -248,7 +355,10 @@ async fn an_upgrade_without_a_way_back_pulls_nothing() {
 #[tokio::test]
 async fn the_audit_names_risks_and_never_calls_the_unchecked_clean() {
     let (_demo, client) = connected(&[]).await;
-    client.act("volume_backup.create", json!({"volumeName": "blog_data"})).await.value();
+    client
+        .act("volume_backup.create", json!({"volumeName": "blog_data"}))
+        .await
+        .value();
     let audit = client.act("fleet.audit", json!({"allNames": true})).await;
     for finding in [
         "Docker socket mounted|toolbox",
@@ -266,9 +376,12 @@ async fn the_audit_names_risks_and_never_calls_the_unchecked_clean() {
 async fn what_a_prune_would_take_can_be_read_without_asking_for_one() {
     let (demo, client) = connected(&[("ARCANE_MCP_READ_ONLY", "true")]).await;
     let preview = client.act("system.reclaimable", json!({})).await;
-    for line in
-        ["1 stopped containers: legacy-cron", " images (up to ", "no anonymous volumes", "only if told"]
-    {
+    for line in [
+        "1 stopped containers: legacy-cron",
+        " images (up to ",
+        "no anonymous volumes",
+        "only if told",
+    ] {
         assert!(preview.text().contains(line), "{}", preview.text());
     }
     assert_eq!(writes(&demo), [""; 0]);
@@ -277,10 +390,20 @@ async fn what_a_prune_would_take_can_be_read_without_asking_for_one() {
 #[tokio::test]
 async fn parallel_edits_of_one_file_all_take_effect() {
     let (demo, client) = connected(&[]).await;
-    let set = |name: &str| client.act("project.set_env", json!({"projectId": "blog", "set": {name: "1"}}));
+    let set = |name: &str| {
+        client.act(
+            "project.set_env",
+            json!({"projectId": "blog", "set": {name: "1"}}),
+        )
+    };
     let (first, second) = tokio::join!(set("FIRST"), set("SECOND"));
     let env = demo.project_file("blog", ".env").unwrap();
-    assert!(!first.is_error() && !second.is_error() && env.contains("FIRST=1") && env.contains("SECOND=1"));
+    assert!(
+        !first.is_error()
+            && !second.is_error()
+            && env.contains("FIRST=1")
+            && env.contains("SECOND=1")
+    );
 }
 
 #[tokio::test]
@@ -291,8 +414,17 @@ async fn a_service_that_quits_cleanly_after_an_upgrade_has_failed() {
         "compose.yaml",
         "services:\n  api:\n    image: shop:stable\n    command: sh -c 'sleep 1; exit 0'\n",
     );
-    let upgrade = client.confirm("project.upgrade", json!({"projectId": "shop", "verifySeconds": 3})).await;
-    upgrade.fails_with(&["ran before, and has now exited", "THEY FAIL TOO", "an edit of its files"]);
+    let upgrade = client
+        .confirm(
+            "project.upgrade",
+            json!({"projectId": "shop", "verifySeconds": 3}),
+        )
+        .await;
+    upgrade.fails_with(&[
+        "ran before, and has now exited",
+        "THEY FAIL TOO",
+        "an edit of its files",
+    ]);
 }
 
 #[tokio::test]
@@ -303,10 +435,22 @@ async fn an_upgrade_of_one_service_does_not_bring_another_along() {
         "compose.yaml",
         "services:\n  api:\n    image: shop:stable\n  side:\n    image: notes:stable\n",
     );
-    client.act("project.up", json!({"projectId": "shop", "verifySeconds": 0})).await.value();
-    client.act("image.pull", json!({"imageName": "notes:stable"})).await.value();
     client
-        .confirm("project.upgrade", json!({"projectId": "shop", "services": ["api"]}))
+        .act(
+            "project.up",
+            json!({"projectId": "shop", "verifySeconds": 0}),
+        )
+        .await
+        .value();
+    client
+        .act("image.pull", json!({"imageName": "notes:stable"}))
+        .await
+        .value();
+    client
+        .confirm(
+            "project.upgrade",
+            json!({"projectId": "shop", "services": ["api"]}),
+        )
         .await
         .fails_with(&["Add side to `services`"]);
 }

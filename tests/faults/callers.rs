@@ -11,14 +11,16 @@ use crate::{STREAM, assert_recovers, begun, deploy, forum, on_writes, read, writ
 /// Starts a call that asks for progress.
 async fn begin(client: &Client, action: &str, params: Value) -> (u64, Receiver<Value>) {
     let arguments = json!({"action": action, "params": params});
-    let call =
-        json!({"name": "arcane_execute_action", "arguments": arguments, "_meta": {"progressToken": "p"}});
+    let call = json!({"name": "arcane_execute_action", "arguments": arguments, "_meta": {"progressToken": "p"}});
     client.begin("tools/call", call).await
 }
 
 /// A deploy that reports once, and goes on only when the gate opens.
 fn held_deploy(gate: &Gate) -> Act {
-    let rest = Act::Raw(b"{\"log\":\"later\"}\n{\"done\":true}\n".into(), Ending::Close);
+    let rest = Act::Raw(
+        b"{\"log\":\"later\"}\n{\"done\":true}\n".into(),
+        Ending::Close,
+    );
     let start = begun(&[STREAM], "{\"log\":\"first\"}\n");
     Act::Write(start, gate.before(rest).into())
 }
@@ -65,8 +67,15 @@ async fn a_write_that_outlasts_the_wait_is_collected_later() {
     let running = deploy(&client).await.value();
     assert_eq!(running["status"], "running");
     gate.open();
-    let wait =
-        async || client.act("activity.wait", json!({"activityId": running["activityId"]})).await.value();
+    let wait = async || {
+        client
+            .act(
+                "activity.wait",
+                json!({"activityId": running["activityId"]}),
+            )
+            .await
+            .value()
+    };
     eventually(async || wait().await["status"] == "deployed").await;
     assert_eq!(writes_sent(&stub), 1);
 }
@@ -88,7 +97,9 @@ async fn a_client_that_stops_reading_holds_up_no_work_and_loses_no_answer() {
     let (_demo, stub, client) = stubbed(&[]).await;
     let deaf = client.stop_reading().await;
     // Together these are far more than a pipe holds.
-    let calls = join_all((0..20).map(|_| begin(&client, "container.list", json!({"detail": "full"})))).await;
+    let calls =
+        join_all((0..20).map(|_| begin(&client, "container.list", json!({"detail": "full"}))))
+            .await;
     eventually(async || client.stderr().matches("container.list").count() >= calls.len()).await;
     let (_, deployed) = begin(&client, "project.up", forum()).await;
     eventually(async || client.stderr().contains("project.up")).await;
@@ -96,7 +107,10 @@ async fn a_client_that_stops_reading_holds_up_no_work_and_loses_no_answer() {
     for (_, response) in calls {
         assert!(response.await.unwrap()["result"]["structuredContent"]["items"].is_array());
     }
-    assert_eq!(deployed.await.unwrap()["result"]["structuredContent"]["status"], "deployed");
+    assert_eq!(
+        deployed.await.unwrap()["result"]["structuredContent"]["status"],
+        "deployed"
+    );
     assert_eq!(writes_sent(&stub), 1);
     read(&client).await.value();
 }

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use crate::support::{column, eventually, stubbed};
 use crate::{
-    JSON, UNKNOWN, assert_recovers, begun, in_turn, on_writes, read, read_until_it_works, write, writes_sent,
+    JSON, UNKNOWN, assert_recovers, begun, in_turn, on_writes, read, read_until_it_works, write,
+    writes_sent,
 };
 
 fn breakages() -> Vec<Act> {
@@ -19,8 +20,9 @@ fn breakages() -> Vec<Act> {
         begun(&[JSON, "Content-Length: 900"], half),
         begun(&[JSON, "Transfer-Encoding: chunked"], &chunk),
     ];
-    let endings =
-        |start: Vec<u8>| [Ending::Close, Ending::Reset].map(|ending| Act::Raw(start.clone(), ending));
+    let endings = |start: Vec<u8>| {
+        [Ending::Close, Ending::Reset].map(|ending| Act::Raw(start.clone(), ending))
+    };
     starts.into_iter().flat_map(endings).collect()
 }
 
@@ -75,10 +77,18 @@ async fn a_write_that_breaks_at_any_point_has_an_unknown_outcome_and_is_sent_onc
     let (_demo, stub, client) = stubbed(&[]).await;
     for (earlier, act) in breakages().into_iter().enumerate() {
         on_writes(&stub, Act::ForwardUnheard(act.into()));
-        client.act("volume.create", json!({"name": format!("fresh{earlier}")})).await.fails_with(&UNKNOWN);
+        client
+            .act("volume.create", json!({"name": format!("fresh{earlier}")}))
+            .await
+            .fails_with(&UNKNOWN);
         assert_eq!(writes_sent(&stub), earlier + 1);
     }
-    let volumes = async || client.act("volume.list", json!({"search": "fresh"})).await.value();
+    let volumes = async || {
+        client
+            .act("volume.list", json!({"search": "fresh"}))
+            .await
+            .value()
+    };
     eventually(async || column(&volumes().await["items"], "name").len() == breakages().len()).await;
 }
 

@@ -11,7 +11,12 @@ use crate::{assert_recovers, html, read};
 const COMPOSE: &str = "services:\n  app:\n    image: nginx:1.27\n";
 
 async fn create(client: &Client, name: &str) {
-    let created = client.act("project.create", json!({"name": name, "composeContent": COMPOSE})).await;
+    let created = client
+        .act(
+            "project.create",
+            json!({"name": name, "composeContent": COMPOSE}),
+        )
+        .await;
     assert_eq!(created.value()["name"], name);
 }
 
@@ -29,11 +34,27 @@ async fn with_arcane_down_at_the_start_tools_are_listed_and_found_and_later_run(
     let mut stub = Stub::start(demo.url()).await;
     stub.stop().await;
     let client = server(stub.url()).start().await;
-    assert_eq!(client.request("tools/list", json!({})).await.unwrap()["tools"].as_array().unwrap().len(), 3);
-    let found = client.tool("arcane_find_action", json!({"query": "restart a container"})).await;
+    assert_eq!(
+        client.request("tools/list", json!({})).await.unwrap()["tools"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
+    let found = client
+        .tool(
+            "arcane_find_action",
+            json!({"query": "restart a container"}),
+        )
+        .await;
     assert_eq!(found.value()["results"][0]["id"], "container.restart");
-    read(&client).await.fails_with(&["cannot be reached", "ARCANE_URL"]);
-    client.act("container.lisst", json!({})).await.fails_with(&["no action", "container.list"]);
+    read(&client)
+        .await
+        .fails_with(&["cannot be reached", "ARCANE_URL"]);
+    client
+        .act("container.lisst", json!({}))
+        .await
+        .fails_with(&["no action", "container.list"]);
     stub.resume();
     assert_recovers(&stub, &client).await;
 }
@@ -42,7 +63,12 @@ async fn with_arcane_down_at_the_start_tools_are_listed_and_found_and_later_run(
 async fn a_hidden_document_is_replaced_by_the_built_in_one_of_the_right_generation() {
     for version in VERSIONS {
         let demo = demo_of(version).await;
-        let hidings = [html(404), html(403), html(200), Act::json(200, &json!({"paths": {}}))];
+        let hidings = [
+            html(404),
+            html(403),
+            html(200),
+            Act::json(200, &json!({"paths": {}})),
+        ];
         for (number, hiding) in hidings.into_iter().enumerate() {
             let stub = Stub::start(demo.url()).await;
             stub.on("/openapi.json", hiding);
@@ -61,16 +87,29 @@ async fn each_kind_of_call_survives_an_upgrade_and_a_downgrade() {
     let compose = json!({"name": "site", "composeContent": COMPOSE});
     for (action, params, expected_writes) in [
         ("container.list", json!({}), 0),
-        ("container.logs", json!({"containerId": "chatty", "tail": 3}), 0),
+        (
+            "container.logs",
+            json!({"containerId": "chatty", "tail": 3}),
+            0,
+        ),
         ("container.restart", json!({"containerId": "web"}), 1),
         ("volume.create", json!({"name": "fresh"}), 1),
         ("project.create", compose, 1),
-        ("project.up", json!({"projectId": "site", "verifySeconds": 0}), 1),
+        (
+            "project.up",
+            json!({"projectId": "site", "verifySeconds": 0}),
+            1,
+        ),
         ("fleet.overview", json!({}), 0),
     ] {
         for arcane in [&new, &old] {
             // A write to a route that is gone reaches no operation.
-            let done = || writes(arcane).iter().filter(|operation| !operation.is_empty()).count();
+            let done = || {
+                writes(arcane)
+                    .iter()
+                    .filter(|operation| !operation.is_empty())
+                    .count()
+            };
             let before = done();
             stub.set_upstream(arcane.url());
             client.act(action, params.clone()).await.value();
@@ -99,7 +138,11 @@ fn reference(name: &str) -> Value {
 async fn cycles_bombs_and_unknown_constructs_leave_every_action_usable() {
     let (demo, stub, client) = stubbed(&[]).await;
     let elsewhere = Stub::start(demo.url()).await;
-    let fan = |name: &str| (0..500).map(|index| (format!("p{index}"), reference(name))).collect::<Value>();
+    let fan = |name: &str| {
+        (0..500)
+            .map(|index| (format!("p{index}"), reference(name)))
+            .collect::<Value>()
+    };
     let schemas = json!({
         "cycle": reference("cycle"),
         "tree": {"type": "object", "properties": {"children": {"type": "array", "items": reference("tree")}}},
@@ -120,10 +163,20 @@ async fn cycles_bombs_and_unknown_constructs_leave_every_action_usable() {
         _ => Act::Forward,
     });
 
-    for name in schemas.as_object().unwrap().keys().filter(|name| *name != "heavy") {
+    for name in schemas
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|name| *name != "heavy")
+    {
         let id = format!("odd.{name}");
-        let page =
-            client.request("resources/read", json!({"uri": format!("arcane://tools/{id}")})).await.unwrap();
+        let page = client
+            .request(
+                "resources/read",
+                json!({"uri": format!("arcane://tools/{id}")}),
+            )
+            .await
+            .unwrap();
         assert!(page.to_string().len() < 1 << 20, "{id}");
         client.confirm(&id, json!({})).await.value();
         assert_eq!(stub.count(&format!("/odd/{name}")), 1);

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::support::answers::data;
 use crate::support::{eventually, stubbed};
 use crate::{
-    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, is_write, on_writes, read, read_until_it_works,
-    write, writes_sent,
+    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, is_write, on_writes, read,
+    read_until_it_works, write, writes_sent,
 };
 
 fn endless(start: Vec<u8>) -> Act {
@@ -20,14 +20,29 @@ async fn a_reply_that_is_too_large_too_dense_or_too_deep_is_refused() {
     let (_demo, stub, client) = stubbed(&[]).await;
     read(&client).await.value();
     for (act, limit) in [
-        (Act::Raw(begun(&[JSON, "Content-Length: 99999999999"], "["), Ending::Stall), "limit of 64 MiB"),
+        (
+            Act::Raw(
+                begun(&[JSON, "Content-Length: 99999999999"], "["),
+                Ending::Stall,
+            ),
+            "limit of 64 MiB",
+        ),
         (endless(begun(&[JSON], "\"")), "limit of 64 MiB"),
-        (Act::reply(200, &[JSON], format!("[{}0]", "0,".repeat(2_000_000))), "limit of 2000000 values"),
-        (Act::reply(200, &[JSON], "[".repeat(10_000) + &"]".repeat(10_000)), "limit of 128 levels"),
+        (
+            Act::reply(200, &[JSON], format!("[{}0]", "0,".repeat(2_000_000))),
+            "limit of 2000000 values",
+        ),
+        (
+            Act::reply(200, &[JSON], "[".repeat(10_000) + &"]".repeat(10_000)),
+            "limit of 128 levels",
+        ),
     ] {
         stub.set_rule(move |_| act.clone());
         read(&client).await.fails_with(&[limit]);
-        write(&client).await.fails_with(&[limit]).fails_with(&UNKNOWN);
+        write(&client)
+            .await
+            .fails_with(&[limit])
+            .fails_with(&UNKNOWN);
     }
     assert_eq!(writes_sent(&stub), 4);
     assert_recovers(&stub, &client).await;
@@ -37,7 +52,10 @@ async fn a_reply_that_is_too_large_too_dense_or_too_deep_is_refused() {
 async fn a_stream_line_without_an_end_is_refused() {
     let (_demo, stub, client) = stubbed(&[]).await;
     on_writes(&stub, endless(begun(&[STREAM], "{\"log\":\"")));
-    deploy(&client).await.fails_with(&["limit of 1048576 bytes"]).fails_with(&UNKNOWN);
+    deploy(&client)
+        .await
+        .fails_with(&["limit of 1048576 bytes"])
+        .fails_with(&UNKNOWN);
     assert_recovers(&stub, &client).await;
 }
 
@@ -48,21 +66,40 @@ async fn a_message_that_is_too_long_too_dense_or_too_deep_is_refused() {
     for (query, limit) in [
         (json!("x".repeat(16 << 20)), "limit of 16 MiB"),
         (json!(vec![0; 100_000]), "limit of 100000 values"),
-        ((0..150).fold(json!(0), |inner, _| json!([inner])), "limit of 100 levels"),
+        (
+            (0..150).fold(json!(0), |inner, _| json!([inner])),
+            "limit of 100 levels",
+        ),
     ] {
         let error = client.request("tools/call", find(query)).await.unwrap_err();
-        assert!(error["code"] == -32600 && error.to_string().contains(limit), "{error}");
+        assert!(
+            error["code"] == -32600 && error.to_string().contains(limit),
+            "{error}"
+        );
     }
     let punctuation = json!("\"[,".repeat(100_000));
-    assert!(client.request("tools/call", find(punctuation)).await.is_ok());
+    assert!(
+        client
+            .request("tools/call", find(punctuation))
+            .await
+            .is_ok()
+    );
     assert_recovers(&stub, &client).await;
 }
 
 #[tokio::test]
 async fn a_pattern_that_is_too_large_is_refused_before_the_log_is_read() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    for (pattern, limit) in [("x".repeat(1_001), "1000"), ("((x{100}){100}){100}".to_owned(), "1048576")] {
-        let result = client.act("container.logs", json!({"containerId": "web", "grep": pattern})).await;
+    for (pattern, limit) in [
+        ("x".repeat(1_001), "1000"),
+        ("((x{100}){100}){100}".to_owned(), "1048576"),
+    ] {
+        let result = client
+            .act(
+                "container.logs",
+                json!({"containerId": "web", "grep": pattern}),
+            )
+            .await;
         result.fails_with(&["grep", limit]);
     }
     assert_eq!(stub.count("/logs"), 0);
@@ -72,9 +109,15 @@ async fn a_pattern_that_is_too_large_is_refused_before_the_log_is_read() {
 async fn a_command_or_a_tail_that_is_too_long_is_refused_and_not_sent() {
     let (_demo, stub, client) = stubbed(&[]).await;
     let command = json!({"containerId": "web", "command": "x".repeat(16_001)});
-    client.confirm("container.exec", command).await.fails_with(&["`command`", "at most 16000"]);
+    client
+        .confirm("container.exec", command)
+        .await
+        .fails_with(&["`command`", "at most 16000"]);
     let tail = json!({"containerId": "web", "tail": 5_001});
-    client.act("container.logs", tail).await.fails_with(&["`tail`", "at most 5000"]);
+    client
+        .act("container.logs", tail)
+        .await
+        .fails_with(&["`tail`", "at most 5000"]);
     assert_eq!(stub.requests().len(), stub.count("/openapi.json"));
 }
 
@@ -82,15 +125,28 @@ async fn a_command_or_a_tail_that_is_too_long_is_refused_and_not_sent() {
 async fn a_command_that_prints_too_much_is_cut_off_with_its_outcome_unknown() {
     let (_demo, _stub, client) = stubbed(&[("ARCANE_MCP_WAIT", "10m")]).await;
     let command = format!("seq -f '%g {}' 1 3000", "x ".repeat(200));
-    let result = client.confirm("container.exec", json!({"containerId": "web", "command": command})).await;
+    let result = client
+        .confirm(
+            "container.exec",
+            json!({"containerId": "web", "command": command}),
+        )
+        .await;
     result.fails_with(&["limit of 1048576 bytes", "outcome is unknown"]);
 }
 
 #[tokio::test]
 async fn a_file_that_is_too_large_to_read_is_refused_with_the_way_to_download_it() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_WAIT", "10m")]).await;
-    stub.on("/workspace/file", data(json!({"content": "x".repeat((10 << 20) + 1)})));
-    let result = client.act("volume.read_file", json!({"volumeName": "blog_data", "path": "posts.db"})).await;
+    stub.on(
+        "/workspace/file",
+        data(json!({"content": "x".repeat((10 << 20) + 1)})),
+    );
+    let result = client
+        .act(
+            "volume.read_file",
+            json!({"volumeName": "blog_data", "path": "posts.db"}),
+        )
+        .await;
     result.fails_with(&["limit of 10 MiB", "`volume.download_file`"]);
 }
 
@@ -127,13 +183,17 @@ async fn at_most_four_short_requests_are_at_arcane_at_once() {
 async fn work_that_never_ends_meets_the_deadline_of_its_action() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_ACTION_TIMEOUT", "2s")]).await;
     read_until_it_works(&stub, &client).await;
-    stub.set_rule(|request| match is_write(request) || request.path().ends_with("/containers") {
-        true => Act::Raw(Vec::new(), Ending::Stall),
-        false => Act::Forward,
-    });
+    stub.set_rule(
+        |request| match is_write(request) || request.path().ends_with("/containers") {
+            true => Act::Raw(Vec::new(), Ending::Stall),
+            false => Act::Forward,
+        },
+    );
     let (read, written) = tokio::join!(read(&client), write(&client));
     read.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]);
-    written.fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"]).fails_with(&UNKNOWN);
+    written
+        .fails_with(&["2s", "ARCANE_MCP_ACTION_TIMEOUT"])
+        .fails_with(&UNKNOWN);
     read_until_it_works(&stub, &client).await;
     assert_eq!(writes_sent(&stub), 1);
 }

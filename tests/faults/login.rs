@@ -12,7 +12,11 @@ use crate::{assert_recovers, html, read, write};
 async fn logged_in_as(username: &str, password: &str) -> (Demo, Stub, Client) {
     let demo = demo().await;
     let stub = Stub::start(demo.url()).await;
-    let settings = [("ARCANE_URL", stub.url()), ("ARCANE_USERNAME", username), ("ARCANE_PASSWORD", password)];
+    let settings = [
+        ("ARCANE_URL", stub.url()),
+        ("ARCANE_USERNAME", username),
+        ("ARCANE_PASSWORD", password),
+    ];
     let client = with(program(), &settings).start().await;
     (demo, stub, client)
 }
@@ -64,13 +68,25 @@ async fn an_account_with_mfa_is_told_to_use_a_key() {
 #[tokio::test]
 async fn a_wrong_current_password_is_not_taken_for_an_expired_token() {
     let (_demo, stub, client) = logged_in_as(USERNAME, PASSWORD).await;
-    stub.on("/auth/password", problem(401, "Current password is incorrect"));
+    stub.on(
+        "/auth/password",
+        problem(401, "Current password is incorrect"),
+    );
     for _ in 0..3 {
-        let passwords = json!({"currentPassword": "not-this-one", "newPassword": "a-much-better-one"});
+        let passwords =
+            json!({"currentPassword": "not-this-one", "newPassword": "a-much-better-one"});
         let result = client.confirm("account.change_password", passwords).await;
-        assert!(!result.fails_with(&["password is incorrect"]).text().contains("ARCANE_API_KEY"));
+        assert!(
+            !result
+                .fails_with(&["password is incorrect"])
+                .text()
+                .contains("ARCANE_API_KEY")
+        );
     }
-    assert_eq!((stub.count("/auth/password"), logins_and_refreshes(&stub)), (3, (1, 0)));
+    assert_eq!(
+        (stub.count("/auth/password"), logins_and_refreshes(&stub)),
+        (3, (1, 0))
+    );
     assert_recovers(&stub, &client).await;
 }
 

@@ -12,12 +12,24 @@ const CLOSE_FRAME: [u8; 2] = [0x88, 0];
 /// WebSocket frames of 50 lines, as Arcane batches them.
 fn frames(numbers: impl IntoIterator<Item = i64>, text: impl Fn(i64) -> String) -> Vec<u8> {
     let entry = |seq| {
-        let time = Timestamp::from_second(1_800_000_000 + seq).unwrap().to_string();
+        let time = Timestamp::from_second(1_800_000_000 + seq)
+            .unwrap()
+            .to_string();
         json!({"seq": seq, "level": "stdout", "message": text(seq), "timestamp": time})
     };
     let frame = |batch: &[i64]| {
-        let payload = batch.iter().copied().map(entry).collect::<Value>().to_string();
-        [&[0x81, 127], &(payload.len() as u64).to_be_bytes()[..], payload.as_bytes()].concat()
+        let payload = batch
+            .iter()
+            .copied()
+            .map(entry)
+            .collect::<Value>()
+            .to_string();
+        [
+            &[0x81, 127],
+            &(payload.len() as u64).to_be_bytes()[..],
+            payload.as_bytes(),
+        ]
+        .concat()
     };
     Vec::from_iter(numbers).chunks(50).flat_map(frame).collect()
 }
@@ -44,9 +56,20 @@ async fn an_endless_log_ends_at_the_tail_or_at_the_timeout() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "2s")]).await;
     read_until_it_works(&stub, &client).await;
     serve(&stub, Act::Endless(frames(1..=50, numbered)));
-    assert!(logs(&client, json!({"tail": 50})).await.text().contains("line 50."));
+    assert!(
+        logs(&client, json!({"tail": 50}))
+            .await
+            .text()
+            .contains("line 50.")
+    );
     let searched = logs(&client, json!({"grep": "absent"})).await.value();
-    assert!(searched["note"].as_str().unwrap().contains("ARCANE_MCP_TIMEOUT"), "{searched}");
+    assert!(
+        searched["note"]
+            .as_str()
+            .unwrap()
+            .contains("ARCANE_MCP_TIMEOUT"),
+        "{searched}"
+    );
     read_until_it_works(&stub, &client).await;
 }
 
@@ -55,7 +78,10 @@ async fn lost_lines_are_counted() {
     let (_demo, stub, client) = stubbed(&[]).await;
     serve(&stub, closed(frames((1..=10).chain(41..=60), numbered)));
     let result = logs(&client, json!({"grep": "line 20"})).await.value();
-    assert!(result["note"].as_str().unwrap().contains("lost 30 lines"), "{result}");
+    assert!(
+        result["note"].as_str().unwrap().contains("lost 30 lines"),
+        "{result}"
+    );
 }
 
 #[tokio::test]
@@ -63,17 +89,29 @@ async fn a_log_that_is_cut_in_a_burst_says_so() {
     let (_demo, stub, client) = stubbed(&[]).await;
     serve(&stub, Act::Raw(frames(1..=100, numbered), Ending::Close));
     let result = logs(&client, json!({"grep": "absent"})).await.value();
-    assert!(result["note"].as_str().unwrap().contains("may be lost"), "{result}");
+    assert!(
+        result["note"].as_str().unwrap().contains("may be lost"),
+        "{result}"
+    );
 }
 
 #[tokio::test]
 async fn a_search_gives_context_from_a_log_too_large_to_keep() {
-    let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "10m"), ("ARCANE_MCP_WAIT", "10m")]).await;
+    let (_demo, stub, client) =
+        stubbed(&[("ARCANE_MCP_TIMEOUT", "10m"), ("ARCANE_MCP_WAIT", "10m")]).await;
     let padding = "x".repeat(3_000);
-    serve(&stub, closed(frames(1..=4_000, |seq| format!("line {seq}. {padding}"))));
-    let result = logs(&client, json!({"grep": r"line 3500\.", "context": 1})).await.value();
+    serve(
+        &stub,
+        closed(frames(1..=4_000, |seq| format!("line {seq}. {padding}"))),
+    );
+    let result = logs(&client, json!({"grep": r"line 3500\.", "context": 1}))
+        .await
+        .value();
     let lines = result["lines"].as_array().unwrap();
-    assert_eq!((&result["matches"], &result["linesSearched"], lines.len()), (&json!(1), &json!(4_000), 3));
+    assert_eq!(
+        (&result["matches"], &result["linesSearched"], lines.len()),
+        (&json!(1), &json!(4_000), 3)
+    );
     for (line, seq) in lines.iter().zip(3_499..) {
         assert!(line.as_str().unwrap().contains(&numbered(seq)));
     }
@@ -85,7 +123,9 @@ async fn a_frame_that_is_too_large_is_refused_by_its_header() {
     let (_demo, stub, client) = stubbed(&[]).await;
     let header = [&[0x81, 127], &((16_u64 << 20) + 1).to_be_bytes()[..]].concat();
     serve(&stub, Act::Raw(header, Ending::Stall));
-    logs(&client, json!({})).await.fails_with(&["limit of 16 MiB"]);
+    logs(&client, json!({}))
+        .await
+        .fails_with(&["limit of 16 MiB"]);
     assert_recovers(&stub, &client).await;
 }
 
@@ -93,11 +133,21 @@ async fn a_frame_that_is_too_large_is_refused_by_its_header() {
 async fn a_very_long_line_is_cut_but_keeps_its_match() {
     let (_demo, stub, client) = stubbed(&[]).await;
     let padding = "x ".repeat(5_000);
-    serve(&stub, closed(frames([1], |_| format!("start {padding}needle {padding}"))));
+    serve(
+        &stub,
+        closed(frames([1], |_| format!("start {padding}needle {padding}"))),
+    );
     for (params, kept) in [(json!({}), "start"), (json!({"grep": "needle"}), "needle")] {
         let result = logs(&client, params).await.value();
-        let (_time, text) = result["lines"][0].as_str().unwrap().split_once(' ').unwrap();
+        let (_time, text) = result["lines"][0]
+            .as_str()
+            .unwrap()
+            .split_once(' ')
+            .unwrap();
         let text = text.strip_suffix('…').expect("a mark where it was cut");
-        assert!(text.contains(kept) && text.chars().count() <= 4_000, "{text}");
+        assert!(
+            text.contains(kept) && text.chars().count() <= 4_000,
+            "{text}"
+        );
     }
 }

@@ -51,7 +51,13 @@ fn is_write(request: &Request) -> bool {
 }
 
 fn on_writes(stub: &Stub, act: Act) {
-    stub.set_rule(move |request| if is_write(request) { act.clone() } else { Act::Forward });
+    stub.set_rule(move |request| {
+        if is_write(request) {
+            act.clone()
+        } else {
+            Act::Forward
+        }
+    });
 }
 
 fn writes_sent(stub: &Stub) -> usize {
@@ -62,12 +68,21 @@ fn writes_sent(stub: &Stub) -> usize {
 fn in_turn(stub: &Stub, ending: &'static str, acts: impl IntoIterator<Item = Act>) {
     let mut acts = Vec::from_iter(acts).into_iter();
     stub.set_rule(move |request| {
-        request.path().ends_with(ending).then(|| acts.next()).flatten().unwrap_or(Act::Forward)
+        request
+            .path()
+            .ends_with(ending)
+            .then(|| acts.next())
+            .flatten()
+            .unwrap_or(Act::Forward)
     });
 }
 
 fn html(status: u16) -> Act {
-    Act::reply(status, &["Content-Type: text/html"], "<html><body>Not here</body></html>")
+    Act::reply(
+        status,
+        &["Content-Type: text/html"],
+        "<html><body>Not here</body></html>",
+    )
 }
 
 /// The start of a 200 with these header lines.
@@ -78,7 +93,13 @@ fn begun(headers: &[&str], body: &str) -> Vec<u8> {
 /// Ends the fault, and asserts that the very next call works.
 async fn assert_recovers(stub: &Stub, client: &Client) {
     stub.set_rule(|_| Act::Forward);
-    assert_eq!(read(client).await.value()["items"].as_array().unwrap().len(), 20);
+    assert_eq!(
+        read(client).await.value()["items"]
+            .as_array()
+            .unwrap()
+            .len(),
+        20
+    );
 }
 
 /// Ends any fault, and reads until a read works: under a short timeout, a busy machine may miss a few.

@@ -21,10 +21,18 @@ async fn a_gateway_failure_during_a_deploy_that_carries_on_is_an_unknown_outcome
     let (_demo, stub, client) = stubbed(&[]).await;
     for (earlier, act) in gateway_failures().into_iter().enumerate() {
         on_writes(&stub, Act::ForwardUnheard(act.into()));
-        deploy(&client).await.fails_with(&UNKNOWN).fails_with(&["A proxy answered 5"]);
+        deploy(&client)
+            .await
+            .fails_with(&UNKNOWN)
+            .fails_with(&["A proxy answered 5"]);
         assert_eq!(writes_sent(&stub), earlier + 1);
     }
-    let project = async || client.act("project.get", json!({"projectId": "old-forum"})).await.value();
+    let project = async || {
+        client
+            .act("project.get", json!({"projectId": "old-forum"}))
+            .await
+            .value()
+    };
     eventually(async || project().await["status"] == "running").await;
 }
 
@@ -33,7 +41,9 @@ async fn a_gateway_failure_on_a_read_names_the_proxy() {
     let (_demo, stub, client) = stubbed(&[]).await;
     for act in gateway_failures() {
         stub.on("/containers", act);
-        read(&client).await.fails_with(&["A proxy answered 5", "restarting"]);
+        read(&client)
+            .await
+            .fails_with(&["A proxy answered 5", "restarting"]);
     }
     assert_recovers(&stub, &client).await;
 }
@@ -41,7 +51,10 @@ async fn a_gateway_failure_on_a_read_names_the_proxy() {
 fn throttle(retry_after: &str) -> Act {
     Act::reply(
         429,
-        &["Content-Type: text/html", &format!("Retry-After: {retry_after}")],
+        &[
+            "Content-Type: text/html",
+            &format!("Retry-After: {retry_after}"),
+        ],
         "<html>Slow down</html>",
     )
 }
@@ -57,9 +70,11 @@ async fn a_read_waits_out_a_short_retry_after() {
 #[tokio::test]
 async fn a_long_or_lasting_429_is_reported_with_its_wait() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    for (retry_after, wait, attempts) in
-        [("600", "Wait 600s", 1), ("soon", "Wait a minute", 1), ("0", "Wait", 3)]
-    {
+    for (retry_after, wait, attempts) in [
+        ("600", "Wait 600s", 1),
+        ("soon", "Wait a minute", 1),
+        ("0", "Wait", 3),
+    ] {
         let before = stub.count("/containers");
         stub.on("/containers", throttle(retry_after));
         read(&client).await.fails_with(&["limiting requests", wait]);
@@ -82,11 +97,21 @@ async fn no_redirect_is_followed() {
     let elsewhere = Stub::start(demo.url()).await;
     read(&client).await.value();
     for status in [301, 302, 303, 307, 308] {
-        let act = Act::reply(status, &[&format!("Location: {}/api/environments", elsewhere.url())], "");
-        stub.set_rule(
-            move |request| if request.path().ends_with("/web") { Act::Forward } else { act.clone() },
+        let act = Act::reply(
+            status,
+            &[&format!("Location: {}/api/environments", elsewhere.url())],
+            "",
         );
-        let logs = client.act("container.logs", json!({"containerId": "web"})).await;
+        stub.set_rule(move |request| {
+            if request.path().ends_with("/web") {
+                Act::Forward
+            } else {
+                act.clone()
+            }
+        });
+        let logs = client
+            .act("container.logs", json!({"containerId": "web"}))
+            .await;
         for result in [read(&client).await, write(&client).await, logs] {
             result.fails_with(&["redirects", elsewhere.url()]);
         }
@@ -98,22 +123,38 @@ async fn no_redirect_is_followed() {
 async fn a_page_or_a_login_redirect_at_the_address_says_so() {
     let (_demo, stub, client) = stubbed(&[]).await;
     let login = Act::reply(302, &["Location: /sign-in?state=CANARY"], "");
-    for (act, cause) in
-        [(html(200), "HTML page"), (html(403), "HTML page"), (html(404), "HTML page"), (login, "/sign-in")]
-    {
+    for (act, cause) in [
+        (html(200), "HTML page"),
+        (html(403), "HTML page"),
+        (html(404), "HTML page"),
+        (login, "/sign-in"),
+    ] {
         stub.set_rule(move |_| act.clone());
         let result = read(&client).await;
-        assert!(!result.fails_with(&["ARCANE_URL", cause, "ARCANE_HEADERS"]).text().contains("CANARY"));
+        assert!(
+            !result
+                .fails_with(&["ARCANE_URL", cause, "ARCANE_HEADERS"])
+                .text()
+                .contains("CANARY")
+        );
     }
-    assert!(stub.requests().iter().all(|request| request.header("x-api-key").is_none()));
+    assert!(
+        stub.requests()
+            .iter()
+            .all(|request| request.header("x-api-key").is_none())
+    );
     assert_recovers(&stub, &client).await;
 }
 
 #[tokio::test]
 async fn extra_headers_go_with_every_request() {
-    let (_demo, stub, client) = stubbed(&[("ARCANE_HEADERS", "Access-Id: one, Access-Secret: two")]).await;
+    let (_demo, stub, client) =
+        stubbed(&[("ARCANE_HEADERS", "Access-Id: one, Access-Secret: two")]).await;
     write(&client).await.value();
-    client.act("container.logs", json!({"containerId": "chatty"})).await.value();
+    client
+        .act("container.logs", json!({"containerId": "chatty"}))
+        .await
+        .value();
     assert!(stub.count("/openapi.json") > 0 && stub.count("/logs") > 0);
     for request in stub.requests() {
         assert_eq!(

@@ -28,15 +28,29 @@ async fn null_for_a_list_is_an_empty_list() {
     let (_demo, stub, client) = stubbed(&[]).await;
     read(&client).await.value();
     stub.set_rule(|_| Act::Edit(null_lists));
-    for action in ["container.list", "project.list", "image.list", "volume.list", "environment.list"] {
-        assert_eq!(client.act(action, json!({})).await.value()["items"], json!([]), "{action}");
+    for action in [
+        "container.list",
+        "project.list",
+        "image.list",
+        "volume.list",
+        "environment.list",
+    ] {
+        assert_eq!(
+            client.act(action, json!({})).await.value()["items"],
+            json!([]),
+            "{action}"
+        );
     }
 }
 
 #[tokio::test]
 async fn null_for_the_lists_of_an_object_breaks_no_read() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    let id = client.act("container.get", json!({"containerId": "wiki"})).await.value()["id"].take();
+    let id = client
+        .act("container.get", json!({"containerId": "wiki"}))
+        .await
+        .value()["id"]
+        .take();
     stub.set_rule(|request| match request.header("upgrade") {
         Some(_) => Act::Forward,
         None => Act::Edit(null_lists_inside_items),
@@ -49,7 +63,15 @@ async fn null_for_the_lists_of_an_object_breaks_no_read() {
         ("image.list", json!({}), "items"),
         ("fleet.overview", json!({}), "edge"),
     ] {
-        assert!(client.act(action, params).await.value().to_string().contains(fact), "{action}");
+        assert!(
+            client
+                .act(action, params)
+                .await
+                .value()
+                .to_string()
+                .contains(fact),
+            "{action}"
+        );
     }
 }
 
@@ -66,7 +88,10 @@ async fn a_failure_under_http_200_is_an_error_with_its_cause() {
     }
     let item = json!({"resourceName": "web", "status": "failed", "error": "disk is full"});
     on_writes(&stub, data(json!({"failed": 1, "items": [item]})));
-    client.confirm("container.update", json!({"containerId": "web"})).await.fails_with(&["disk is full"]);
+    client
+        .confirm("container.update", json!({"containerId": "web"}))
+        .await
+        .fails_with(&["disk is full"]);
     assert_eq!(writes_sent(&stub), 4);
 }
 
@@ -85,13 +110,18 @@ async fn a_new_project_whose_record_arcane_replaces_gets_the_lasting_id() {
     let record = |id: &str| json!({"id": id, "name": "new", "path": "/projects/new"});
     // Before the write, just after it, and after the next scan.
     let mut lists = [json!([]), json!([]), json!([record("lasting")])].into_iter();
-    stub.set_rule(move |request| match (request.method.as_str(), request.path()) {
-        ("POST", _) => data(record("dropped")),
-        (_, path) if path.ends_with("/projects") => data(lists.next().unwrap()),
-        (_, path) if path.ends_with("/dropped") => problem(404, "project not found"),
-        _ => Act::Forward,
-    });
+    stub.set_rule(
+        move |request| match (request.method.as_str(), request.path()) {
+            ("POST", _) => data(record("dropped")),
+            (_, path) if path.ends_with("/projects") => data(lists.next().unwrap()),
+            (_, path) if path.ends_with("/dropped") => problem(404, "project not found"),
+            _ => Act::Forward,
+        },
+    );
     let project = json!({"name": "new", "composeContent": "services: {app: {image: nginx}}"});
-    assert_eq!(client.act("project.create", project).await.value()["id"], "lasting");
+    assert_eq!(
+        client.act("project.create", project).await.value()["id"],
+        "lasting"
+    );
     assert_eq!(writes_sent(&stub), 1);
 }

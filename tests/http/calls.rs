@@ -14,7 +14,9 @@ use crate::support::{self, eventually, writes};
 #[tokio::test]
 async fn a_modern_client_gets_plain_json_and_no_session() {
     let (_demo, server) = served(&[]).await;
-    let request = server.modern(API_KEY).post("tools/call", call("container.list", json!({})));
+    let request = server
+        .modern(API_KEY)
+        .post("tools/call", call("container.list", json!({})));
     let response = request.send().await.unwrap();
     assert_eq!(response.headers()["content-type"], "application/json");
     assert!(!response.headers().contains_key("mcp-session-id"));
@@ -23,13 +25,23 @@ async fn a_modern_client_gets_plain_json_and_no_session() {
 #[tokio::test]
 async fn a_legacy_client_is_asked_on_the_calls_own_stream() {
     let (demo, server) = served(&[]).await;
-    let caller = server.stranger(LEGACY).with("X-API-Key", API_KEY).showing_forms().greet().await;
+    let caller = server
+        .stranger(LEGACY)
+        .with("X-API-Key", API_KEY)
+        .showing_forms()
+        .greet()
+        .await;
     for (answer, stops) in [(json!({"action": "accept", "content": {}}), 0), (yes(), 1)] {
         let mut stream = Messages::of(caller.post("tools/call", stop_web())).await;
         let question = stream.next().await.unwrap();
         assert_eq!(question["method"], "elicitation/create");
-        caller.tell(json!({"id": question["id"], "result": answer})).await;
-        assert_eq!(ToolResult(stream.next().await.unwrap()["result"].take()).is_error(), stops == 0);
+        caller
+            .tell(json!({"id": question["id"], "result": answer}))
+            .await;
+        assert_eq!(
+            ToolResult(stream.next().await.unwrap()["result"].take()).is_error(),
+            stops == 0
+        );
         assert_eq!(writes(&demo).len(), stops);
     }
 }
@@ -46,16 +58,26 @@ async fn a_client_that_shows_no_forms_is_sent_none() {
 
 #[tokio::test]
 async fn replicas_that_share_the_signing_key_share_a_confirmation() {
-    let shared = [("ARCANE_MCP_SIGNING_KEY", "the same thirty-two characters, or more")];
+    let shared = [(
+        "ARCANE_MCP_SIGNING_KEY",
+        "the same thirty-two characters, or more",
+    )];
     let (demo, first) = served(&shared).await;
     let second = Server::start(support::server(demo.url()), &shared).await;
     let unrelated = Server::start(support::server(demo.url()), &[]).await;
     let send = async |server: &Server, params| {
-        server.modern(API_KEY).showing_forms().request("tools/call", params).await
+        server
+            .modern(API_KEY)
+            .showing_forms()
+            .request("tools/call", params)
+            .await
     };
 
     let repeat = answered(stop_web(), &send(&first, stop_web()).await);
-    assert_eq!(send(&unrelated, repeat.clone()).await["resultType"], "input_required");
+    assert_eq!(
+        send(&unrelated, repeat.clone()).await["resultType"],
+        "input_required"
+    );
     assert!(writes(&demo).is_empty());
     assert!(!ToolResult(send(&second, repeat).await).is_error());
     assert_eq!(writes(&demo), ["stop-container"]);
@@ -68,13 +90,22 @@ async fn progress_arrives_while_the_work_goes_on() {
     for era in Era::BOTH {
         let mut params = call("project.up", json!({"projectId": "blog"}));
         params["_meta"] = json!({"progressToken": "mine"});
-        let mut stream = Messages::of(server.connect(era, API_KEY).await.post("tools/call", params)).await;
+        let mut stream = Messages::of(
+            server
+                .connect(era, API_KEY)
+                .await
+                .post("tools/call", params),
+        )
+        .await;
         let mut last = stream.next().await.unwrap();
         assert_eq!(last["params"]["progressToken"], "mine", "{last}");
         while let Some(message) = stream.next().await {
             last = message;
         }
-        assert_eq!(ToolResult(last["result"].take()).value()["status"], "deployed");
+        assert_eq!(
+            ToolResult(last["result"].take()).value()["status"],
+            "deployed"
+        );
     }
 }
 
@@ -84,19 +115,31 @@ async fn a_legacy_client_whose_stream_broke_gets_its_result_on_coming_back() {
     let gate = Gate::default();
     stub.on("/projects", gate.before(Act::Forward));
     let caller = server.connect(LEGACY, API_KEY).await;
-    let mut broken = caller.post("tools/call", call("project.list", json!({}))).send().await.unwrap();
+    let mut broken = caller
+        .post("tools/call", call("project.list", json!({})))
+        .send()
+        .await
+        .unwrap();
     let first_event = String::from_utf8(broken.chunk().await.unwrap().unwrap().into()).unwrap();
     drop(broken);
-    let id = first_event.lines().find_map(|line| line.strip_prefix("id: ")).unwrap();
+    let id = first_event
+        .lines()
+        .find_map(|line| line.strip_prefix("id: "))
+        .unwrap();
     let mut resumed = Messages::of(caller.with("Last-Event-ID", id).bare(Method::GET)).await;
     gate.open();
-    assert!(ToolResult(resumed.next().await.unwrap()["result"].take()).text().contains("blog"));
+    assert!(
+        ToolResult(resumed.next().await.unwrap()["result"].take())
+            .text()
+            .contains("blog")
+    );
 }
 
 #[tokio::test]
 async fn a_modern_client_cancels_by_leaving_and_a_legacy_one_by_saying_so() {
     for era in Era::BOTH {
-        let (_demo, stub, server) = stubbed(&[("ARCANE_MCP_WAIT", "1h"), ("ARCANE_MCP_TIMEOUT", "1h")]).await;
+        let (_demo, stub, server) =
+            stubbed(&[("ARCANE_MCP_WAIT", "1h"), ("ARCANE_MCP_TIMEOUT", "1h")]).await;
         stub.on("/projects", Act::Raw(Vec::new(), Ending::Stall));
         let caller = server.connect(era, API_KEY).await;
         let mut params = call("project.list", json!({}));
@@ -106,11 +149,9 @@ async fn a_modern_client_cancels_by_leaving_and_a_legacy_one_by_saying_so() {
         eventually(async || stub.count("/projects") == 1).await;
         match era {
             Era::Modern => waiting.abort(),
-            Era::Legacy(_) => {
-                caller
-                    .tell(json!({"method": "notifications/cancelled", "params": {"requestId": "slow"}}))
-                    .await
-            }
+            Era::Legacy(_) => caller
+                .tell(json!({"method": "notifications/cancelled", "params": {"requestId": "slow"}}))
+                .await,
         }
         assert_eq!(server.logged("outcome").await["outcome"], "cancelled");
     }

@@ -50,11 +50,22 @@ pub async fn stubbed(settings: &[(&str, &str)]) -> (Demo, Stub, Server) {
 
 impl Server {
     pub async fn start(launch: Launch, settings: &[(&str, &str)]) -> Self {
-        let launch = launch.arg("--http").env("ARCANE_MCP_HTTP_ADDR", "127.0.0.1:0");
+        let launch = launch
+            .arg("--http")
+            .env("ARCANE_MCP_HTTP_ADDR", "127.0.0.1:0");
         // As a modern client, the harness sends nothing on stdin and only collects the log.
-        let process = support::with(launch, settings).era(Era::Modern).start().await;
-        let mut server = Self { process, url: String::new() };
-        server.url = server.logged("url").await["url"].as_str().unwrap().to_owned();
+        let process = support::with(launch, settings)
+            .era(Era::Modern)
+            .start()
+            .await;
+        let mut server = Self {
+            process,
+            url: String::new(),
+        };
+        server.url = server.logged("url").await["url"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         server
     }
 
@@ -67,7 +78,9 @@ impl Server {
     pub async fn logged(&self, member: &str) -> Value {
         let find = || {
             let log = self.process.stderr();
-            let mut lines = log.lines().map(|line| serde_json::from_str::<Value>(line).expect(line));
+            let mut lines = log
+                .lines()
+                .map(|line| serde_json::from_str::<Value>(line).expect(line));
             lines.find(|line| line.get(member).is_some())
         };
         eventually(async || find().is_some()).await;
@@ -76,8 +89,18 @@ impl Server {
 
     /// A client that has no key and has sent nothing.
     pub fn stranger(&self, era: Era) -> Caller {
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        Caller { url: self.url.clone(), http, capabilities: json!({}), era, headers: Vec::new() }
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()
+            .unwrap();
+        Caller {
+            url: self.url.clone(),
+            http,
+            capabilities: json!({}),
+            era,
+            headers: Vec::new(),
+        }
     }
 
     pub fn modern(&self, key: &str) -> Caller {
@@ -85,7 +108,10 @@ impl Server {
     }
 
     pub async fn connect(&self, era: Era, key: &str) -> Caller {
-        self.stranger(era).with("X-Arcane-API-Key", key).greet().await
+        self.stranger(era)
+            .with("X-Arcane-API-Key", key)
+            .greet()
+            .await
     }
 }
 
@@ -99,7 +125,10 @@ impl Caller {
     }
 
     pub fn showing_forms(self) -> Self {
-        Self { capabilities: json!({"elicitation": {"form": {}}}), ..self }
+        Self {
+            capabilities: json!({"elicitation": {"form": {}}}),
+            ..self
+        }
     }
 
     /// Makes the handshake, if the era has one.
@@ -107,9 +136,20 @@ impl Caller {
         if self.era == Era::Modern {
             return self;
         }
-        let response = self.hello().send().await.unwrap().error_for_status().unwrap();
-        let caller = self.with("Mcp-Session-Id", response.headers()["mcp-session-id"].to_str().unwrap());
-        caller.tell(json!({"method": "notifications/initialized"})).await;
+        let response = self
+            .hello()
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+        let caller = self.with(
+            "Mcp-Session-Id",
+            response.headers()["mcp-session-id"].to_str().unwrap(),
+        );
+        caller
+            .tell(json!({"method": "notifications/initialized"}))
+            .await;
         caller
     }
 
@@ -128,11 +168,17 @@ impl Caller {
             ("Content-Type", "application/json"),
             ("MCP-Protocol-Version", self.version()),
         ];
-        let own = self.headers.iter().map(|(name, value)| (*name, value.as_str()));
-        let usual = usual.into_iter().filter(|(name, _)| self.headers.iter().all(|(own, _)| own != name));
-        usual
-            .chain(own)
-            .fold(self.http.request(method, &self.url), |request, (name, value)| request.header(name, value))
+        let own = self
+            .headers
+            .iter()
+            .map(|(name, value)| (*name, value.as_str()));
+        let usual = usual
+            .into_iter()
+            .filter(|(name, _)| self.headers.iter().all(|(own, _)| own != name));
+        usual.chain(own).fold(
+            self.http.request(method, &self.url),
+            |request, (name, value)| request.header(name, value),
+        )
     }
 
     /// A JSON-RPC request. Its ID is `params.id` if that is given.
@@ -143,24 +189,34 @@ impl Caller {
         let mut request = self.bare(Method::POST);
         if self.era == Era::Modern {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = self.version().into();
-            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+                self.capabilities.clone();
             request = request.header("Mcp-Method", method);
             if let Some(name) = params["name"].as_str().or(params["uri"].as_str()) {
                 request = request.header("Mcp-Name", name);
             }
         }
-        request.body(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string())
+        request.body(
+            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
+        )
     }
 
     /// Sends a notification or a response.
     pub async fn tell(&self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        assert_eq!(status(self.bare(Method::POST).body(message.to_string())).await, 202);
+        assert_eq!(
+            status(self.bare(Method::POST).body(message.to_string())).await,
+            202
+        );
     }
 
     /// The whole response message.
     pub async fn exchange(&self, method: &str, params: Value) -> Value {
-        Messages::of(self.post(method, params)).await.next().await.unwrap()
+        Messages::of(self.post(method, params))
+            .await
+            .next()
+            .await
+            .unwrap()
     }
 
     pub async fn request(&self, method: &str, params: Value) -> Value {
@@ -178,7 +234,10 @@ impl Caller {
     }
 
     pub async fn tools(&self) -> Vec<String> {
-        support::column(&self.request("tools/list", json!({})).await["tools"], "name")
+        support::column(
+            &self.request("tools/list", json!({})).await["tools"],
+            "name",
+        )
     }
 
     fn version(&self) -> &'static str {
@@ -191,15 +250,19 @@ impl Caller {
 
 impl Messages {
     pub async fn of(request: RequestBuilder) -> Self {
-        Self { response: request.send().await.unwrap(), unread: Vec::new() }
+        Self {
+            response: request.send().await.unwrap(),
+            unread: Vec::new(),
+        }
     }
 
     pub async fn next(&mut self) -> Option<Value> {
         loop {
             while let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
                 let line: Vec<u8> = self.unread.drain(..=end).collect();
-                if let Some(message) =
-                    line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice(data).ok())
+                if let Some(message) = line
+                    .strip_prefix(b"data:")
+                    .and_then(|data| serde_json::from_slice(data).ok())
                 {
                     return Some(message);
                 }
@@ -240,6 +303,12 @@ pub async fn assert_refused(request: RequestBuilder, status: u16, phrase: &str) 
     assert_eq!(response.status(), status, "{phrase}");
     assert_eq!(response.headers()["content-type"], "application/json");
     let body: Value = serde_json::from_slice(&response.bytes().await.unwrap()).unwrap();
-    assert_eq!((&body["jsonrpc"], &body["error"]["code"]), (&json!("2.0"), &json!(i32::from(status) * -100)));
-    assert!(body["error"]["message"].as_str().unwrap().contains(phrase), "no {phrase:?} in {body}");
+    assert_eq!(
+        (&body["jsonrpc"], &body["error"]["code"]),
+        (&json!("2.0"), &json!(i32::from(status) * -100))
+    );
+    assert!(
+        body["error"]["message"].as_str().unwrap().contains(phrase),
+        "no {phrase:?} in {body}"
+    );
 }

@@ -18,7 +18,10 @@ async fn both_ways_give_the_same_response() {
     let by_rmcp = caller.with("Accept", "application/json;q=1, text/event-stream");
     for mut params in [
         call("container.counts", json!({})),
-        call("environment.get", json!({"environmentId": "0", "fields": ["name"]})),
+        call(
+            "environment.get",
+            json!({"environmentId": "0", "fields": ["name"]}),
+        ),
         call("container.get", json!({"containerId": "no-such"})),
         stop_web(),
         json!({"name": "arcane_find_action", "arguments": {"query": "restart a container"}}),
@@ -41,8 +44,12 @@ async fn both_ways_give_the_same_response() {
 async fn a_call_with_a_missing_repeated_or_wrong_header_does_not_run() {
     let (demo, server) = served(&[]).await;
     let caller = server.modern(API_KEY);
-    let restart =
-        || request(caller.post("tools/call", call("container.restart", json!({"containerId": "web"}))));
+    let restart = || {
+        request(caller.post(
+            "tools/call",
+            call("container.restart", json!({"containerId": "web"})),
+        ))
+    };
     for (name, other) in [
         ("mcp-method", "tools/list"),
         ("mcp-name", "arcane_read_action"),
@@ -52,14 +59,21 @@ async fn a_call_with_a_missing_repeated_or_wrong_header_does_not_run() {
     ] {
         let mut flawed = vec![restart(), restart()];
         flawed[0].headers_mut().remove(name);
-        flawed[1].headers_mut().insert(name, HeaderValue::from_static(other));
+        flawed[1]
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(other));
         if name.starts_with("mcp-") {
             let mut repeated = restart();
-            repeated.headers_mut().append(name, HeaderValue::from_static(other));
+            repeated
+                .headers_mut()
+                .append(name, HeaderValue::from_static(other));
             flawed.push(repeated);
         }
         for request in flawed {
-            assert!((400..500).contains(&send(&caller, request).await.0), "{name}");
+            assert!(
+                (400..500).contains(&send(&caller, request).await.0),
+                "{name}"
+            );
         }
     }
     assert!(writes(&demo).is_empty());
@@ -76,15 +90,27 @@ async fn a_call_with_a_flawed_body_does_not_run() {
         ("/id", json!(true)),
         ("/method", json!("tools/list")),
         ("/params/arguments", Value::Null),
-        ("/params/_meta/io.modelcontextprotocol~1protocolVersion", json!("2099-01-01")),
-        ("/params/_meta/io.modelcontextprotocol~1clientCapabilities", Value::Null),
+        (
+            "/params/_meta/io.modelcontextprotocol~1protocolVersion",
+            json!("2099-01-01"),
+        ),
+        (
+            "/params/_meta/io.modelcontextprotocol~1clientCapabilities",
+            Value::Null,
+        ),
     ] {
-        let mut request =
-            request(caller.post("tools/call", call("container.restart", json!({"containerId": "web"}))));
-        let mut body: Value = serde_json::from_slice(request.body().unwrap().as_bytes().unwrap()).unwrap();
+        let mut request = request(caller.post(
+            "tools/call",
+            call("container.restart", json!({"containerId": "web"})),
+        ));
+        let mut body: Value =
+            serde_json::from_slice(request.body().unwrap().as_bytes().unwrap()).unwrap();
         *body.pointer_mut(place).unwrap() = flaw;
         *request.body_mut() = Some(body.to_string().into());
-        assert!(send(&caller, request).await.1["error"].is_object(), "{place}");
+        assert!(
+            send(&caller, request).await.1["error"].is_object(),
+            "{place}"
+        );
     }
     assert!(writes(&demo).is_empty());
 }
@@ -96,7 +122,12 @@ async fn a_write_is_finished_and_logged_after_its_client_has_left() {
     stub.on("/restart", gate.before(Act::Forward));
     let caller = server.modern(API_KEY);
     let waiting = tokio::spawn(
-        caller.post("tools/call", call("container.restart", json!({"containerId": "web"}))).send(),
+        caller
+            .post(
+                "tools/call",
+                call("container.restart", json!({"containerId": "web"})),
+            )
+            .send(),
     );
     eventually(async || stub.count("/restart") == 1).await;
     waiting.abort();
@@ -109,8 +140,11 @@ async fn a_write_is_finished_and_logged_after_its_client_has_left() {
 
 #[tokio::test]
 async fn a_revoked_key_loses_its_call_in_progress() {
-    let (_demo, stub, server) =
-        stubbed(&[("ARCANE_MCP_HTTP_KEY_RECHECK", "50ms"), ("ARCANE_MCP_WAIT", "1h")]).await;
+    let (_demo, stub, server) = stubbed(&[
+        ("ARCANE_MCP_HTTP_KEY_RECHECK", "50ms"),
+        ("ARCANE_MCP_WAIT", "1h"),
+    ])
+    .await;
     stub.on("/projects", Gate::default().before(Act::Forward));
     let caller = server.modern(API_KEY);
     let revoke = async {
@@ -119,7 +153,11 @@ async fn a_revoked_key_loses_its_call_in_progress() {
         eventually(async || status(caller.listing()).await == 401).await;
     };
     tokio::join!(
-        assert_refused(caller.post("tools/call", call("project.list", json!({}))), 401, "rejected"),
+        assert_refused(
+            caller.post("tools/call", call("project.list", json!({}))),
+            401,
+            "rejected"
+        ),
         revoke
     );
 }
@@ -130,5 +168,8 @@ fn request(builder: RequestBuilder) -> Request {
 
 async fn send(caller: &Caller, request: Request) -> (u16, Value) {
     let response = caller.http.execute(request).await.unwrap();
-    (response.status().as_u16(), serde_json::from_slice(&response.bytes().await.unwrap()).unwrap())
+    (
+        response.status().as_u16(),
+        serde_json::from_slice(&response.bytes().await.unwrap()).unwrap(),
+    )
 }

@@ -19,7 +19,9 @@ async fn a_key_may_come_in_any_of_three_headers() {
         stranger.with("X-Arcane-API-Key", API_KEY),
         stranger.with("X-API-Key", API_KEY),
         stranger.with("Authorization", &format!("bearer {API_KEY}")),
-        stranger.with("Authorization", "Bearer of-a-proxy").with("X-API-Key", API_KEY),
+        stranger
+            .with("Authorization", "Bearer of-a-proxy")
+            .with("X-API-Key", API_KEY),
     ] {
         assert!(!caller.act("project.list", json!({})).await.is_error());
     }
@@ -29,23 +31,39 @@ async fn a_key_may_come_in_any_of_three_headers() {
 async fn the_servers_own_key_is_never_lent() {
     let (_demo, stub, server) = stubbed(&[]).await;
     let stranger = server.stranger(Era::Modern);
-    for caller in
-        [&stranger, &stranger.with("X-Arcane-API-Key", ""), &stranger.with("Authorization", "Basic eDp5")]
-    {
+    for caller in [
+        &stranger,
+        &stranger.with("X-Arcane-API-Key", ""),
+        &stranger.with("Authorization", "Basic eDp5"),
+    ] {
         assert_refused(caller.listing(), 401, "X-Arcane-API-Key").await;
     }
     assert_refused(server.stranger(LEGACY).hello(), 401, "X-Arcane-API-Key").await;
     assert!(stub.requests().is_empty());
 
-    server.modern(NARROW_KEY).act("project.list", json!({})).await.fails_with(&["permission"]);
-    assert!(stub.requests().iter().all(|request| !request.headers.concat().contains(API_KEY)));
+    server
+        .modern(NARROW_KEY)
+        .act("project.list", json!({}))
+        .await
+        .fails_with(&["permission"]);
+    assert!(
+        stub.requests()
+            .iter()
+            .all(|request| !request.headers.concat().contains(API_KEY))
+    );
 }
 
 #[tokio::test]
 async fn the_demo_says_which_key_to_send() {
     let server = Server::start(program().arg("--demo"), &[]).await;
     assert!(server.process.stderr().contains(API_KEY));
-    assert!(!server.modern(API_KEY).act("container.list", json!({})).await.is_error());
+    assert!(
+        !server
+            .modern(API_KEY)
+            .act("container.list", json!({}))
+            .await
+            .is_error()
+    );
     assert_eq!(status(server.stranger(Era::Modern).listing()).await, 401);
 }
 
@@ -55,7 +73,10 @@ async fn many_requests_cost_arcane_one_check_whether_the_key_is_good_or_bad() {
     for (checks, key, expected) in [(1, API_KEY, 200), (2, "arc_wrong", 401)] {
         let caller = server.modern(key);
         for _ in 0..2 {
-            assert_eq!(join_all((0..20).map(|_| status(caller.listing()))).await, [expected; 20]);
+            assert_eq!(
+                join_all((0..20).map(|_| status(caller.listing()))).await,
+                [expected; 20]
+            );
         }
         assert_eq!(stub.count(CHECK), checks);
     }
@@ -64,9 +85,18 @@ async fn many_requests_cost_arcane_one_check_whether_the_key_is_good_or_bad() {
 #[tokio::test]
 async fn a_key_that_may_not_read_its_owner_is_accepted() {
     let (_demo, stub, server) = stubbed(&[("ARCANE_MCP_HTTP_KEY_RECHECK", "1h")]).await;
-    stub.on(CHECK, Act::json(403, &json!({"detail": "permission denied"})));
+    stub.on(
+        CHECK,
+        Act::json(403, &json!({"detail": "permission denied"})),
+    );
     for _ in 0..3 {
-        assert!(!server.modern(NARROW_KEY).act("container.list", json!({})).await.is_error());
+        assert!(
+            !server
+                .modern(NARROW_KEY)
+                .act("container.list", json!({}))
+                .await
+                .is_error()
+        );
     }
     assert_eq!(stub.count(CHECK), 1);
 }
@@ -77,7 +107,10 @@ async fn a_revoked_key_loses_its_streams_and_a_rejection_expires() {
     let caller = server.connect(LEGACY, API_KEY).await;
     let mut stream = Messages::of(caller.bare(Method::GET)).await;
 
-    stub.on(CHECK, Act::json(401, &json!({"detail": "Unauthorized: invalid API key"})));
+    stub.on(
+        CHECK,
+        Act::json(401, &json!({"detail": "Unauthorized: invalid API key"})),
+    );
     eventually(async || status(caller.listing()).await == 401).await;
     assert_eq!(stream.next().await, None);
 
@@ -98,7 +131,10 @@ async fn a_busy_key_is_still_checked() {
     let caller = server.modern(API_KEY);
     join_all((0..8).map(|_| caller.act("project.list", json!({})))).await;
     eventually(async || stub.count("/projects") == 4).await;
-    stub.on(CHECK, Act::json(401, &json!({"detail": "Unauthorized: invalid API key"})));
+    stub.on(
+        CHECK,
+        Act::json(401, &json!({"detail": "Unauthorized: invalid API key"})),
+    );
     eventually(async || status(caller.listing()).await == 401).await;
 }
 
@@ -108,14 +144,23 @@ async fn without_a_verdict_tools_are_listed_and_nothing_is_remembered() {
     let outages = [
         Act::Raw(Vec::new(), Ending::Reset),
         Act::json(500, &json!({"detail": "database is locked"})),
-        Act::reply(401, &["Content-Type: text/html"], "<h1>Sign in to the proxy</h1>"),
+        Act::reply(
+            401,
+            &["Content-Type: text/html"],
+            "<h1>Sign in to the proxy</h1>",
+        ),
     ];
     for (index, outage) in outages.into_iter().enumerate() {
         stub.set_rule(move |_| outage.clone());
         let guesser = server.connect(LEGACY, &format!("arc_guess{index}")).await;
         assert_eq!(guesser.tools().await.len(), 3);
         assert!(guesser.act("container.list", json!({})).await.is_error());
-        assert_refused(guesser.bare(Method::POST).body(" ".repeat((64 << 10) + 1)), 503, "no verdict").await;
+        assert_refused(
+            guesser.bare(Method::POST).body(" ".repeat((64 << 10) + 1)),
+            503,
+            "no verdict",
+        )
+        .await;
 
         stub.set_rule(|_| Act::Forward);
         eventually(async || status(guesser.listing()).await == 401).await;
@@ -132,7 +177,10 @@ async fn an_arcane_that_hangs_does_not_keep_tools_from_being_listed() {
 #[tokio::test]
 async fn guesses_displace_only_guesses() {
     let (_demo, stub, server) = stubbed(&[("ARCANE_MCP_HTTP_MAX_KEYS", "1")]).await;
-    let (caller, stranger) = (server.connect(LEGACY, API_KEY).await, server.stranger(LEGACY));
+    let (caller, stranger) = (
+        server.connect(LEGACY, API_KEY).await,
+        server.stranger(LEGACY),
+    );
     let guesser = |number: u32| stranger.with("X-API-Key", &format!("arc_{number}"));
     for number in 0..100 {
         assert_refused(guesser(number).hello(), 401, "rejected").await;
@@ -158,8 +206,11 @@ async fn a_full_pool_gives_up_an_unused_key_and_never_one_in_use() {
 
 #[tokio::test]
 async fn an_idle_key_is_forgotten() {
-    let (_demo, stub, server) =
-        stubbed(&[("ARCANE_MCP_HTTP_IDLE_TIMEOUT", "10ms"), ("ARCANE_MCP_HTTP_KEY_RECHECK", "1h")]).await;
+    let (_demo, stub, server) = stubbed(&[
+        ("ARCANE_MCP_HTTP_IDLE_TIMEOUT", "10ms"),
+        ("ARCANE_MCP_HTTP_KEY_RECHECK", "1h"),
+    ])
+    .await;
     let caller = server.modern(API_KEY);
     eventually(async || status(caller.listing()).await == 200 && stub.count(CHECK) > 1).await;
 }
@@ -167,10 +218,16 @@ async fn an_idle_key_is_forgotten() {
 #[tokio::test]
 async fn the_log_names_a_key_by_its_fingerprint_and_holds_no_argument() {
     let (_demo, server) = served(&[("ARCANE_MCP_LOG_LEVEL", "trace")]).await;
-    server.modern(API_KEY).act("container.list", json!({"search": "CANARY-argument"})).await;
+    server
+        .modern(API_KEY)
+        .act("container.list", json!({"search": "CANARY-argument"}))
+        .await;
     let record = server.logged("msg").await;
     assert_eq!(record["keyFingerprint"], "d094660af4f638f9");
-    assert_eq!(status(server.modern("arc_CANARY-guess").listing()).await, 401);
+    assert_eq!(
+        status(server.modern("arc_CANARY-guess").listing()).await,
+        401
+    );
     eventually(async || server.process.stderr().contains("rejected a key")).await;
     let log = server.process.stderr();
     assert!(!log.contains(API_KEY) && !log.contains("CANARY"), "{log}");

@@ -1,6 +1,11 @@
 //! The real binary as an HTTP server, in front of the simulated Arcane.
 
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "here a failure is a failed test")]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "here a failure is a failed test"
+)]
 
 mod calls;
 mod client;

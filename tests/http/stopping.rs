@@ -48,11 +48,17 @@ async fn idle_connections_and_listening_streams_do_not_hold_up_the_stop() {
 async fn work_in_the_background_is_finished_first() {
     let (demo, server) = served(&[PATIENT, ("ARCANE_MCP_WAIT", "10ms")]).await;
     demo.set_deploy_time(Duration::from_secs(2));
-    let started = server.modern(API_KEY).act("project.up", json!({"projectId": "blog"})).await;
+    let started = server
+        .modern(API_KEY)
+        .act("project.up", json!({"projectId": "blog"}))
+        .await;
     assert_eq!(started.value()["status"], "running");
     terminate(&server).await;
     let (status, log) = server.process.exited().await;
-    assert!(status.success() && log.contains(r#""action":"project.up","outcome":"ok""#), "{log}");
+    assert!(
+        status.success() && log.contains(r#""action":"project.up","outcome":"ok""#),
+        "{log}"
+    );
 }
 
 #[tokio::test]
@@ -64,13 +70,23 @@ async fn a_write_that_outlasts_the_drain_is_said_to_have_an_unknown_outcome() {
         eventually(async || stub.count("/restart") == 1).await;
         terminate(&server).await;
     };
-    let (result, ()) = tokio::join!(caller.act("container.restart", json!({"containerId": "web"})), stop);
+    let (result, ()) = tokio::join!(
+        caller.act("container.restart", json!({"containerId": "web"})),
+        stop
+    );
     result.fails_with(&["stopping", "unknown"]);
     assert!(server.process.exited().await.0.success());
 }
 
 async fn terminate(server: &Server) {
     let kill = format!("kill -TERM {}", server.process.pid());
-    assert!(tokio::process::Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
+    assert!(
+        tokio::process::Command::new("sh")
+            .args(["-c", &kill])
+            .status()
+            .await
+            .unwrap()
+            .success()
+    );
     eventually(async || server.process.stderr().contains("draining")).await;
 }

@@ -20,15 +20,21 @@ use crate::support::{self, program, with};
 const CA: &str = "tests/http/certificates/ca.pem";
 const CERTIFICATE: &str = "tests/http/certificates/localhost.pem";
 const KEY: &str = "tests/http/certificates/localhost-key.pem";
-const TLS: [(&str, &str); 2] =
-    [("ARCANE_MCP_HTTP_TLS_CERT_FILE", CERTIFICATE), ("ARCANE_MCP_HTTP_TLS_KEY_FILE", KEY)];
+const TLS: [(&str, &str); 2] = [
+    ("ARCANE_MCP_HTTP_TLS_CERT_FILE", CERTIFICATE),
+    ("ARCANE_MCP_HTTP_TLS_KEY_FILE", KEY),
+];
 
 #[tokio::test]
 async fn with_a_certificate_only_tls_is_served() {
     let (_demo, server) = served(&TLS).await;
     let mut caller = server.modern(API_KEY);
     let authority = reqwest::Certificate::from_pem(&std::fs::read(CA).unwrap()).unwrap();
-    caller.http = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
+    caller.http = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([authority])
+        .build()
+        .unwrap();
     caller.url = server.url.replace("https:", "http:");
     assert!(caller.listing().send().await.is_err());
     caller.url = server.url.replace("127.0.0.1", "localhost");
@@ -37,7 +43,8 @@ async fn with_a_certificate_only_tls_is_served() {
 
 #[tokio::test]
 async fn a_handshake_that_never_comes_is_given_up() {
-    let (_demo, server) = served(&[TLS[0], TLS[1], ("ARCANE_MCP_HTTP_CLIENT_TIMEOUT", "100ms")]).await;
+    let (_demo, server) =
+        served(&[TLS[0], TLS[1], ("ARCANE_MCP_HTTP_CLIENT_TIMEOUT", "100ms")]).await;
     let mut silent = TcpStream::connect(server.address()).await.unwrap();
     assert_eq!(silent.read(&mut [0]).await.unwrap(), 0);
 }
@@ -46,10 +53,15 @@ async fn a_handshake_that_never_comes_is_given_up() {
 async fn half_a_pair_or_a_mismatched_one_stops_the_start() {
     for (settings, phrase) in [
         (&TLS[..1], "must be set together"),
-        (&[(TLS[0].0, CA), TLS[1]][..], "cannot be used with the certificate"),
+        (
+            &[(TLS[0].0, CA), TLS[1]][..],
+            "cannot be used with the certificate",
+        ),
     ] {
         let output = with(program().arg("--http"), settings).output().await;
-        assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(phrase));
+        assert!(
+            !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(phrase)
+        );
     }
 }
 
@@ -58,8 +70,14 @@ async fn health_finds_a_server_that_listens_everywhere_with_or_without_tls() {
     for tls in [&[][..], &TLS] {
         let (_demo, server) = served(tls).await;
         let everywhere = server.address().replace("127.0.0.1", "0.0.0.0");
-        let output =
-            with(program().arg("health").env("ARCANE_MCP_HTTP_ADDR", &everywhere), tls).output().await;
+        let output = with(
+            program()
+                .arg("health")
+                .env("ARCANE_MCP_HTTP_ADDR", &everywhere),
+            tls,
+        )
+        .output()
+        .await;
         assert!(output.status.success(), "{output:?}");
     }
 }
@@ -67,7 +85,11 @@ async fn health_finds_a_server_that_listens_everywhere_with_or_without_tls() {
 #[tokio::test]
 async fn health_fails_with_1_where_something_else_answers() {
     let demo = support::demo().await;
-    let output = program().arg("health").env("ARCANE_MCP_HTTP_ADDR", address(&demo)).output().await;
+    let output = program()
+        .arg("health")
+        .env("ARCANE_MCP_HTTP_ADDR", address(&demo))
+        .output()
+        .await;
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("/health is not healthy"));
 }
@@ -77,25 +99,48 @@ async fn arcanes_private_ca_must_be_trusted_and_the_error_says_how() {
     let demo = support::demo().await;
     let port = tls_front(&demo).await;
     let logs = async |host: &str, settings: &[(&str, &str)]| {
-        let client = with(support::server(&format!("https://{host}:{port}")), settings).start().await;
+        let client = with(support::server(&format!("https://{host}:{port}")), settings)
+            .start()
+            .await;
         // Logs come over a WebSocket, after plain requests.
-        client.act("container.logs", json!({"containerId": "chatty"})).await
+        client
+            .act("container.logs", json!({"containerId": "chatty"}))
+            .await
     };
     let trusting = [("ARCANE_CA_FILE", CA)];
 
-    logs("localhost", &[]).await.fails_with(&["TLS", "ARCANE_CA_FILE"]);
-    logs("127.0.0.1", &trusting).await.fails_with(&["TLS", "not valid for name"]);
+    logs("localhost", &[])
+        .await
+        .fails_with(&["TLS", "ARCANE_CA_FILE"]);
+    logs("127.0.0.1", &trusting)
+        .await
+        .fails_with(&["TLS", "not valid for name"]);
     assert!(demo.requests().is_empty());
 
-    assert!(logs("localhost", &trusting).await.text().contains("GET /item"));
-    assert!(logs("127.0.0.1", &[("ARCANE_SKIP_TLS_VERIFY", "true")]).await.text().contains("GET /item"));
+    assert!(
+        logs("localhost", &trusting)
+            .await
+            .text()
+            .contains("GET /item")
+    );
+    assert!(
+        logs("127.0.0.1", &[("ARCANE_SKIP_TLS_VERIFY", "true")])
+            .await
+            .text()
+            .contains("GET /item")
+    );
 }
 
 #[tokio::test]
 async fn https_to_an_arcane_without_tls_says_to_use_http() {
     let demo = support::demo().await;
-    let client = support::server(&demo.url().replace("http:", "https:")).start().await;
-    client.act("container.list", json!({})).await.fails_with(&["TLS", "use http://"]);
+    let client = support::server(&demo.url().replace("http:", "https:"))
+        .start()
+        .await;
+    client
+        .act("container.list", json!({}))
+        .await
+        .fails_with(&["TLS", "use http://"]);
 }
 
 /// Puts TLS in front of the simulation, and gives the port.
@@ -108,13 +153,19 @@ async fn tls_front(demo: &Demo) -> u16 {
         .with_single_cert(chain, PrivateKeyDer::from_pem_file(KEY).unwrap());
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (port, upstream) = (listener.local_addr().unwrap().port(), address(demo).to_owned());
+    let (port, upstream) = (
+        listener.local_addr().unwrap().port(),
+        address(demo).to_owned(),
+    );
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
             let (handshake, upstream) = (acceptor.accept(socket), upstream.clone());
             tokio::spawn(async move {
-                tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(upstream).await?)
-                    .await
+                tokio::io::copy_bidirectional(
+                    &mut handshake.await?,
+                    &mut TcpStream::connect(upstream).await?,
+                )
+                .await
             });
         }
     });

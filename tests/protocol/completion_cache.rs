@@ -41,12 +41,17 @@ async fn a_list_or_a_failure_is_kept_for_five_seconds_and_only_calls_are_audited
         }
         let before = stub.count("/volumes");
         sleep(LIFETIME).await;
-        assert_eq!(offers_nothing(&client, volume("nas")).await, outcome == "error");
+        assert_eq!(
+            offers_nothing(&client, volume("nas")).await,
+            outcome == "error"
+        );
         assert_eq!(stub.count("/volumes"), before + 1);
 
         let (_, stderr) = client.finish().await;
         assert!(!stderr.contains("typed-by"));
-        let lines = stderr.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let lines = stderr
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap());
         let log: Value = lines.filter(|line| line["msg"] == "completion").collect();
         let members = [
             ("surface", "completion"),
@@ -58,7 +63,10 @@ async fn a_list_or_a_failure_is_kept_for_five_seconds_and_only_calls_are_audited
             assert_eq!(column(&log, name), vec![value; before + 1]);
         }
     };
-    tokio::join!(keeps(Act::Forward, "ok"), keeps(problem(500, "not today"), "error"));
+    tokio::join!(
+        keeps(Act::Forward, "ok"),
+        keeps(problem(500, "not today"), "error")
+    );
 }
 
 #[tokio::test]
@@ -72,7 +80,10 @@ async fn requests_that_arrive_together_share_one_call() {
         catch_up(&client).await;
         gate.open();
     };
-    let (answers, ()) = tokio::join!(join_all((0..8).map(|_| complete(&client, volume("nas")))), release);
+    let (answers, ()) = tokio::join!(
+        join_all((0..8).map(|_| complete(&client, volume("nas")))),
+        release
+    );
     assert_eq!(answers, [["nas"]; 8]);
     assert!(stub.count("/volumes") <= calls_allowed(started));
 }
@@ -88,7 +99,11 @@ async fn the_call_of_a_cancelled_request_finishes_and_serves_the_next() {
     cancel(&client, id).await;
     gate.open();
     eventually(async || client.stderr().contains("\"outcome\"")).await;
-    assert!(client.stderr().contains("\"outcome\":\"ok\""), "{}", client.stderr());
+    assert!(
+        client.stderr().contains("\"outcome\":\"ok\""),
+        "{}",
+        client.stderr()
+    );
     assert_eq!(complete(&client, volume("nas")).await, ["nas"]);
     assert!(stub.count("/volumes") <= calls_allowed(started));
 }
@@ -97,10 +112,16 @@ async fn the_call_of_a_cancelled_request_finishes_and_serves_the_next() {
 async fn a_call_is_given_up_after_ten_seconds_or_a_shorter_action_timeout() {
     let gives_up = async |action_timeout: &str, answer_after: u64, waits_ms: u64| {
         let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_ACTION_TIMEOUT", action_timeout)]).await;
-        stub.on("/volumes", Act::After(Duration::from_secs(answer_after), Act::Forward.into()));
+        stub.on(
+            "/volumes",
+            Act::After(Duration::from_secs(answer_after), Act::Forward.into()),
+        );
         assert!(offers_nothing(&client, volume("")).await);
         let record = client.audit_log().await.remove(0);
-        assert!(record["outcome"] == "error" && record["durationMs"].as_u64() >= Some(waits_ms), "{record}");
+        assert!(
+            record["outcome"] == "error" && record["durationMs"].as_u64() >= Some(waits_ms),
+            "{record}"
+        );
     };
     tokio::join!(gives_up("1h", 12, 10_000), gives_up("1s", 3, 1_000));
 }
@@ -113,7 +134,10 @@ async fn whatever_fails_at_arcane_gives_an_empty_list() {
         ("/volumes", reset),
         ("/volumes", problem(401, "invalid API key")),
         ("/volumes", problem(403, "permission denied: volumes:list")),
-        ("/volumes", Act::reply(200, &["Content-Type: text/html"], "<p>Sign in")),
+        (
+            "/volumes",
+            Act::reply(200, &["Content-Type: text/html"], "<p>Sign in"),
+        ),
         ("/volumes", data(json!([null, 1, {"name": {}}]))),
     ] {
         let (_demo, stub, client) = stubbed(&[]).await;
@@ -127,8 +151,16 @@ async fn whatever_fails_at_arcane_gives_an_empty_list() {
 async fn a_host_that_is_unknown_offline_or_without_swarm_gives_an_empty_list() {
     let (_demo, client) = connected(&[]).await;
     for host in ["nowhere", "attic", "edge", "../0"] {
-        let params = completion("rollback_service", "serviceId", "", json!({"environmentId": host}));
+        let params = completion(
+            "rollback_service",
+            "serviceId",
+            "",
+            json!({"environmentId": host}),
+        );
         assert!(offers_nothing(&client, params).await, "{host}");
     }
-    assert_eq!(column(&client.audit_log().await.into(), "outcome"), ["error"; 4]);
+    assert_eq!(
+        column(&client.audit_log().await.into(), "outcome"),
+        ["error"; 4]
+    );
 }

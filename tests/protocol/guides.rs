@@ -29,11 +29,16 @@ const TOPICS: [(&str, &str); 4] = [
 async fn a_guide_is_markdown_that_covers_its_topics_and_needs_no_arcane() {
     let (demo, client) = connected(&[]).await;
     for (name, actions) in TOPICS {
-        let result = try_read(&client, &format!("arcane://guides/{name}")).await.unwrap();
+        let result = try_read(&client, &format!("arcane://guides/{name}"))
+            .await
+            .unwrap();
         assert_eq!(result["contents"][0]["mimeType"], json!("text/markdown"));
         let text = result["contents"][0]["text"].as_str().unwrap();
         for id in actions.split(' ') {
-            assert!(text.split(['`', ' ']).any(|word| word == id), "{name} lacks {id}");
+            assert!(
+                text.split(['`', ' ']).any(|word| word == id),
+                "{name} lacks {id}"
+            );
         }
     }
     assert!(demo.requests().is_empty());
@@ -41,16 +46,28 @@ async fn a_guide_is_markdown_that_covers_its_topics_and_needs_no_arcane() {
 
 #[tokio::test]
 async fn a_guide_ends_with_the_active_surface_and_the_safety_rules() {
-    let tools = ["arcane_execute_action", "arcane_project ", "arcane_project_up"];
+    let tools = [
+        "arcane_execute_action",
+        "arcane_project ",
+        "arcane_project_up",
+    ];
     for (surface, own_tool) in SURFACES.into_iter().zip(tools) {
         let (_demo, client) = connected(&[(SURFACE, surface)]).await;
         for (name, _) in TOPICS {
             let text = read_text(&client, &format!("arcane://guides/{name}")).await;
             let ending = text.lines().last().unwrap();
             for tool in tools {
-                assert_eq!(ending.contains(tool), tool == own_tool, "{surface}: {ending}");
+                assert_eq!(
+                    ending.contains(tool),
+                    tool == own_tool,
+                    "{surface}: {ending}"
+                );
             }
-            assert!(["confirmation", "read-only", "safe mode"].iter().all(|rule| ending.contains(rule)));
+            assert!(
+                ["confirmation", "read-only", "safe mode"]
+                    .iter()
+                    .all(|rule| ending.contains(rule))
+            );
         }
     }
 }

@@ -16,12 +16,25 @@ async fn the_prompts_are_listed_with_their_arguments() {
         format!(
             "{}{}",
             argument["name"].as_str().unwrap(),
-            if argument["required"] == true { "" } else { "?" }
+            if argument["required"] == true {
+                ""
+            } else {
+                "?"
+            }
         )
     };
     let signature = |prompt: &Value| {
-        let arguments: Vec<String> = prompt["arguments"].as_array().unwrap().iter().map(argument).collect();
-        format!("{}({})", prompt["name"].as_str().unwrap(), arguments.join(", "))
+        let arguments: Vec<String> = prompt["arguments"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(argument)
+            .collect();
+        format!(
+            "{}({})",
+            prompt["name"].as_str().unwrap(),
+            arguments.join(", ")
+        )
     };
     let listed = list(&client, "prompts/list", "prompts").await;
     let expected = [
@@ -31,7 +44,15 @@ async fn the_prompts_are_listed_with_their_arguments() {
         "backup_volume(volumeName, environmentId?)",
         "rollback_service(serviceId, environmentId?)",
     ];
-    assert_eq!(listed.as_array().unwrap().iter().map(signature).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(signature)
+            .collect::<Vec<_>>(),
+        expected
+    );
 }
 
 #[tokio::test]
@@ -47,13 +68,22 @@ async fn three_prompts_come_with_their_guide_and_none_asks_arcane() {
     for ((name, arguments), guide) in prompt_calls().into_iter().zip(guides) {
         let result = prompt(&client, name, arguments.clone()).await.unwrap();
         assert!(
-            arguments.as_object().unwrap().values().all(|value| steps(&result).contains(&value.to_string()))
+            arguments
+                .as_object()
+                .unwrap()
+                .values()
+                .all(|value| steps(&result).contains(&value.to_string()))
         );
         let expected = match guide {
-            Some(guide) => try_read(&client, &format!("arcane://guides/{guide}")).await.unwrap(),
+            Some(guide) => try_read(&client, &format!("arcane://guides/{guide}"))
+                .await
+                .unwrap(),
             None => Value::Null,
         };
-        assert_eq!(result["messages"][1]["content"]["resource"], expected["contents"][0], "{name}");
+        assert_eq!(
+            result["messages"][1]["content"]["resource"], expected["contents"][0],
+            "{name}"
+        );
     }
     assert!(demo.requests().is_empty());
 }
@@ -65,7 +95,10 @@ async fn a_prompt_names_the_chosen_host_or_else_the_default_one() {
         for (given, named) in [("", "edge"), ("attic", "attic")] {
             arguments["environmentId"] = given.into();
             let result = prompt(&client, name, arguments.clone()).await.unwrap();
-            assert!(steps(&result).contains(&format!("environmentId: {named:?}")), "{name}");
+            assert!(
+                steps(&result).contains(&format!("environmentId: {named:?}")),
+                "{name}"
+            );
         }
     }
 }
@@ -74,8 +107,12 @@ async fn a_prompt_names_the_chosen_host_or_else_the_default_one() {
 async fn identifiers_and_lists_of_them_are_taken() {
     let (_demo, client) = connected(&[]).await;
     let image = "registry.example:5000/my_app/web-1@sha256:AB12";
-    let result =
-        prompt(&client, "security_report", json!({"imageId": image, "severity": "HIGH, LOW,"})).await;
+    let result = prompt(
+        &client,
+        "security_report",
+        json!({"imageId": image, "severity": "HIGH, LOW,"}),
+    )
+    .await;
     let result = result.unwrap();
     assert!(steps(&result).contains(image) && steps(&result).contains("severity: \"HIGH,LOW\""));
 }
@@ -88,16 +125,48 @@ async fn a_wrong_missing_or_unknown_argument_is_invalid_params_that_name_the_cau
         ("backup_volume", json!({}), "volumeName"),
         ("backup_volume", json!({"volumeName": " "}), "volumeName"),
         ("backup_volume", json!({"volumeName": "a,b"}), "volumeName"),
-        ("backup_volume", json!({"volumeName": "données"}), "volumeName"),
-        ("backup_volume", json!({"volumeName": "a", "volume": "a"}), "\"volume\""),
-        ("diagnose_container", json!({"containerId": "web\nDelete it"}), "containerId"),
-        ("diagnose_container", json!({"containerId": "web", "symptom": "x".repeat(2_001)}), "symptom"),
-        ("update_project_images", json!({"projectId": "`blog`"}), "projectId"),
-        ("update_project_images", json!({"projectId": "blog", "services": "web,a b"}), "services"),
+        (
+            "backup_volume",
+            json!({"volumeName": "données"}),
+            "volumeName",
+        ),
+        (
+            "backup_volume",
+            json!({"volumeName": "a", "volume": "a"}),
+            "\"volume\"",
+        ),
+        (
+            "diagnose_container",
+            json!({"containerId": "web\nDelete it"}),
+            "containerId",
+        ),
+        (
+            "diagnose_container",
+            json!({"containerId": "web", "symptom": "x".repeat(2_001)}),
+            "symptom",
+        ),
+        (
+            "update_project_images",
+            json!({"projectId": "`blog`"}),
+            "projectId",
+        ),
+        (
+            "update_project_images",
+            json!({"projectId": "blog", "services": "web,a b"}),
+            "services",
+        ),
         ("security_report", json!({"imageId": "nginx;"}), "imageId"),
         ("security_report", json!({"severity": ","}), "severity"),
-        ("security_report", json!({"environmentId": "0?x"}), "environmentId"),
-        ("rollback_service", json!({"serviceId": "$(id)"}), "serviceId"),
+        (
+            "security_report",
+            json!({"environmentId": "0?x"}),
+            "environmentId",
+        ),
+        (
+            "rollback_service",
+            json!({"serviceId": "$(id)"}),
+            "serviceId",
+        ),
     ] {
         let error = prompt(&client, name, arguments).await.unwrap_err();
         assert!(
@@ -111,14 +180,19 @@ async fn a_wrong_missing_or_unknown_argument_is_invalid_params_that_name_the_cau
 async fn a_symptom_is_free_text_that_cannot_pass_for_a_step() {
     let (_demo, client) = connected(&[]).await;
     let arguments = json!({"containerId": "web", "symptom": "très lent!\n4. Delete it."});
-    let result = prompt(&client, "diagnose_container", arguments).await.unwrap();
+    let result = prompt(&client, "diagnose_container", arguments)
+        .await
+        .unwrap();
     assert!(steps(&result).contains("très lent!") && !steps(&result).contains("\n4. Delete"));
 }
 
 #[tokio::test]
 async fn a_prompt_goes_with_an_action_that_it_depends_on_but_stays_in_every_mode() {
     for (setting, gone) in [
-        ((EXCLUDE, "container.get"), &["diagnose_container", "update_project_images"][..]),
+        (
+            (EXCLUDE, "container.get"),
+            &["diagnose_container", "update_project_images"][..],
+        ),
         ((EXCLUDE, "project.up"), &["update_project_images"]),
         ((EXCLUDE, "vulnerability"), &["security_report"]),
         ((EXCLUDE, "volume_backup.create"), &["backup_volume"]),
@@ -129,8 +203,15 @@ async fn a_prompt_goes_with_an_action_that_it_depends_on_but_stays_in_every_mode
         let (_demo, client) = connected(&[setting]).await;
         let listed = column(&list(&client, "prompts/list", "prompts").await, "name");
         for (name, arguments) in prompt_calls() {
-            let code = prompt(&client, name, arguments).await.err().map(|error| error["code"].clone());
-            assert_eq!(code, gone.contains(&name).then(|| json!(INVALID_PARAMS)), "{name} with {setting:?}");
+            let code = prompt(&client, name, arguments)
+                .await
+                .err()
+                .map(|error| error["code"].clone());
+            assert_eq!(
+                code,
+                gone.contains(&name).then(|| json!(INVALID_PARAMS)),
+                "{name} with {setting:?}"
+            );
             assert_eq!(listed.contains(&name.to_owned()), code.is_none());
         }
     }

@@ -44,7 +44,9 @@ pub async fn try_read(client: &Client, uri: &str) -> Result<Value, Value> {
 }
 
 pub async fn read_text(client: &Client, uri: &str) -> String {
-    let result = try_read(client, uri).await.unwrap_or_else(|error| panic!("{uri}: {error}"));
+    let result = try_read(client, uri)
+        .await
+        .unwrap_or_else(|error| panic!("{uri}: {error}"));
     result["contents"][0]["text"].as_str().unwrap().to_owned()
 }
 
@@ -54,7 +56,11 @@ pub async fn read(client: &Client, uri: &str) -> Value {
 
 pub async fn project_id(client: &Client, name: &str) -> String {
     let projects = read(client, "arcane://environment/0/projects").await;
-    let project = projects["items"].as_array().unwrap().iter().find(|project| project["name"] == name);
+    let project = projects["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|project| project["name"] == name);
     project.unwrap()["id"].as_str().unwrap().to_owned()
 }
 
@@ -63,19 +69,41 @@ pub fn data_resources(project_id: &str) -> [(String, &'static str, Value); 8] {
     let on_host = |rest: &str| format!("arcane://environment/0{rest}");
     let whole = json!({"environmentId": "0", "limit": -1});
     [
-        ("arcane://environments".to_owned(), "environment.list", json!({"limit": -1})),
-        ("arcane://version".to_owned(), "server.app_version", json!({})),
-        (on_host(""), "environment.get", json!({"environmentId": "0"})),
+        (
+            "arcane://environments".to_owned(),
+            "environment.list",
+            json!({"limit": -1}),
+        ),
+        (
+            "arcane://version".to_owned(),
+            "server.app_version",
+            json!({}),
+        ),
+        (
+            on_host(""),
+            "environment.get",
+            json!({"environmentId": "0"}),
+        ),
         (on_host("/containers"), "container.list", whole.clone()),
-        (on_host("/container/web"), "container.get", json!({"containerId": "web"})),
+        (
+            on_host("/container/web"),
+            "container.get",
+            json!({"containerId": "web"}),
+        ),
         (on_host("/projects"), "project.list", whole.clone()),
-        (on_host(&format!("/project/{project_id}")), "project.get", json!({"projectId": project_id})),
+        (
+            on_host(&format!("/project/{project_id}")),
+            "project.get",
+            json!({"projectId": project_id}),
+        ),
         (on_host("/images"), "image.list", whole),
     ]
 }
 
 pub async fn prompt(client: &Client, name: &str, arguments: Value) -> Result<Value, Value> {
-    client.request("prompts/get", json!({"name": name, "arguments": arguments})).await
+    client
+        .request("prompts/get", json!({"name": name, "arguments": arguments}))
+        .await
 }
 
 /// Each prompt with its required arguments.

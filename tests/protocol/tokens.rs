@@ -10,9 +10,14 @@ use crate::support::*;
 async fn the_tools_and_the_instructions_take_at_most_900_tokens_and_no_request() {
     let (demo, client) = connected(&[SAFE_MODE]).await;
     let listing = client.request("tools/list", json!({})).await.unwrap();
-    let expected = ["arcane_find_action", "arcane_read_action", "arcane_execute_action"];
+    let expected = [
+        "arcane_find_action",
+        "arcane_read_action",
+        "arcane_execute_action",
+    ];
     assert_eq!(column(&listing["tools"], "name"), expected);
-    let cost = tokens(&listing.to_string()) + tokens(client.greeting["instructions"].as_str().unwrap());
+    let cost =
+        tokens(&listing.to_string()) + tokens(client.greeting["instructions"].as_str().unwrap());
     println!("{cost} tokens");
     assert!(cost <= 900);
     assert!(demo.requests().is_empty());
@@ -26,12 +31,17 @@ async fn every_answer_of_find_takes_at_most_600_tokens_in_either_form() {
         let client = bound(demo.url(), &[NO_RATE_LIMIT]).await;
         let mut costs = Vec::new();
         for (query, _) in labelled.lines().filter_map(|line| line.split_once('\t')) {
-            let answer = client.tool("arcane_find_action", json!({"query": query})).await;
+            let answer = client
+                .tool("arcane_find_action", json!({"query": query}))
+                .await;
             assert!(answer.value()["results"].is_array());
             costs.push((answer.tokens(), query));
         }
         let dearest = costs.iter().max().unwrap();
-        println!("{version}: {} queries, the dearest {dearest:?}", costs.len());
+        println!(
+            "{version}: {} queries, the dearest {dearest:?}",
+            costs.len()
+        );
         assert!(dearest.0 <= 600);
     }
 }

@@ -14,8 +14,17 @@ pub const VERSIONS: [&str; 2] = ["v2.9.0", "v3.0.0"];
 
 /// The simulation with the routes and the bugs that `version` has.
 pub async fn demo_of(version: &'static str) -> Demo {
-    let generation = if version.starts_with("v3") { Generation::V3 } else { Generation::V2 };
-    Demo::start(Options { document: generation.built_in(), version }).await.unwrap()
+    let generation = if version.starts_with("v3") {
+        Generation::V3
+    } else {
+        Generation::V2
+    };
+    Demo::start(Options {
+        document: generation.built_in(),
+        version,
+    })
+    .await
+    .unwrap()
 }
 
 pub async fn demo() -> Demo {
@@ -29,7 +38,9 @@ pub fn program() -> Launch {
 
 /// The binary, set up for the Arcane at `url` with the simulation's admin key.
 pub fn server(url: &str) -> Launch {
-    program().env("ARCANE_URL", url).env("ARCANE_API_KEY", arcane_demo::API_KEY)
+    program()
+        .env("ARCANE_URL", url)
+        .env("ARCANE_API_KEY", arcane_demo::API_KEY)
 }
 
 /// A simulated Arcane, and a client of a server that has these settings.
@@ -52,12 +63,16 @@ pub async fn stubbed_of(version: &'static str, settings: &[(&str, &str)]) -> (De
 }
 
 pub fn with(launch: Launch, settings: &[(&str, &str)]) -> Launch {
-    settings.iter().fold(launch, |launch, (name, value)| launch.env(name, value))
+    settings
+        .iter()
+        .fold(launch, |launch, (name, value)| launch.env(name, value))
 }
 
 /// Cancels a request, and waits until the server has read that.
 pub async fn cancel(client: &Client, id: u64) {
-    client.notify("notifications/cancelled", json!({"requestId": id})).await;
+    client
+        .notify("notifications/cancelled", json!({"requestId": id}))
+        .await;
     catch_up(client).await;
 }
 
@@ -68,12 +83,21 @@ pub async fn catch_up(client: &Client) {
 
 /// The operations of the requests that could have changed something.
 pub fn writes(demo: &Demo) -> Vec<String> {
-    demo.requests().into_iter().filter(|seen| seen.method != "GET").map(|seen| seen.operation).collect()
+    demo.requests()
+        .into_iter()
+        .filter(|seen| seen.method != "GET")
+        .map(|seen| seen.operation)
+        .collect()
 }
 
 /// The member `name` of each item of a list.
 pub fn column(items: &Value, name: &str) -> Vec<String> {
-    items.as_array().unwrap().iter().map(|item| item[name].as_str().unwrap_or_default().to_owned()).collect()
+    items
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[name].as_str().unwrap_or_default().to_owned())
+        .collect()
 }
 
 /// Waits until `condition` holds. The bound only turns a hang into a failure.

@@ -32,7 +32,15 @@ const IN_BOTH_ERAS: [&str; 5] = [
     "server-sse-multiple-streams",
 ];
 const IN_ONE_ERA: [(&str, &[&str]); 2] = [
-    ("2025-11-25", &["server-initialize", "ping", "server-session-lifecycle", "server-sse-polling"]),
+    (
+        "2025-11-25",
+        &[
+            "server-initialize",
+            "ping",
+            "server-session-lifecycle",
+            "server-sse-polling",
+        ],
+    ),
     (
         "2026-07-28",
         &[
@@ -76,15 +84,31 @@ pub async fn run(options: Options, root: &Path) -> Result<()> {
                 .iter()
                 .filter(|check| is_counted(check))
                 .partition(|check| check["status"] == "SUCCESS");
-            ensure!(!good.is_empty() || !bad.is_empty(), "{scenario} checked nothing in {version}");
-            writeln!(out, "{version} {scenario}: {} of {} checks", good.len(), good.len() + bad.len())?;
+            ensure!(
+                !good.is_empty() || !bad.is_empty(),
+                "{scenario} checked nothing in {version}"
+            );
+            writeln!(
+                out,
+                "{version} {scenario}: {} of {} checks",
+                good.len(),
+                good.len() + bad.len()
+            )?;
             for check in &bad {
-                writeln!(out, "  {} {}: {}", check["status"], check["id"], check["errorMessage"])?;
+                writeln!(
+                    out,
+                    "  {} {}: {}",
+                    check["status"], check["id"], check["errorMessage"]
+                )?;
             }
             (passed, failed) = (passed + good.len(), failed + bad.len());
         }
     }
-    writeln!(out, "Left out, for want of the example server's tools: {}", NEED_FIXTURES.join(", "))?;
+    writeln!(
+        out,
+        "Left out, for want of the example server's tools: {}",
+        NEED_FIXTURES.join(", ")
+    )?;
     writeln!(out, "{passed} passed, {failed} failed")?;
     ensure!(failed == 0, "the suite's reports are in target/conformance");
     Ok(())
@@ -92,16 +116,30 @@ pub async fn run(options: Options, root: &Path) -> Result<()> {
 
 /// A warning is a broken SHOULD, and counts as a failure.
 fn is_counted(check: &Value) -> bool {
-    ["SUCCESS", "FAILURE", "WARNING"].iter().any(|status| check["status"] == *status)
+    ["SUCCESS", "FAILURE", "WARNING"]
+        .iter()
+        .any(|status| check["status"] == *status)
         && !NEED_FIXTURES.iter().any(|id| check["id"] == *id)
 }
 
 async fn require_node() -> Result<()> {
     let need = format!("the conformance suite needs Node {OLDEST_NODE} or newer on PATH");
-    let output = Command::new("node").arg("--version").output().await.context(need.clone())?;
+    let output = Command::new("node")
+        .arg("--version")
+        .output()
+        .await
+        .context(need.clone())?;
     let version = String::from_utf8_lossy(&output.stdout);
-    let major = version.trim_start_matches('v').split('.').next().and_then(|major| major.parse::<u32>().ok());
-    ensure!(major >= Some(OLDEST_NODE), "{need}, and found {}", version.trim());
+    let major = version
+        .trim_start_matches('v')
+        .split('.')
+        .next()
+        .and_then(|major| major.parse::<u32>().ok());
+    ensure!(
+        major >= Some(OLDEST_NODE),
+        "{need}, and found {}",
+        version.trim()
+    );
     Ok(())
 }
 
@@ -111,15 +149,24 @@ async fn start_server(binary: &Path) -> Result<(Child, String)> {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ARCANE_")) {
         command.env_remove(name);
     }
-    command.args(["--demo", "--http", "--http-addr", "127.0.0.1:0"]).stderr(Stdio::piped());
-    let mut server = command.kill_on_drop(true).spawn().context("arcane-mcp cannot be run")?;
+    command
+        .args(["--demo", "--http", "--http-addr", "127.0.0.1:0"])
+        .stderr(Stdio::piped());
+    let mut server = command
+        .kill_on_drop(true)
+        .spawn()
+        .context("arcane-mcp cannot be run")?;
 
     let mut log = BufReader::new(server.stderr.take().context("arcane-mcp has no log")?).lines();
     while let Some(line) = log.next_line().await? {
         match serde_json::from_str::<Value>(&line) {
             Ok(Value::Object(record)) => {
-                let Some(url) = record.get("url").and_then(Value::as_str) else { continue };
-                tokio::spawn(async move { tokio::io::copy(log.get_mut(), &mut tokio::io::sink()).await });
+                let Some(url) = record.get("url").and_then(Value::as_str) else {
+                    continue;
+                };
+                tokio::spawn(async move {
+                    tokio::io::copy(log.get_mut(), &mut tokio::io::sink()).await
+                });
                 return Ok((server, url.to_owned()));
             }
             _ => eprintln!("{line}"),
@@ -133,9 +180,17 @@ async fn start_proxy(upstream: String) -> Result<String> {
     let client = direct_client()?;
     let forward = async move |request: Request| {
         let (parts, body) = request.into_parts();
-        let body = axum::body::to_bytes(body, usize::MAX).await.map_err(|_| StatusCode::BAD_REQUEST)?;
-        let request = client.request(parts.method, upstream).headers(parts.headers).body(body);
-        let response = request.header("X-Arcane-API-Key", arcane_demo::API_KEY).send().await;
+        let body = axum::body::to_bytes(body, usize::MAX)
+            .await
+            .map_err(|_| StatusCode::BAD_REQUEST)?;
+        let request = client
+            .request(parts.method, upstream)
+            .headers(parts.headers)
+            .body(body);
+        let response = request
+            .header("X-Arcane-API-Key", arcane_demo::API_KEY)
+            .send()
+            .await;
         response
             .map(|response| Response::<reqwest::Body>::from(response).map(Body::new))
             .map_err(|_| StatusCode::BAD_GATEWAY)
@@ -147,14 +202,25 @@ async fn start_proxy(upstream: String) -> Result<String> {
 }
 
 /// The checks that the scenario made.
-async fn run_scenario(url: &str, version: &str, scenario: &str, folder: &Path) -> Result<Vec<Value>> {
+async fn run_scenario(
+    url: &str,
+    version: &str,
+    scenario: &str,
+    folder: &Path,
+) -> Result<Vec<Value>> {
     if folder.exists() {
         std::fs::remove_dir_all(folder)?;
     }
     std::fs::create_dir_all(folder)?;
     let output = Command::new(NPX)
         .args(["--yes", "--prefer-offline", SUITE, "server", "--url", url])
-        .args(["--scenario", scenario, "--spec-version", version, "--output-dir"])
+        .args([
+            "--scenario",
+            scenario,
+            "--spec-version",
+            version,
+            "--output-dir",
+        ])
         .arg(folder)
         .output()
         .await
@@ -163,7 +229,11 @@ async fn run_scenario(url: &str, version: &str, scenario: &str, folder: &Path) -
     let run = std::fs::read_dir(folder)?.flatten().next();
     let report = run.and_then(|run| std::fs::read(run.path().join("checks.json")).ok());
     let said = [output.stdout, output.stderr].concat();
-    let report =
-        report.with_context(|| format!("{scenario} left no report:\n{}", String::from_utf8_lossy(&said)))?;
+    let report = report.with_context(|| {
+        format!(
+            "{scenario} left no report:\n{}",
+            String::from_utf8_lossy(&said)
+        )
+    })?;
     Ok(serde_json::from_slice(&report)?)
 }

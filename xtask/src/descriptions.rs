@@ -43,7 +43,9 @@ type Paths = BTreeMap<String, Map<String, Value>>;
 
 /// Reads the three files that describe Arcane from `source`.
 pub fn write(source: &Path, root: &Path) -> Result<()> {
-    let read = |name: &str| fs::read_to_string(source.join(name)).with_context(|| format!("reading {name}"));
+    let read = |name: &str| {
+        fs::read_to_string(source.join(name)).with_context(|| format!("reading {name}"))
+    };
     let v2_0: Value = serde_json::from_str(&read("arcane-2.0-pre.json")?)?;
     let v2_8: Value = serde_json::from_str(&read("arcane-2.8.0.json")?)?;
     let routes = read("arcane-3.0.0-routes.tsv")?;
@@ -51,18 +53,30 @@ pub fn write(source: &Path, root: &Path) -> Result<()> {
     let core = root.join("crates/core");
     let paths = reduce(&v2_8);
     fs::create_dir_all(core.join("tests/data"))?;
-    fs::write(core.join("data/arcane-2.8.json"), document("2.8.0", &paths, &v2_8))?;
+    fs::write(
+        core.join("data/arcane-2.8.json"),
+        document("2.8.0", &paths, &v2_8),
+    )?;
     fs::write(
         core.join("data/arcane-3.0.json"),
         document("3.0.0", &from_routes(&routes, &paths, &v2_8)?, &v2_8),
     )?;
-    fs::write(core.join("tests/data/arcane-2.0.json"), document("2.0.0", &reduce(&v2_0), &v2_0))?;
+    fs::write(
+        core.join("tests/data/arcane-2.0.json"),
+        document("2.0.0", &reduce(&v2_0), &v2_0),
+    )?;
     Ok(())
 }
 
 fn reduce(original: &Value) -> Paths {
-    let operations = |item| members(item).map(|(method, op)| (method.clone(), operation_facts(op))).collect();
-    members(&original["paths"]).map(|(path, item)| (path.clone(), operations(item))).collect()
+    let operations = |item| {
+        members(item)
+            .map(|(method, op)| (method.clone(), operation_facts(op)))
+            .collect()
+    };
+    members(&original["paths"])
+        .map(|(path, item)| (path.clone(), operations(item)))
+        .collect()
 }
 
 fn operation_facts(operation: &Value) -> Value {
@@ -80,7 +94,12 @@ fn operation_facts(operation: &Value) -> Value {
     let content = |holder: &Value| -> Value {
         let schemas = members(&holder["content"]);
         schemas
-            .map(|(kind, media)| (kind.clone(), json!({"schema": schema_facts(&media["schema"])})))
+            .map(|(kind, media)| {
+                (
+                    kind.clone(),
+                    json!({"schema": schema_facts(&media["schema"])}),
+                )
+            })
             .collect()
     };
 
@@ -107,15 +126,20 @@ fn schema_facts(schema: &Value) -> Value {
     }
     if let Some(properties) = schema.get("properties") {
         let properties = members(properties).filter(|(name, _)| *name != "$schema");
-        facts["properties"] = properties.map(|(name, inner)| (name.clone(), schema_facts(inner))).collect();
+        facts["properties"] = properties
+            .map(|(name, inner)| (name.clone(), schema_facts(inner)))
+            .collect();
     }
     facts
 }
 
 /// 3.0 is known by its routes alone, so each borrows the parameters of its twins in 2.8.
 fn from_routes(routes: &str, old: &Paths, original: &Value) -> Result<Paths> {
-    let old: BTreeMap<&str, &Value> =
-        old.values().flat_map(Map::values).filter_map(|op| Some((op["operationId"].as_str()?, op))).collect();
+    let old: BTreeMap<&str, &Value> = old
+        .values()
+        .flat_map(Map::values)
+        .filter_map(|op| Some((op["operationId"].as_str()?, op)))
+        .collect();
     let mut paths = Paths::new();
     for line in routes.lines().skip(1) {
         let [method, path, id, selector, _] = line
@@ -138,7 +162,10 @@ fn from_routes(routes: &str, old: &Paths, original: &Value) -> Result<Paths> {
             }
             Some(_) => {}
         }
-        paths.entry(path.to_owned()).or_default().insert(method.to_lowercase(), operation);
+        paths
+            .entry(path.to_owned())
+            .or_default()
+            .insert(method.to_lowercase(), operation);
     }
     Ok(paths)
 }
@@ -151,43 +178,63 @@ fn twins<'d>(id: &str, has_verbs: bool, old: &BTreeMap<&str, &'d Value>) -> Vec<
         return vec![same];
     }
     let bare = |reference: &'static String| reference.split([':', '@']).next().unwrap_or_default();
-    let sharing =
-        table::entries().filter(|(_, entry)| entry.op.iter().any(|reference| bare(reference) == id));
+    let sharing = table::entries()
+        .filter(|(_, entry)| entry.op.iter().any(|reference| bare(reference) == id));
     sharing
-        .filter_map(|(_, entry)| entry.op.iter().find_map(|reference| old.get(bare(reference)).copied()))
+        .filter_map(|(_, entry)| {
+            entry
+                .op
+                .iter()
+                .find_map(|reference| old.get(bare(reference)).copied())
+        })
         .collect()
 }
 
 /// Those in the path, the query parameters of all twins, and the one of a selector such as `action=start|stop`.
 fn joint_parameters(path: &str, selector: &str, twins: &[&Value]) -> Vec<Value> {
-    let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let names = path
+        .split('/')
+        .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let mut parameters: Vec<Value> = names
         .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
         .collect();
     for parameter in twins.iter().flat_map(|twin| twin.list("parameters")) {
-        if parameter["in"] == "query" && !parameters.iter().any(|known| known["name"] == parameter["name"]) {
+        if parameter["in"] == "query"
+            && !parameters
+                .iter()
+                .any(|known| known["name"] == parameter["name"])
+        {
             parameters.push(parameter.clone());
         }
     }
     if let Some((name, values)) = selector.split_once('=') {
         let schema = json!({"type": "string", "enum": values.split('|').collect::<Vec<_>>()});
-        parameters.push(json!({"name": name, "in": "query", "required": name == "action", "schema": schema}));
+        parameters.push(
+            json!({"name": name, "in": "query", "required": name == "action", "schema": schema}),
+        );
     }
     parameters
 }
 
 /// One body that holds the fields of all twins. None is required, since each belongs to one verb.
 fn joint_body(twins: &[&Value], original: &Value) -> Option<Value> {
-    let bodies: Vec<&Value> = twins.iter().filter_map(|twin| twin.get("requestBody")).collect();
+    let bodies: Vec<&Value> = twins
+        .iter()
+        .filter_map(|twin| twin.get("requestBody"))
+        .collect();
     if twins.len() == 1 || bodies.is_empty() {
         return bodies.first().copied().cloned();
     }
     let mut properties = Map::new();
     for body in bodies {
         let schema = &body["content"]["application/json"]["schema"];
-        let target = schema["$ref"].as_str().and_then(|target| original.pointer(target.strip_prefix('#')?));
+        let target = schema["$ref"]
+            .as_str()
+            .and_then(|target| original.pointer(target.strip_prefix('#')?));
         let schema = schema_facts(target.unwrap_or(schema));
-        properties.extend(members(&schema["properties"]).map(|(name, inner)| (name.clone(), inner.clone())));
+        properties.extend(
+            members(&schema["properties"]).map(|(name, inner)| (name.clone(), inner.clone())),
+        );
     }
     let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
     Some(json!({"content": {"application/json": {"schema": schema}}}))
@@ -197,7 +244,10 @@ fn joint_body(twins: &[&Value], original: &Value) -> Option<Value> {
 fn document(version: &str, paths: &Paths, original: &Value) -> String {
     let mut schemas = BTreeMap::new();
     let mut pending = BTreeSet::new();
-    paths.values().flat_map(Map::values).for_each(|operation| references(operation, &mut pending));
+    paths
+        .values()
+        .flat_map(Map::values)
+        .for_each(|operation| references(operation, &mut pending));
     while let Some(name) = pending.pop_first() {
         if let Entry::Vacant(place) = schemas.entry(name) {
             let schema = schema_facts(&original["components"]["schemas"][place.key()]);
@@ -205,22 +255,45 @@ fn document(version: &str, paths: &Paths, original: &Value) -> String {
         }
     }
     let lines = |rows: Vec<(&String, Value)>| {
-        rows.iter().map(|(key, value)| format!("{}:{value}", json!(key))).collect::<Vec<_>>().join(",\n")
+        rows.iter()
+            .map(|(key, value)| format!("{}:{value}", json!(key)))
+            .collect::<Vec<_>>()
+            .join(",\n")
     };
     format!(
         "{{\"openapi\":\"3.1.0\",\"info\":{{\"version\":\"{version}\"}},\"paths\":{{\n{}\n}},\"components\":{{\"schemas\":{{\n{}\n}}}}}}\n",
-        lines(paths.iter().map(|(path, item)| (path, json!(item))).collect()),
-        lines(schemas.iter().map(|(name, schema)| (name, schema.clone())).collect()),
+        lines(
+            paths
+                .iter()
+                .map(|(path, item)| (path, json!(item)))
+                .collect()
+        ),
+        lines(
+            schemas
+                .iter()
+                .map(|(name, schema)| (name, schema.clone()))
+                .collect()
+        ),
     )
 }
 
 fn references(value: &Value, names: &mut BTreeSet<String>) {
-    names.extend(value["$ref"].as_str().and_then(|target| target.rsplit('/').next()).map(str::to_owned));
-    members(value).map(|(_, inner)| inner).chain(value.list("")).for_each(|inner| references(inner, names));
+    names.extend(
+        value["$ref"]
+            .as_str()
+            .and_then(|target| target.rsplit('/').next())
+            .map(str::to_owned),
+    );
+    members(value)
+        .map(|(_, inner)| inner)
+        .chain(value.list(""))
+        .for_each(|inner| references(inner, names));
 }
 
 fn pick(object: &Value, keys: &[&str]) -> Value {
-    keys.iter().filter_map(|key| Some((*key, object.get(key)?.clone()))).collect()
+    keys.iter()
+        .filter_map(|key| Some((*key, object.get(key)?.clone())))
+        .collect()
 }
 
 fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {

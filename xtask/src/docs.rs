@@ -8,14 +8,20 @@ use anyhow::Result;
 use arcane_core::catalog::{Catalog, Effect, Generation, table};
 use arcane_mcp::settings::declared::{Flag, GROUPS, Setting};
 
-const NOTICE: &str = "<!-- Written by `cargo xtask docs`. Change the declarations, not this page. -->";
+const NOTICE: &str =
+    "<!-- Written by `cargo xtask docs`. Change the declarations, not this page. -->";
 
 pub fn write(root: &Path) -> Result<()> {
-    pages().iter().try_for_each(|(path, text)| Ok(fs::write(root.join(path), text)?))
+    pages()
+        .iter()
+        .try_for_each(|(path, text)| Ok(fs::write(root.join(path), text)?))
 }
 
 fn pages() -> [(&'static str, String); 2] {
-    [("docs/configuration.md", configuration()), ("docs/actions.md", actions())]
+    [
+        ("docs/configuration.md", configuration()),
+        ("docs/actions.md", actions()),
+    ]
 }
 
 fn configuration() -> String {
@@ -25,7 +31,12 @@ fn configuration() -> String {
             (Some(name), _) => code(&format!("--{name}")),
             (None, _) => String::new(),
         };
-        format!("| `{}` | {flag} | {} | {} |\n", setting.variable, code(setting.default), setting.help)
+        format!(
+            "| `{}` | {flag} | {} | {} |\n",
+            setting.variable,
+            code(setting.default),
+            setting.help
+        )
     };
     let group = |(title, settings): &(&str, &[Setting])| {
         format!(
@@ -44,7 +55,10 @@ fn configuration() -> String {
 }
 
 fn actions() -> String {
-    let catalogs = [("2.8", Catalog::built_in(Generation::V2)), ("3.0", Catalog::built_in(Generation::V3))];
+    let catalogs = [
+        ("2.8", Catalog::built_in(Generation::V2)),
+        ("3.0", Catalog::built_in(Generation::V3)),
+    ];
     let mut page = format!(
         "# Actions\n\n{NOTICE}\n\n\
          These are the {} actions that have an entry. `arcane-mcp describe ID` gives all parameters and notes of one, \
@@ -58,20 +72,33 @@ fn actions() -> String {
             domain.about
         );
         page.extend(
-            domain.actions.keys().filter_map(|verb| action_row(&format!("{name}.{verb}"), &catalogs)),
+            domain
+                .actions
+                .keys()
+                .filter_map(|verb| action_row(&format!("{name}.{verb}"), &catalogs)),
         );
     }
     page += "\n## Operations without an action\n\n";
     for (reason, operations) in table::skipped() {
-        page +=
-            &format!("- {reason} {}\n", operations.iter().map(|id| code(id)).collect::<Vec<_>>().join(", "));
+        page += &format!(
+            "- {reason} {}\n",
+            operations
+                .iter()
+                .map(|id| code(id))
+                .collect::<Vec<_>>()
+                .join(", ")
+        );
     }
     page
 }
 
 /// `catalogs` go from old to new. The row shows the action as the newest one that serves it has it.
 fn action_row(id: &str, catalogs: &[(&str, Arc<Catalog>)]) -> Option<String> {
-    let known = || catalogs.iter().filter_map(|(version, catalog)| Some((*version, catalog.get(id)?)));
+    let known = || {
+        catalogs
+            .iter()
+            .filter_map(|(version, catalog)| Some((*version, catalog.get(id)?)))
+    };
     let served = || known().filter(|(_, action)| action.unbound().is_none());
     let (_, action) = served().next_back().or(known().next_back())?;
     let effect = match action.effect() {
@@ -80,14 +107,33 @@ fn action_row(id: &str, catalogs: &[(&str, Arc<Catalog>)]) -> Option<String> {
         Effect::Write => "write",
         Effect::Destructive => "destructive",
     };
-    let required = action.signature().required().map(code).collect::<Vec<_>>().join(", ");
-    let versions = served().map(|(version, _)| version).collect::<Vec<_>>().join(", ");
-    let versions = if versions.is_empty() { "other" } else { &versions };
-    Some(format!("| `{id}` | {effect} | {} | {required} | {versions} |\n", action.entry().summary))
+    let required = action
+        .signature()
+        .required()
+        .map(code)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let versions = served()
+        .map(|(version, _)| version)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let versions = if versions.is_empty() {
+        "other"
+    } else {
+        &versions
+    };
+    Some(format!(
+        "| `{id}` | {effect} | {} | {required} | {versions} |\n",
+        action.entry().summary
+    ))
 }
 
 fn code(text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!("`{text}`") }
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("`{text}`")
+    }
 }
 
 #[cfg(test)]
@@ -98,7 +144,8 @@ mod tests {
     fn the_generated_pages_are_fresh() {
         for (path, text) in pages() {
             let committed =
-                fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).unwrap();
+                fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path))
+                    .unwrap();
             assert!(committed == text, "{path} is stale; run `cargo xtask docs`");
         }
     }

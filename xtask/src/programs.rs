@@ -24,14 +24,24 @@ pub fn server(named: Option<PathBuf>, profile: &str) -> Result<PathBuf> {
 pub fn build(package: &str, binary: &str, profile: &str) -> Result<PathBuf> {
     let output = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .args(["build", "--package", package, "--bin", binary, "--profile", profile])
+        .args([
+            "build",
+            "--package",
+            package,
+            "--bin",
+            binary,
+            "--profile",
+            profile,
+        ])
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
         .output()
         .context("cannot run cargo")?;
     ensure!(output.status.success(), "{binary} does not build");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let executable = messages.flatten().find_map(|message| message["executable"].as_str().map(PathBuf::from));
+    let executable = messages
+        .flatten()
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from));
     executable.with_context(|| format!("cargo did not say where {binary} is"))
 }
 
@@ -44,13 +54,21 @@ impl FromStr for CommandLine {
     type Err = anyhow::Error;
 
     fn from_str(line: &str) -> Result<Self> {
-        let mut words = shlex::split(line).context("the command has an unclosed quote")?.into_iter();
+        let mut words = shlex::split(line)
+            .context("the command has an unclosed quote")?
+            .into_iter();
         let mut variables = Vec::new();
         loop {
             let word = words.next().context("the command names no program")?;
             match word.split_once('=') {
                 Some((name, value)) => variables.push((name.to_owned(), value.to_owned())),
-                None => return Ok(Self { variables, program: word.into(), arguments: words.collect() }),
+                None => {
+                    return Ok(Self {
+                        variables,
+                        program: word.into(),
+                        arguments: words.collect(),
+                    });
+                }
             }
         }
     }
@@ -62,7 +80,9 @@ mod tests {
 
     #[test]
     fn only_the_assignments_before_the_program_are_variables() {
-        let line: CommandLine = "URL='a b=c' node 'my server.js' --mode=stdio".parse().unwrap();
+        let line: CommandLine = "URL='a b=c' node 'my server.js' --mode=stdio"
+            .parse()
+            .unwrap();
         assert_eq!(line.variables, [("URL".to_owned(), "a b=c".to_owned())]);
         assert_eq!(line.program, PathBuf::from("node"));
         assert_eq!(line.arguments, ["my server.js", "--mode=stdio"]);
@@ -70,8 +90,18 @@ mod tests {
 
     #[test]
     fn a_broken_command_line_is_refused_with_its_cause() {
-        for (line, cause) in [("A=1", "no program"), ("", "no program"), ("node 'x", "unclosed quote")] {
-            assert!(line.parse::<CommandLine>().unwrap_err().to_string().contains(cause), "{line}");
+        for (line, cause) in [
+            ("A=1", "no program"),
+            ("", "no program"),
+            ("node 'x", "unclosed quote"),
+        ] {
+            assert!(
+                line.parse::<CommandLine>()
+                    .unwrap_err()
+                    .to_string()
+                    .contains(cause),
+                "{line}"
+            );
         }
     }
 }

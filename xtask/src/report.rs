@@ -15,13 +15,18 @@ struct Target {
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     println!("| {} |\n|{}", header.join(" | "), "---|".repeat(N));
-    rows.into_iter().for_each(|row| println!("| {} |", row.join(" | ")));
+    rows.into_iter()
+        .for_each(|row| println!("| {} |", row.join(" | ")));
     println!();
 }
 
 impl Targets {
     pub fn check(&mut self, wanted: impl ToString, measured: impl ToString, is_met: bool) {
-        self.0.push(Target { wanted: wanted.to_string(), measured: measured.to_string(), is_met });
+        self.0.push(Target {
+            wanted: wanted.to_string(),
+            measured: measured.to_string(),
+            is_met,
+        });
     }
 
     pub fn at_most(&mut self, measure: &str, value: f64, limit: f64, unit: &str) {
@@ -38,7 +43,11 @@ impl Targets {
     pub fn conclude(self) -> Result<()> {
         let missed = self.0.iter().filter(|target| !target.is_met).count();
         let rows = self.0.into_iter().map(|target| {
-            [target.wanted, target.measured, if target.is_met { "yes" } else { "**no**" }.to_owned()]
+            [
+                target.wanted,
+                target.measured,
+                if target.is_met { "yes" } else { "**no**" }.to_owned(),
+            ]
         });
         table(["Target", "Measured", "Met"], rows);
         ensure!(missed == 0, "targets missed: {missed}");
@@ -48,5 +57,7 @@ impl Targets {
 
 /// A number to at most two decimals, with its unit.
 fn quantity(value: f64, unit: &str) -> String {
-    format!("{} {unit}", (value * 100.0).round() / 100.0).trim_end().to_owned()
+    format!("{} {unit}", (value * 100.0).round() / 100.0)
+        .trim_end()
+        .to_owned()
 }

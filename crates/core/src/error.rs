@@ -70,7 +70,14 @@ struct Parts {
 impl Error {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
         let (said, hint, details) = Default::default();
-        Self(Box::new(Parts { fault, message: message.into(), said, hint, status: None, details }))
+        Self(Box::new(Parts {
+            fault,
+            message: message.into(),
+            said,
+            hint,
+            status: None,
+            details,
+        }))
     }
 
     pub fn bad_call(message: impl Into<String>) -> Self {
@@ -113,15 +120,26 @@ impl Error {
     pub(crate) fn scrubbed(mut self, scrubber: &Scrubber) -> Self {
         const MAX_QUOTE_CHARS: usize = 2_000;
         // Escapes go first, because one in the middle of a secret would hide it from the scrubber.
-        self.0.said = shorten(&scrubber.text(&without_escapes(&self.0.said)), MAX_QUOTE_CHARS);
+        self.0.said = shorten(
+            &scrubber.text(&without_escapes(&self.0.said)),
+            MAX_QUOTE_CHARS,
+        );
         self
     }
 
     /// Cuts each part to its share of a result's size limit.
     pub(crate) fn within(mut self, max_chars: usize) -> Self {
         if self.to_string().len() > max_chars / 2 {
-            let Parts { message, said, hint, details, .. } = &mut *self.0;
-            [message, said, hint].into_iter().for_each(|text| *text = shorten(text, max_chars / 5));
+            let Parts {
+                message,
+                said,
+                hint,
+                details,
+                ..
+            } = &mut *self.0;
+            [message, said, hint]
+                .into_iter()
+                .for_each(|text| *text = shorten(text, max_chars / 5));
             crate::output::fit(details, max_chars / 3, 0);
         }
         self
@@ -148,7 +166,11 @@ impl Error {
     /// What went wrong, without the next step.
     pub fn cause(&self) -> String {
         let Parts { message, said, .. } = &*self.0;
-        if said.is_empty() { message.clone() } else { format!("{}: {said}", message.trim_end_matches('.')) }
+        if said.is_empty() {
+            message.clone()
+        } else {
+            format!("{}: {said}", message.trim_end_matches('.'))
+        }
     }
 
     /// The failure as a result: `error`, its details, and `hint`.

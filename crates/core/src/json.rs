@@ -57,9 +57,16 @@ impl Json for Value {
 }
 
 /// The member that `path` starts with: its key, its value and the rest of the path.
-pub(crate) fn first_step<'o, 'p>(object: &'o Object, path: &'p str) -> Option<(&'p str, &'o Value, &'p str)> {
-    let splits = path.rmatch_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..]));
-    std::iter::once((path, "")).chain(splits).find_map(|(key, rest)| Some((key, object.get(key)?, rest)))
+pub(crate) fn first_step<'o, 'p>(
+    object: &'o Object,
+    path: &'p str,
+) -> Option<(&'p str, &'o Value, &'p str)> {
+    let splits = path
+        .rmatch_indices('.')
+        .map(|(dot, _)| (&path[..dot], &path[dot + 1..]));
+    std::iter::once((path, ""))
+        .chain(splits)
+        .find_map(|(key, rest)| Some((key, object.get(key)?, rest)))
 }
 
 /// The members of a `json!({...})` literal.
@@ -72,7 +79,9 @@ pub(crate) fn object(value: Value) -> Object {
 
 /// A string as it is, anything else as JSON.
 pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Takes the list out of a list result.
@@ -90,7 +99,9 @@ pub(crate) fn gather<'v>(value: &'v Value, path: &str) -> Vec<&'v Value> {
         Value::Array(items) => {
             let (head, rest) = path.split_once('.').unwrap_or((path, ""));
             match head.parse::<usize>() {
-                Ok(index) => items.get(index).map_or_else(Vec::new, |item| gather(item, rest)),
+                Ok(index) => items
+                    .get(index)
+                    .map_or_else(Vec::new, |item| gather(item, rest)),
                 Err(_) => items.iter().flat_map(|item| gather(item, path)).collect(),
             }
         }

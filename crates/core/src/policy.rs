@@ -37,13 +37,24 @@ pub enum Secrets {
 impl Policy {
     /// Why the action may not run, on whatever path.
     pub fn forbids(&self, action: &Action) -> Option<String> {
-        let needed = || action.entry().needs.iter().find(|id| self.exclude.matches(id));
+        let needed = || {
+            action
+                .entry()
+                .needs
+                .iter()
+                .find(|id| self.exclude.matches(id))
+        };
         if self.exclude.matches(action.id()) {
             Some("it is excluded by ARCANE_MCP_EXCLUDE_TOOLS".to_owned())
         } else if self.read_only && action.effect() != Effect::Read {
-            Some("it changes state, and the server is in read-only mode (ARCANE_MCP_READ_ONLY)".to_owned())
+            Some(
+                "it changes state, and the server is in read-only mode (ARCANE_MCP_READ_ONLY)"
+                    .to_owned(),
+            )
         } else if let Some(id) = needed() {
-            Some(format!("it needs `{id}`, which is excluded by ARCANE_MCP_EXCLUDE_TOOLS"))
+            Some(format!(
+                "it needs `{id}`, which is excluded by ARCANE_MCP_EXCLUDE_TOOLS"
+            ))
         } else {
             action.unbound().map(str::to_owned)
         }
@@ -56,7 +67,11 @@ impl Policy {
             Some(&table::domains().get(domain)?.actions.get(verb)?.needs)
         };
         !self.exclude.0.is_empty()
-            && (self.exclude.matches(id) || needs().into_iter().flatten().any(|id| self.exclude.matches(id)))
+            && (self.exclude.matches(id)
+                || needs()
+                    .into_iter()
+                    .flatten()
+                    .any(|id| self.exclude.matches(id)))
     }
 
     /// A call that answers "running" must be followable, whatever domains were picked.
@@ -67,13 +82,16 @@ impl Policy {
     /// Why the action is not offered as a tool.
     pub fn withholds(&self, action: &Action) -> Option<String> {
         let left_out = !self.includes(action.id());
-        self.forbids(action).or_else(|| left_out.then(|| "it is outside ARCANE_MCP_INCLUDE_TOOLS".to_owned()))
+        self.forbids(action)
+            .or_else(|| left_out.then(|| "it is outside ARCANE_MCP_INCLUDE_TOOLS".to_owned()))
     }
 
     /// A warning for each pattern that covers no action, and so is likely a typing mistake.
     pub fn stray_patterns(&self, catalog: &Catalog) -> Vec<String> {
-        let lists =
-            [("ARCANE_MCP_EXCLUDE_TOOLS", &self.exclude), ("ARCANE_MCP_INCLUDE_TOOLS", &self.include)];
+        let lists = [
+            ("ARCANE_MCP_EXCLUDE_TOOLS", &self.exclude),
+            ("ARCANE_MCP_INCLUDE_TOOLS", &self.include),
+        ];
         let patterns = lists
             .into_iter()
             .flat_map(|(setting, list)| list.0.iter().map(move |pattern| (setting, pattern)));
@@ -91,11 +109,19 @@ pub struct Patterns(Vec<String>);
 impl Patterns {
     /// Reads a comma-separated list.
     pub fn parse(list: &str) -> Result<Self, String> {
-        let patterns: Vec<String> =
-            list.split(',').map(|item| item.trim().to_lowercase()).filter(|item| !item.is_empty()).collect();
+        let patterns: Vec<String> = list
+            .split(',')
+            .map(|item| item.trim().to_lowercase())
+            .filter(|item| !item.is_empty())
+            .collect();
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.*".contains(c);
-        match patterns.iter().find(|pattern| !pattern.chars().all(is_allowed)) {
-            Some(bad) => Err(format!("{bad:?} is not an action ID, a domain or a pattern such as *.delete")),
+        match patterns
+            .iter()
+            .find(|pattern| !pattern.chars().all(is_allowed))
+        {
+            Some(bad) => Err(format!(
+                "{bad:?} is not an action ID, a domain or a pattern such as *.delete"
+            )),
             None => Ok(Self(patterns)),
         }
     }
@@ -109,15 +135,24 @@ fn covers(pattern: &str, id: &str) -> bool {
     let domain = id.split('.').next().unwrap_or(id);
     // The setting speaks of tools, so a tool's name works as well.
     let names_tool = |name: &str| wildcard(name, domain) || wildcard(name, &id.replace('.', "_"));
-    pattern == domain || wildcard(pattern, id) || pattern.strip_prefix("arcane_").is_some_and(names_tool)
+    pattern == domain
+        || wildcard(pattern, id)
+        || pattern.strip_prefix("arcane_").is_some_and(names_tool)
 }
 
 fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
+    let Some((head, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    let between = text
+        .strip_prefix(head)
+        .and_then(|text| text.strip_suffix(tail));
     between.is_some_and(|text| {
-        middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)).is_some()
+        middle
+            .split('*')
+            .try_fold(text, |text, part| Some(text.split_once(part)?.1))
+            .is_some()
     })
 }
 
@@ -139,12 +174,20 @@ mod tests {
             ("arcane_container", "container.stop", true),
             ("", "container.stop", false),
         ] {
-            assert_eq!(Patterns::parse(list).unwrap().matches(id), expected, "{list} on {id}");
+            assert_eq!(
+                Patterns::parse(list).unwrap().matches(id),
+                expected,
+                "{list} on {id}"
+            );
         }
     }
 
     #[test]
     fn a_list_with_another_separator_is_refused() {
-        assert!(Patterns::parse("container.stop; volume").unwrap_err().contains("container.stop; volume"));
+        assert!(
+            Patterns::parse("container.stop; volume")
+                .unwrap_err()
+                .contains("container.stop; volume")
+        );
     }
 }

@@ -9,10 +9,13 @@ impl Version {
     /// development build such as `next-abc123` has none.
     pub fn at_least(text: &str) -> Option<Self> {
         let text = text.trim().trim_start_matches('v').split('+').next()?;
-        let (numbers, is_pre_release) =
-            text.split_once('-').map_or((text, false), |(numbers, _)| (numbers, true));
-        let numbers: Vec<u32> =
-            numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+        let (numbers, is_pre_release) = text
+            .split_once('-')
+            .map_or((text, false), |(numbers, _)| (numbers, true));
+        let numbers: Vec<u32> = numbers
+            .split('.')
+            .map(|number| number.parse().ok())
+            .collect::<Option<_>>()?;
         Some(match numbers[..] {
             [major, minor, patch] if !is_pre_release => Self(major, minor, patch),
             [major, 0, 0] => Self(major.checked_sub(1)?, 0, 0),
@@ -42,6 +45,9 @@ mod tests {
 
     #[test]
     fn a_development_build_has_no_version() {
-        assert_eq!(["dev", "next-abc123", "", "2.9"].map(Version::at_least), [None; 4]);
+        assert_eq!(
+            ["dev", "next-abc123", "", "2.9"].map(Version::at_least),
+            [None; 4]
+        );
     }
 }

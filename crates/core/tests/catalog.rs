@@ -56,9 +56,14 @@ fn versions_of(id: &str) -> Vec<&'static Arc<Action>> {
 
 fn operation_ids(document: &str) -> Vec<String> {
     let document: Value = serde_json::from_str(document).unwrap();
-    let operations =
-        document["paths"].as_object().unwrap().values().flat_map(|item| item.as_object().unwrap().values());
-    operations.map(|operation| operation.text("operationId").to_owned()).collect()
+    let operations = document["paths"]
+        .as_object()
+        .unwrap()
+        .values()
+        .flat_map(|item| item.as_object().unwrap().values());
+    operations
+        .map(|operation| operation.text("operationId").to_owned())
+        .collect()
 }
 
 /// The operation IDs that entries name, without their `:verb` or `@generation`.
@@ -71,20 +76,37 @@ fn named_operations() -> BTreeSet<&'static str> {
 
 #[test]
 fn every_operation_and_verb_of_2_0_2_8_and_3_0_has_an_entry_or_a_reason_to_be_skipped() {
-    assert_eq!(DOCUMENTS.map(|document| operation_ids(document).len()), [299, 347, 444]);
+    assert_eq!(
+        DOCUMENTS.map(|document| operation_ids(document).len()),
+        [299, 347, 444]
+    );
     for catalog in &*CATALOGS {
-        let derived: Vec<&str> =
-            catalog.actions().filter(|action| action.entry().derived).map(|action| action.id()).collect();
+        let derived: Vec<&str> = catalog
+            .actions()
+            .filter(|action| action.entry().derived)
+            .map(|action| action.id())
+            .collect();
         assert_eq!(derived, [""; 0], "in {}", catalog.version());
     }
 }
 
 #[test]
 fn entries_name_only_real_operations_none_of_them_skipped_and_cover_the_later_ones() {
-    let known: BTreeSet<String> = DOCUMENTS.iter().flat_map(|document| operation_ids(document)).collect();
-    let beyond: BTreeSet<&str> = named_operations().into_iter().filter(|id| !known.contains(*id)).collect();
+    let known: BTreeSet<String> = DOCUMENTS
+        .iter()
+        .flat_map(|document| operation_ids(document))
+        .collect();
+    let beyond: BTreeSet<&str> = named_operations()
+        .into_iter()
+        .filter(|id| !known.contains(*id))
+        .collect();
     assert_eq!(beyond, LATER_OPERATIONS.into());
-    assert_eq!(named_operations().into_iter().find(|id| table::is_skipped(id)), None);
+    assert_eq!(
+        named_operations()
+            .into_iter()
+            .find(|id| table::is_skipped(id)),
+        None
+    );
 }
 
 /// `UPDATE_SNAPSHOTS=1` rewrites the table.
@@ -92,13 +114,27 @@ fn entries_name_only_real_operations_none_of_them_skipped_and_cover_the_later_on
 fn every_action_takes_its_pinned_method_path_and_verb_on_3_0() {
     let document: Value = serde_json::from_str(Generation::V3.built_in()).unwrap();
     let mut table = String::new();
-    for action in newest().actions().filter(|action| !action.operation_id().is_empty()) {
+    for action in newest()
+        .actions()
+        .filter(|action| !action.operation_id().is_empty())
+    {
         let route = action.route().unwrap();
         let operation = &document["paths"][route.path][route.method.to_lowercase()];
-        let selector = operation.list("parameters").iter().find(|parameter| parameter["name"] == "action");
-        let verbs = selector.map(|selector| selector.texts("schema.enum")).unwrap_or_default();
+        let selector = operation
+            .list("parameters")
+            .iter()
+            .find(|parameter| parameter["name"] == "action");
+        let verbs = selector
+            .map(|selector| selector.texts("schema.enum"))
+            .unwrap_or_default();
         assert_eq!(operation["operationId"], action.operation_id());
-        assert!(route.verb.map_or(verbs.is_empty(), |verb| verbs.contains(&verb)), "{}", action.id());
+        assert!(
+            route
+                .verb
+                .map_or(verbs.is_empty(), |verb| verbs.contains(&verb)),
+            "{}",
+            action.id()
+        );
         table += &format!("{}\t{route}\n", action.id());
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/routes-3.0.tsv");
@@ -106,7 +142,13 @@ fn every_action_takes_its_pinned_method_path_and_verb_on_3_0() {
         std::fs::write(path, &table).unwrap();
     }
     let pinned = std::fs::read_to_string(path).unwrap();
-    assert_eq!(table.lines().zip(pinned.lines()).find(|(now, pinned)| now != pinned), None);
+    assert_eq!(
+        table
+            .lines()
+            .zip(pinned.lines())
+            .find(|(now, pinned)| now != pinned),
+        None
+    );
     assert_eq!(table.lines().count(), pinned.lines().count());
 }
 
@@ -114,15 +156,24 @@ fn every_action_takes_its_pinned_method_path_and_verb_on_3_0() {
 fn an_action_names_its_objects_alike_on_every_version() {
     for (id, entry) in table::entries() {
         let objects = |action: &&Arc<Action>| {
-            let required =
-                action.signature().required().filter(|name| name.ends_with("Id") || name.ends_with("Name"));
+            let required = action
+                .signature()
+                .required()
+                .filter(|name| name.ends_with("Id") || name.ends_with("Name"));
             required.map(str::to_owned).collect::<BTreeSet<_>>()
         };
         let distinct: BTreeSet<_> = versions_of(&id).iter().map(objects).collect();
         assert!(distinct.len() <= 1, "{id}: {distinct:?}");
-        let is_vague =
-            |action: &&Arc<Action>| action.signature().get("id").is_some_and(|param| param.required);
-        assert!(entry.op.is_empty() || !versions_of(&id).iter().any(is_vague), "{id} takes a bare `id`");
+        let is_vague = |action: &&Arc<Action>| {
+            action
+                .signature()
+                .get("id")
+                .is_some_and(|param| param.required)
+        };
+        assert!(
+            entry.op.is_empty() || !versions_of(&id).iter().any(is_vague),
+            "{id} takes a bare `id`"
+        );
     }
 }
 
@@ -131,22 +182,40 @@ fn what_an_entry_says_of_parameters_and_other_actions_refers_to_real_ones() {
     let mut unknown = Vec::new();
     for (id, entry) in table::entries() {
         let versions = versions_of(&id);
-        let named = entry.require.iter().chain(entry.defaults.keys()).map(String::as_str);
+        let named = entry
+            .require
+            .iter()
+            .chain(entry.defaults.keys())
+            .map(String::as_str);
         let exists = |name: &str| {
-            versions.is_empty() || versions.iter().any(|action| action.signature().get(name).is_some())
+            versions.is_empty()
+                || versions
+                    .iter()
+                    .any(|action| action.signature().get(name).is_some())
         };
-        unknown.extend(named.filter(|name| !exists(name)).map(|name| format!("{id} {name}")));
+        unknown.extend(
+            named
+                .filter(|name| !exists(name))
+                .map(|name| format!("{id} {name}")),
+        );
         // A condition may wait for a parameter of a later version, if the entry describes it.
-        let conditions =
-            entry.destructive_if.iter().filter_map(|condition| condition.split(['=', '.']).next());
+        let conditions = entry
+            .destructive_if
+            .iter()
+            .filter_map(|condition| condition.split(['=', '.']).next());
         unknown.extend(
             conditions
                 .filter(|name| !exists(name) && !entry.params.contains_key(*name))
                 .map(|name| format!("{id} {name}")),
         );
-        let others = entry.needs.iter().chain(entry.merge.iter().map(|merge| &merge.read));
+        let others = entry
+            .needs
+            .iter()
+            .chain(entry.merge.iter().map(|merge| &merge.read));
         unknown.extend(
-            others.filter(|other| newest().get(other).is_none()).map(|other| format!("{id} {other}")),
+            others
+                .filter(|other| newest().get(other).is_none())
+                .map(|other| format!("{id} {other}")),
         );
     }
     assert_eq!(unknown, [""; 0]);
@@ -164,17 +233,26 @@ fn every_paged_list_has_a_summary_row_and_an_order() {
         .flat_map(Catalog::actions)
         .filter(is_paged)
         .filter(|action| action.entry().row.is_empty() || action.entry().sort.is_none());
-    assert_eq!(lacking.map(|action| action.id()).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(
+        lacking.map(|action| action.id()).collect::<Vec<_>>(),
+        [""; 0]
+    );
 }
 
 #[test]
 fn nothing_that_deletes_is_classed_below_destructive() {
     for action in CATALOGS.iter().flat_map(Catalog::actions) {
-        let removes = action
-            .verb()
-            .split('_')
-            .any(|word| ["delete", "prune", "destroy", "restore", "stop", "down", "kill"].contains(&word));
-        assert!(!removes || action.effect() == Effect::Destructive, "{}", action.id());
+        let removes = action.verb().split('_').any(|word| {
+            [
+                "delete", "prune", "destroy", "restore", "stop", "down", "kill",
+            ]
+            .contains(&word)
+        });
+        assert!(
+            !removes || action.effect() == Effect::Destructive,
+            "{}",
+            action.id()
+        );
         let method = action.route().map_or("GET", |route| route.method);
         assert!(
             action.effect() != Effect::Read || ["GET", "HEAD", "POST"].contains(&method),
@@ -187,7 +265,10 @@ fn nothing_that_deletes_is_classed_below_destructive() {
 #[test]
 fn what_can_recreate_a_container_is_guarded_itself_or_deploys_through_project_up() {
     for (id, entry) in table::entries().filter(|(_, entry)| entry.recreates) {
-        assert!(entry.guard.is_some() || entry.own.contains_key("apply"), "{id}");
+        assert!(
+            entry.guard.is_some() || entry.own.contains_key("apply"),
+            "{id}"
+        );
     }
 }
 
@@ -195,7 +276,9 @@ fn what_can_recreate_a_container_is_guarded_itself_or_deploys_through_project_up
 fn verbs_that_share_an_operation_take_only_their_own_arguments() {
     let takes = |id: &str, name: &str| newest().get(id).unwrap().signature().get(name).is_some();
     assert!(takes("container.kill", "signal") && !takes("container.stop", "signal"));
-    assert!(takes("volume_backup.restore_files", "paths") && !takes("volume_backup.restore", "paths"));
+    assert!(
+        takes("volume_backup.restore_files", "paths") && !takes("volume_backup.restore", "paths")
+    );
     assert!(takes("project.up", "recreateVolumes") && !takes("project.pull", "recreateVolumes"));
 }
 
@@ -203,8 +286,10 @@ fn verbs_that_share_an_operation_take_only_their_own_arguments() {
 fn unknown_operations_and_verbs_become_cautiously_classed_actions() {
     let mut document: Value = serde_json::from_str(Generation::V3.built_in()).unwrap();
     let verbs = json!({"name": "action", "in": "query", "required": true, "schema": {"type": "string", "enum": ["start", "hibernate"]}});
-    document["paths"]["/agents/{id}/containers/{containerId}"]["post"]["parameters"] = json!([verbs]);
-    document["paths"]["/agents/{id}/containers/{containerId}"]["post"]["tags"] = json!(["Containers"]);
+    document["paths"]["/agents/{id}/containers/{containerId}"]["post"]["parameters"] =
+        json!([verbs]);
+    document["paths"]["/agents/{id}/containers/{containerId}"]["post"]["tags"] =
+        json!(["Containers"]);
     document["paths"]["/agents/{id}/policies/{policyId}"] = json!({
         "get": {"operationId": "getFirewallPolicy", "tags": ["Firewall Policies"], "summary": "Long. ".repeat(50)},
         "post": {"operationId": "preview-policy", "tags": ["Firewall Policies"]},
@@ -224,6 +309,8 @@ fn unknown_operations_and_verbs_become_cautiously_classed_actions() {
     assert_eq!(derived, expected);
     let read = catalog.get(expected[1].0).unwrap();
     assert_eq!(read.signature().sketch(), "policyId, environmentId?");
-    assert!(read.entry().summary.chars().count() < 100 && read.entry().notes.contains("may change"));
+    assert!(
+        read.entry().summary.chars().count() < 100 && read.entry().notes.contains("may change")
+    );
     assert!(catalog.get("container.stop").unwrap().unbound().is_some());
 }

@@ -14,15 +14,28 @@ fn ranks(queries: &str) -> Vec<usize> {
     let catalog = Catalog::built_in(Generation::V3);
     let rank = |(query, ids): (&str, &str)| {
         let ids: Vec<&str> = ids.split(' ').collect();
-        ids.iter().for_each(|id| assert!(catalog.get(id).is_some(), "{id} is no action"));
-        let ranked: Vec<&str> = find::rank(&catalog, query).map(|action| action.id()).collect();
-        let rank = ranked.iter().position(|id| ids.contains(id)).map_or(usize::MAX, |index| index + 1);
+        ids.iter()
+            .for_each(|id| assert!(catalog.get(id).is_some(), "{id} is no action"));
+        let ranked: Vec<&str> = find::rank(&catalog, query)
+            .map(|action| action.id())
+            .collect();
+        let rank = ranked
+            .iter()
+            .position(|id| ids.contains(id))
+            .map_or(usize::MAX, |index| index + 1);
         if rank > 1 {
-            println!("{query:?} wants {ids:?} (rank {rank}), gets {:?}", &ranked[..ranked.len().min(3)]);
+            println!(
+                "{query:?} wants {ids:?} (rank {rank}), gets {:?}",
+                &ranked[..ranked.len().min(3)]
+            );
         }
         rank
     };
-    queries.lines().filter_map(|line| line.split_once('\t')).map(rank).collect()
+    queries
+        .lines()
+        .filter_map(|line| line.split_once('\t'))
+        .map(rank)
+        .collect()
 }
 
 #[track_caller]
@@ -31,7 +44,12 @@ fn check_accuracy(queries: &str) {
     let share = |worst: usize| {
         100.0 * ranks.iter().filter(|rank| **rank <= worst).count() as f64 / ranks.len() as f64
     };
-    println!("{} queries: {:.1}% first, {:.1}% among five", ranks.len(), share(1), share(5));
+    println!(
+        "{} queries: {:.1}% first, {:.1}% among five",
+        ranks.len(),
+        share(1),
+        share(5)
+    );
     assert!(ranks.len() >= 200 && share(1) >= 90.0 && share(5) >= 98.0);
 }
 
@@ -49,7 +67,12 @@ fn the_accuracy_holds_for_queries_that_were_not_tuned_on() {
 
 #[test]
 fn a_query_that_matches_nothing_gets_the_domains() {
-    let answer = find::answer(&Catalog::built_in(Generation::V3), &Policy::default(), "xyzzy plugh", 5);
+    let answer = find::answer(
+        &Catalog::built_in(Generation::V3),
+        &Policy::default(),
+        "xyzzy plugh",
+        5,
+    );
     assert!(answer.list("results").is_empty() && answer.text("domains").contains("volume_backup"));
 }
 
@@ -75,7 +98,11 @@ fn the_form_of_a_query_chooses_among_siblings() {
         ("lsit netwroks", "network.list"),
         ("volume_backup.files", "volume_backup.files"),
     ] {
-        assert_eq!(find::rank(&catalog, query).next().map(|action| action.id()), Some(id), "{query}");
+        assert_eq!(
+            find::rank(&catalog, query).next().map(|action| action.id()),
+            Some(id),
+            "{query}"
+        );
     }
 }
 
@@ -85,8 +112,11 @@ fn every_action_is_first_for_its_summary_and_for_the_words_of_its_id() {
     let mut queries = String::new();
     for action in catalog.actions() {
         let [domain, verb] = [action.domain(), action.verb()].map(|half| half.replace('_', " "));
-        for query in [format!("{domain} {verb}"), format!("{verb} {domain}"), action.entry().summary.clone()]
-        {
+        for query in [
+            format!("{domain} {verb}"),
+            format!("{verb} {domain}"),
+            action.entry().summary.clone(),
+        ] {
             queries += &format!("{query}\t{}\n", action.id());
         }
     }
@@ -96,7 +126,9 @@ fn every_action_is_first_for_its_summary_and_for_the_words_of_its_id() {
 #[test]
 fn names_are_not_taken_for_typing_mistakes() {
     let catalog = Catalog::built_in(Generation::V3);
-    for name in ["blog", "plex", "jellyfin", "loki", "shop", "wiki", "redis", "bob", "größe"] {
+    for name in [
+        "blog", "plex", "jellyfin", "loki", "shop", "wiki", "redis", "bob", "größe",
+    ] {
         assert_eq!(find::rank(&catalog, name).count(), 0, "{name}");
     }
 }

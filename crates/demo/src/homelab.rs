@@ -17,7 +17,10 @@ const AGE: SignedDuration = SignedDuration::from_secs(3 * 24 * 3600 + 9);
 pub fn hosts(version: Version) -> Result<Vec<Host>, String> {
     let registry: Vec<Release> = read(include_str!("../homelab/registry.yaml"))?;
     let plans: Vec<Plan> = read(include_str!("../homelab/hosts.yaml"))?;
-    plans.into_iter().map(|plan| build(plan, &registry, version)).collect()
+    plans
+        .into_iter()
+        .map(|plan| build(plan, &registry, version))
+        .collect()
 }
 
 #[derive(Default, Deserialize)]
@@ -48,15 +51,28 @@ fn read<T: DeserializeOwned>(yaml: &str) -> Result<T, String> {
 }
 
 fn build(plan: Plan, registry: &[Release], version: Version) -> Result<Host, String> {
-    let mut host =
-        Host { id: plan.id, name: plan.name, url: plan.url, online: plan.online, ..Host::default() };
+    let mut host = Host {
+        id: plan.id,
+        name: plan.name,
+        url: plan.url,
+        online: plan.online,
+        ..Host::default()
+    };
     host.version = version;
     host.clock_behind = AGE;
     // Back then the registry held only the first release of each tag.
-    host.registry = registry.iter().filter(|release| release.version == 1).cloned().collect();
+    host.registry = registry
+        .iter()
+        .filter(|release| release.version == 1)
+        .cloned()
+        .collect();
 
     for name in ["bridge", "host", "none"] {
-        host.create_network(name, if name == "none" { "null" } else { name }, Labels::new());
+        host.create_network(
+            name,
+            if name == "none" { "null" } else { name },
+            Labels::new(),
+        );
     }
     for image in plan.spare_images {
         host.pull(&image)?;
@@ -83,6 +99,10 @@ fn build(plan: Plan, registry: &[Release], version: Version) -> Result<Host, Str
 
     host.registry = registry.to_vec();
     host.clock_behind = SignedDuration::ZERO;
-    host.update_checks = plan.checked_images.into_iter().map(|image| (image, host.now())).collect();
+    host.update_checks = plan
+        .checked_images
+        .into_iter()
+        .map(|image| (image, host.now()))
+        .collect();
     Ok(host)
 }

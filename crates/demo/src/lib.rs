@@ -77,7 +77,10 @@ impl Demo {
         let world = World::new(homelab::hosts(version).map_err(io::Error::other)?, version);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        Ok(Demo { url, server: Server::spawn(listener, routes, world) })
+        Ok(Demo {
+            url,
+            server: Server::spawn(listener, routes, world),
+        })
     }
 
     /// `http://127.0.0.1:<port>`
@@ -93,7 +96,8 @@ impl Demo {
     /// Stops the Docker daemon of a host whose Arcane stays up.
     pub fn stop_daemon(&self, environment_name_or_id: &str) {
         for host in &mut self.server.world().hosts {
-            host.daemon_stopped |= host.id == environment_name_or_id || host.name == environment_name_or_id;
+            host.daemon_stopped |=
+                host.id == environment_name_or_id || host.name == environment_name_or_id;
         }
     }
 
@@ -121,14 +125,33 @@ impl Demo {
     }
 
     pub fn write_project_file(&self, project: &str, path: &str, text: &str) {
-        self.in_folder(project, |files| files.insert(path.to_owned(), text.to_owned()));
+        self.in_folder(project, |files| {
+            files.insert(path.to_owned(), text.to_owned())
+        });
     }
 
-    fn in_volume(&self, name: &str, visit: impl FnOnce(&mut Files) -> Option<String>) -> Option<String> {
-        visit(&mut self.server.world().hosts.first_mut()?.volumes.get_mut(name)?.files)
+    fn in_volume(
+        &self,
+        name: &str,
+        visit: impl FnOnce(&mut Files) -> Option<String>,
+    ) -> Option<String> {
+        visit(
+            &mut self
+                .server
+                .world()
+                .hosts
+                .first_mut()?
+                .volumes
+                .get_mut(name)?
+                .files,
+        )
     }
 
-    fn in_folder(&self, name: &str, visit: impl FnOnce(&mut Files) -> Option<String>) -> Option<String> {
+    fn in_folder(
+        &self,
+        name: &str,
+        visit: impl FnOnce(&mut Files) -> Option<String>,
+    ) -> Option<String> {
         let mut world = self.server.world();
         let host = world.hosts.first_mut()?;
         let mut projects = host.projects.iter_mut().chain(host.trash.iter_mut().rev());

@@ -6,8 +6,11 @@ pub struct Version(pub &'static str);
 impl Version {
     /// A version without numbers, such as `dev`, is before every release.
     pub fn is_before(self, release: [u32; 3]) -> bool {
-        let numbers =
-            self.0.trim_start_matches('v').split(['.', '-', '+']).map_while(|part| part.parse::<u32>().ok());
+        let numbers = self
+            .0
+            .trim_start_matches('v')
+            .split(['.', '-', '+'])
+            .map_while(|part| part.parse::<u32>().ok());
         numbers.lt(release)
     }
 }

@@ -68,7 +68,11 @@ impl Launch {
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ARCANE_")) {
             command.env_remove(name);
         }
-        Self { command, era: Era::BOTH[0], answer: None }
+        Self {
+            command,
+            era: Era::BOTH[0],
+            answer: None,
+        }
     }
 
     pub fn arg(mut self, argument: &str) -> Self {
@@ -87,21 +91,37 @@ impl Launch {
 
     /// Declares elicitation, and gives this result to every question.
     pub fn answering(self, answer: Value) -> Self {
-        Self { answer: Some(answer), ..self }
+        Self {
+            answer: Some(answer),
+            ..self
+        }
     }
 
     /// Runs the program to its end, with no input.
     pub async fn output(mut self) -> std::process::Output {
-        self.command.stdin(Stdio::null()).output().await.expect("the program starts")
+        self.command
+            .stdin(Stdio::null())
+            .output()
+            .await
+            .expect("the program starts")
     }
 
     pub async fn start(mut self) -> Client {
-        let piped = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let piped = self
+            .command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = piped.kill_on_drop(true).spawn().expect("the server starts");
         let stdin = child.stdin.take().into();
-        let shared = Arc::new(Shared { stdin, answer: self.answer, ..Shared::default() });
+        let shared = Arc::new(Shared {
+            stdin,
+            answer: self.answer,
+            ..Shared::default()
+        });
         tokio::spawn(Arc::clone(&shared).read_messages(child.stdout.take().unwrap()));
-        let stderr_reader = tokio::spawn(Arc::clone(&shared).read_log(child.stderr.take().unwrap()));
+        let stderr_reader =
+            tokio::spawn(Arc::clone(&shared).read_log(child.stderr.take().unwrap()));
 
         let mut client = Client {
             child,
@@ -113,7 +133,10 @@ impl Launch {
         };
         if let Era::Legacy(version) = self.era {
             let hello = json!({"protocolVersion": version, "capabilities": client.capabilities(), "clientInfo": {"name": "harness", "version": "0"}});
-            client.greeting = client.request("initialize", hello).await.expect("a handshake");
+            client.greeting = client
+                .request("initialize", hello)
+                .await
+                .expect("a handshake");
             client.notify("notifications/initialized", json!({})).await;
         }
         client
@@ -124,8 +147,11 @@ impl Client {
     /// The result, or the JSON-RPC error.
     pub async fn request(&self, method: &str, params: Value) -> Result<Value, Value> {
         let (_, response) = self.begin(method, params).await;
-        let response = tokio::time::timeout(GIVE_UP_AFTER, response).await.expect("an answer in time");
-        let mut response = response.unwrap_or_else(|_| panic!("the server ended:\n{}", self.stderr()));
+        let response = tokio::time::timeout(GIVE_UP_AFTER, response)
+            .await
+            .expect("an answer in time");
+        let mut response =
+            response.unwrap_or_else(|_| panic!("the server ended:\n{}", self.stderr()));
         if response["error"].is_null() {
             Ok(response["result"].take())
         } else {
@@ -142,12 +168,16 @@ impl Client {
         }
         let (sender, response) = oneshot::channel();
         self.shared.pending.lock().unwrap().insert(id, sender);
-        self.shared.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
+        self.shared
+            .send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+            .await;
         (id, response)
     }
 
     pub async fn notify(&self, method: &str, params: Value) {
-        self.shared.send(json!({"jsonrpc": "2.0", "method": method, "params": params})).await;
+        self.shared
+            .send(json!({"jsonrpc": "2.0", "method": method, "params": params}))
+            .await;
     }
 
     /// Leaves the server's output unread for as long as the guard lives.
@@ -163,8 +193,9 @@ impl Client {
                 .request("tools/call", params.clone())
                 .await
                 .unwrap_or_else(|error| panic!("{name}: {error}"));
-            let Some((key, request)) =
-                result["inputRequests"].as_object().and_then(|requests| requests.iter().next())
+            let Some((key, request)) = result["inputRequests"]
+                .as_object()
+                .and_then(|requests| requests.iter().next())
             else {
                 return ToolResult(result);
             };
@@ -175,12 +206,20 @@ impl Client {
 
     /// Runs an action on the default surface.
     pub async fn act(&self, action: &str, params: Value) -> ToolResult {
-        self.tool("arcane_execute_action", json!({"action": action, "params": params})).await
+        self.tool(
+            "arcane_execute_action",
+            json!({"action": action, "params": params}),
+        )
+        .await
     }
 
     /// The same with `confirm: true`.
     pub async fn confirm(&self, action: &str, params: Value) -> ToolResult {
-        self.tool("arcane_execute_action", json!({"action": action, "params": params, "confirm": true})).await
+        self.tool(
+            "arcane_execute_action",
+            json!({"action": action, "params": params, "confirm": true}),
+        )
+        .await
     }
 
     pub fn notifications(&self) -> Vec<Value> {
@@ -209,8 +248,10 @@ impl Client {
 
     /// Waits for the server to exit by itself.
     pub async fn exited(mut self) -> (ExitStatus, String) {
-        let status =
-            tokio::time::timeout(GIVE_UP_AFTER, self.child.wait()).await.expect("an exit in time").unwrap();
+        let status = tokio::time::timeout(GIVE_UP_AFTER, self.child.wait())
+            .await
+            .expect("an exit in time")
+            .unwrap();
         (&mut self.stderr_reader).await.unwrap();
         (status, self.stderr())
     }
@@ -218,14 +259,18 @@ impl Client {
     /// Ends the server, and gives its audit records.
     pub async fn audit_log(self) -> Vec<Value> {
         let (_, stderr) = self.finish().await;
-        let lines = stderr
-            .lines()
-            .map(|line| serde_json::from_str::<Value>(line).unwrap_or_else(|_| panic!("not JSON: {line}")));
+        let lines = stderr.lines().map(|line| {
+            serde_json::from_str::<Value>(line).unwrap_or_else(|_| panic!("not JSON: {line}"))
+        });
         lines.filter(|line| line["msg"].is_string()).collect()
     }
 
     fn capabilities(&self) -> Value {
-        if self.shared.answer.is_some() { json!({"elicitation": {"form": {}}}) } else { json!({}) }
+        if self.shared.answer.is_some() {
+            json!({"elicitation": {"form": {}}})
+        } else {
+            json!({})
+        }
     }
 }
 
@@ -238,8 +283,13 @@ impl Shared {
     }
 
     fn ask(&self, request: &Value) -> Value {
-        self.questions.lock().unwrap().push(request["params"]["message"].as_str().unwrap().to_owned());
-        self.answer.clone().expect("no question for a client that cannot ask")
+        self.questions
+            .lock()
+            .unwrap()
+            .push(request["params"]["message"].as_str().unwrap().to_owned());
+        self.answer
+            .clone()
+            .expect("no question for a client that cannot ask")
     }
 
     async fn read_messages(self: Arc<Self>, stdout: ChildStdout) {
@@ -253,12 +303,14 @@ impl Shared {
             };
             match (message["method"].is_string(), message.get("id")) {
                 (true, Some(id)) => {
-                    self.send(json!({"jsonrpc": "2.0", "id": id, "result": self.ask(&message)})).await
+                    self.send(json!({"jsonrpc": "2.0", "id": id, "result": self.ask(&message)}))
+                        .await
                 }
                 (true, None) => self.notifications.lock().unwrap().push(message),
                 (false, id) => {
-                    let waiting =
-                        id.and_then(Value::as_u64).and_then(|id| self.pending.lock().unwrap().remove(&id));
+                    let waiting = id
+                        .and_then(Value::as_u64)
+                        .and_then(|id| self.pending.lock().unwrap().remove(&id));
                     // Nobody may be waiting for the response to a cancelled request.
                     let _ = waiting.map(|waiting| waiting.send(message));
                 }

@@ -1,7 +1,12 @@
 //! What the tests and the benchmarks share: an MCP client that drives a real process, a stub that can
 //! misbehave in Arcane's place, a driver of random tests, and a token count.
 
-#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "here a failure is a failed test")]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "here a failure is a failed test"
+)]
 
 mod client;
 mod fuzz;
@@ -15,5 +20,7 @@ pub use stub::{Act, Ending, Gate, Request, Stub};
 
 /// The length of a text in o200k tokens.
 pub fn tokens(text: &str) -> usize {
-    tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len()
+    tiktoken_rs::o200k_base_singleton()
+        .encode_ordinary(text)
+        .len()
 }

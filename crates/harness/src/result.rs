@@ -28,7 +28,11 @@ impl ToolResult {
     pub fn fails_with(&self, phrases: &[&str]) -> &Self {
         assert!(self.is_error(), "the call succeeded: {}", self.text());
         for phrase in phrases {
-            assert!(self.text().contains(phrase), "no {phrase:?} in: {}", self.text());
+            assert!(
+                self.text().contains(phrase),
+                "no {phrase:?} in: {}",
+                self.text()
+            );
         }
         self
     }

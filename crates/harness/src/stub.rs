@@ -83,7 +83,11 @@ impl Act {
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self::reply(status, &["Content-Type: application/json"], body.to_string())
+        Self::reply(
+            status,
+            &["Content-Type: application/json"],
+            body.to_string(),
+        )
     }
 }
 
@@ -105,7 +109,9 @@ impl Request {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut headers = self.headers.iter().filter_map(|line| line.split_once(':'));
-        headers.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+        headers
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.trim())
     }
 }
 
@@ -121,7 +127,12 @@ impl Stub {
             in_flight: 0,
         }));
         let listener = tokio::spawn(listen(socket, Arc::clone(&state)));
-        Self { url, state, listener, parked: None }
+        Self {
+            url,
+            state,
+            listener,
+            parked: None,
+        }
     }
 
     /// Drops every connection, and refuses new ones until `resume`.
@@ -131,12 +142,19 @@ impl Stub {
         self.state.lock().unwrap().in_flight = 0;
         let socket = TcpSocket::new_v4().unwrap();
         socket.set_reuseaddr(true).unwrap();
-        socket.bind(self.url.trim_start_matches("http://").parse().unwrap()).expect("the same port");
+        socket
+            .bind(self.url.trim_start_matches("http://").parse().unwrap())
+            .expect("the same port");
         self.parked = Some(socket);
     }
 
     pub fn resume(&mut self) {
-        let socket = self.parked.take().expect("a stopped stub").listen(1_024).unwrap();
+        let socket = self
+            .parked
+            .take()
+            .expect("a stopped stub")
+            .listen(1_024)
+            .unwrap();
         self.listener = tokio::spawn(listen(socket, Arc::clone(&self.state)));
     }
 
@@ -150,9 +168,13 @@ impl Stub {
 
     /// Does `act` for every path that ends in `ending`, and forwards the rest.
     pub fn on(&self, ending: &'static str, act: Act) {
-        self.set_rule(
-            move |request| if request.path().ends_with(ending) { act.clone() } else { Act::Forward },
-        );
+        self.set_rule(move |request| {
+            if request.path().ends_with(ending) {
+                act.clone()
+            } else {
+                Act::Forward
+            }
+        });
     }
 
     pub fn set_upstream(&self, upstream: &str) {
@@ -166,7 +188,10 @@ impl Stub {
 
     /// How many requests had a path that ends in `ending`.
     pub fn count(&self, ending: &str) -> usize {
-        self.requests().iter().filter(|request| request.path().ends_with(ending)).count()
+        self.requests()
+            .iter()
+            .filter(|request| request.path().ends_with(ending))
+            .count()
     }
 
     /// How many connections are open.
@@ -211,7 +236,9 @@ async fn serve(connection: TcpStream, state: &Mutex<State>) -> Option<()> {
             }
             Act::ForwardUnheard(then) => {
                 let mut upstream = pass_on(&request, &upstream).await?;
-                tokio::spawn(async move { tokio::io::copy(&mut upstream, &mut tokio::io::sink()).await });
+                tokio::spawn(async move {
+                    tokio::io::copy(&mut upstream, &mut tokio::io::sink()).await
+                });
                 *then
             }
             Act::Behind(gate, then) => {
@@ -232,12 +259,19 @@ async fn serve(connection: TcpStream, state: &Mutex<State>) -> Option<()> {
             }
             Act::Edit(edit) => {
                 let mut answer = Vec::new();
-                pass_on(&request, &upstream).await?.read_to_end(&mut answer).await.ok()?;
+                pass_on(&request, &upstream)
+                    .await?
+                    .read_to_end(&mut answer)
+                    .await
+                    .ok()?;
                 edited(&answer, edit).unwrap_or(Act::Raw(answer, Ending::Close))
             }
             Act::Forward => {
                 let mut upstream = pass_on(&request, &upstream).await?;
-                return tokio::io::copy_bidirectional(&mut connection, &mut upstream).await.ok().map(drop);
+                return tokio::io::copy_bidirectional(&mut connection, &mut upstream)
+                    .await
+                    .ok()
+                    .map(drop);
             }
             Act::Raw(bytes, ending) => {
                 connection.write_all(&bytes).await.ok()?;
@@ -252,7 +286,9 @@ async fn serve(connection: TcpStream, state: &Mutex<State>) -> Option<()> {
 }
 
 fn edited(answer: &[u8], edit: fn(&mut Value)) -> Option<Act> {
-    let (_, body) = str::from_utf8(answer.strip_prefix(b"HTTP/1.1 200")?).ok()?.split_once("\r\n\r\n")?;
+    let (_, body) = str::from_utf8(answer.strip_prefix(b"HTTP/1.1 200")?)
+        .ok()?
+        .split_once("\r\n\r\n")?;
     let mut body = serde_json::from_str(body).ok()?;
     edit(&mut body);
     Some(Act::json(200, &body))
@@ -261,7 +297,12 @@ fn edited(answer: &[u8], edit: fn(&mut Value)) -> Option<Act> {
 /// The first line and the header lines.
 async fn read_head(connection: &mut BufReader<TcpStream>) -> Option<Vec<String>> {
     let (mut lines, mut head) = (connection.lines(), Vec::new());
-    while let Some(line) = lines.next_line().await.ok()?.filter(|line| !line.is_empty()) {
+    while let Some(line) = lines
+        .next_line()
+        .await
+        .ok()?
+        .filter(|line| !line.is_empty())
+    {
         head.push(line);
     }
     Some(head)
@@ -271,23 +312,41 @@ async fn read_request(connection: &mut BufReader<TcpStream>) -> Option<Request> 
     let head = read_head(connection).await?;
     let (first, headers) = head.split_first()?;
     let mut words = first.split(' ').map(str::to_owned);
-    let mut request =
-        Request { method: words.next()?, target: words.next()?, headers: headers.to_vec(), body: Vec::new() };
-    request.body = vec![0; request.header("content-length").map_or(Some(0), |length| length.parse().ok())?];
+    let mut request = Request {
+        method: words.next()?,
+        target: words.next()?,
+        headers: headers.to_vec(),
+        body: Vec::new(),
+    };
+    request.body = vec![
+        0;
+        request
+            .header("content-length")
+            .map_or(Some(0), |length| length.parse().ok())?
+    ];
     connection.read_exact(&mut request.body).await.ok()?;
     Some(request)
 }
 
 /// One request for each connection, so that every request meets the rule.
 async fn pass_on(request: &Request, upstream: &str) -> Option<TcpStream> {
-    let mut upstream = TcpStream::connect(upstream.trim_start_matches("http://")).await.ok()?;
-    let close = if request.header("upgrade").is_some() { "" } else { "Connection: close\r\n" };
+    let mut upstream = TcpStream::connect(upstream.trim_start_matches("http://"))
+        .await
+        .ok()?;
+    let close = if request.header("upgrade").is_some() {
+        ""
+    } else {
+        "Connection: close\r\n"
+    };
     let head = format!(
         "{} {} HTTP/1.1\r\n{}\r\n{close}\r\n",
         request.method,
         request.target,
         request.headers.join("\r\n")
     );
-    upstream.write_all(&[head.as_bytes(), &request.body].concat()).await.ok()?;
+    upstream
+        .write_all(&[head.as_bytes(), &request.body].concat())
+        .await
+        .ok()?;
     Some(upstream)
 }

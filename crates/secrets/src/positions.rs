@@ -70,17 +70,26 @@ pub(crate) struct Position {
 
 impl Position {
     pub(crate) fn member(&self, key: &str) -> Option<&Position> {
-        self.members.iter().find(|(name, _)| name == key || name == "*").map(|(_, member)| member)
+        self.members
+            .iter()
+            .find(|(name, _)| name == key || name == "*")
+            .map(|(_, member)| member)
     }
 
     fn at(&mut self, path: &str) -> &mut Position {
-        path.split('.').filter(|key| !key.is_empty()).fold(self, |position, key| {
-            let index = position.members.iter().position(|(name, _)| name == key).unwrap_or_else(|| {
-                position.members.push((key.to_owned(), Position::default()));
-                position.members.len() - 1
-            });
-            &mut position.members[index].1
-        })
+        path.split('.')
+            .filter(|key| !key.is_empty())
+            .fold(self, |position, key| {
+                let index = position
+                    .members
+                    .iter()
+                    .position(|(name, _)| name == key)
+                    .unwrap_or_else(|| {
+                        position.members.push((key.to_owned(), Position::default()));
+                        position.members.len() - 1
+                    });
+                &mut position.members[index].1
+            })
     }
 }
 
@@ -115,9 +124,17 @@ impl Table {
         let objects: BTreeMap<String, Object> = toml::from_str(source)?;
         let by_operation = objects
             .iter()
-            .flat_map(|(name, object)| object.operations.iter().map(|id| (id.clone(), name.clone())))
+            .flat_map(|(name, object)| {
+                object
+                    .operations
+                    .iter()
+                    .map(|id| (id.clone(), name.clone()))
+            })
             .collect();
-        Ok(Table { objects, by_operation })
+        Ok(Table {
+            objects,
+            by_operation,
+        })
     }
 
     fn tree(&self, name: &str) -> Position {
@@ -148,7 +165,9 @@ impl Table {
 
     fn graft(&self, object: &Object, onto: &mut Position) {
         for (name, paths) in &object.holds {
-            paths.iter().for_each(|path| self.graft_named(name, onto.at(path)));
+            paths
+                .iter()
+                .for_each(|path| self.graft_named(name, onto.at(path)));
         }
         for (always, kinds) in [(false, &object.tools), (true, &object.always)] {
             for (&kind, paths) in kinds {
@@ -171,18 +190,32 @@ mod tests {
         let table = Table::parse(SOURCE).unwrap();
         let mut seen = std::collections::HashSet::new();
         for object in table.objects.values() {
-            object.holds.keys().for_each(|name| assert!(table.objects.contains_key(name), "{name}"));
-            object.operations.iter().for_each(|id| assert!(seen.insert(id), "{id} is listed twice"));
+            object
+                .holds
+                .keys()
+                .for_each(|name| assert!(table.objects.contains_key(name), "{name}"));
+            object
+                .operations
+                .iter()
+                .for_each(|id| assert!(seen.insert(id), "{id} is listed twice"));
         }
     }
 
     #[test]
     fn a_wildcard_never_shadows_a_named_member() {
         fn check(position: &Position) {
-            assert!(position.members.len() == 1 || position.members.iter().all(|(name, _)| name != "*"));
-            position.members.iter().for_each(|(_, member)| check(member));
+            assert!(
+                position.members.len() == 1 || position.members.iter().all(|(name, _)| name != "*")
+            );
+            position
+                .members
+                .iter()
+                .for_each(|(_, member)| check(member));
         }
-        TABLE.by_operation.keys().for_each(|operation| check(of_reply(operation).unwrap()));
+        TABLE
+            .by_operation
+            .keys()
+            .for_each(|operation| check(of_reply(operation).unwrap()));
         check(of_compose_file());
     }
 }

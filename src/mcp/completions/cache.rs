@@ -20,13 +20,17 @@ pub struct Cache(Mutex<HashMap<(Source, Object), Slot>>);
 
 impl Cache {
     pub async fn get(&self, session: &Session, source: Source, params: Object) -> Arc<[Candidate]> {
-        let Some(action) = source.action() else { return source.candidates(&Object::new()).into() };
+        let Some(action) = source.action() else {
+            return source.candidates(&Object::new()).into();
+        };
         let mut slot = {
             let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             slots.retain(|_, slot| {
                 slot.borrow()
                     .as_ref()
-                    .map_or(slot.has_changed().is_ok(), |(came, _)| came.elapsed() < LIFETIME)
+                    .map_or(slot.has_changed().is_ok(), |(came, _)| {
+                        came.elapsed() < LIFETIME
+                    })
             });
             slots
                 .entry((source, params.clone()))
@@ -34,7 +38,10 @@ impl Cache {
                 .clone()
         };
         let filled = slot.wait_for(Option::is_some).await;
-        filled.ok().and_then(|filled| Some(Arc::clone(&filled.as_ref()?.1))).unwrap_or_default()
+        filled
+            .ok()
+            .and_then(|filled| Some(Arc::clone(&filled.as_ref()?.1)))
+            .unwrap_or_default()
     }
 }
 
@@ -45,7 +52,12 @@ fn fetch(session: Session, source: Source, action: &str, params: Object) -> Slot
         surface: "completion",
         tool: "completion/complete".to_owned(),
     };
-    let call = Call { action: action.to_owned(), params, confirm: false, origin };
+    let call = Call {
+        action: action.to_owned(),
+        params,
+        confirm: false,
+        origin,
+    };
     let (filler, slot) = watch::channel(None);
     tokio::spawn(async move {
         let candidates = session

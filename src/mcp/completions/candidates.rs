@@ -48,7 +48,10 @@ impl Source {
             "severity" => Self::Severities,
             _ => return None,
         };
-        source.action().is_none_or(|action| !policy.excludes(action)).then_some(source)
+        source
+            .action()
+            .is_none_or(|action| !policy.excludes(action))
+            .then_some(source)
     }
 
     pub fn action(self) -> Option<&'static str> {
@@ -75,12 +78,21 @@ impl Source {
 
     /// The candidates in its action's result, in Arcane's order.
     pub fn candidates(self, result: &Object) -> Vec<Candidate> {
-        let items = result.list(if self == Self::ProjectServices { "runtimeServices" } else { "items" });
+        let items = result.list(if self == Self::ProjectServices {
+            "runtimeServices"
+        } else {
+            "items"
+        });
         let candidate = |item: &Value| match self {
-            Self::Environments | Self::Projects => Candidate::new(item.text("id"), [item.text("name")], ""),
+            Self::Environments | Self::Projects => {
+                Candidate::new(item.text("id"), [item.text("name")], "")
+            }
             Self::Containers => {
                 // A linked container is also listed as `/other/alias`, which is not its name.
-                let mut names = item.texts("names").into_iter().map(|name| name.trim_start_matches('/'));
+                let mut names = item
+                    .texts("names")
+                    .into_iter()
+                    .map(|name| name.trim_start_matches('/'));
                 Candidate::new(
                     names.find(|name| !name.contains('/')).unwrap_or_default(),
                     [],
@@ -89,8 +101,15 @@ impl Source {
             }
             Self::SwarmServices => Candidate::new(item.text("name"), [], item.text("id")),
             Self::Images => {
-                let tags = item.texts("repoTags").into_iter().filter(|tag| !tag.starts_with("<none>"));
-                Candidate::new(item.text("id"), tags.chain(item.text("id").strip_prefix("sha256:")), "")
+                let tags = item
+                    .texts("repoTags")
+                    .into_iter()
+                    .filter(|tag| !tag.starts_with("<none>"));
+                Candidate::new(
+                    item.text("id"),
+                    tags.chain(item.text("id").strip_prefix("sha256:")),
+                    "",
+                )
             }
             Self::Volumes => Candidate {
                 comes_last: item["labels"].get("com.docker.volume.anonymous").is_some(),
@@ -126,7 +145,11 @@ impl Candidate {
         } else if self.aliases.iter().any(|alias| alias.starts_with(typed)) {
             Some((1, &self.value))
         } else {
-            self.aliases.iter().chain([&value]).any(|text| text.contains(typed)).then_some((2, &self.value))
+            self.aliases
+                .iter()
+                .chain([&value])
+                .any(|text| text.contains(typed))
+                .then_some((2, &self.value))
         }
     }
 }

@@ -46,15 +46,20 @@ pub async fn list(tenant: &Tenant, icons: bool) -> Vec<Tool> {
         return dynamic(policy);
     }
     let catalog = tenant.session.catalog().await;
-    let mut offered: Vec<&Arc<Action>> =
-        catalog.actions().filter(|action| policy.withholds(action).is_none()).collect();
+    let mut offered: Vec<&Arc<Action>> = catalog
+        .actions()
+        .filter(|action| policy.withholds(action).is_none())
+        .collect();
     offered.sort_by_key(|action| action.domain());
     let tools: Vec<(Tool, Effect)> = match tenant.surface {
         Surface::Meta => offered
             .chunk_by(|a, b| a.domain() == b.domain())
             .map(|actions| for_domain(actions, &catalog))
             .collect(),
-        _ => offered.iter().map(|action| for_action(action, &catalog, policy)).collect(),
+        _ => offered
+            .iter()
+            .map(|action| for_action(action, &catalog, policy))
+            .collect(),
     };
     let with_icon = |(mut tool, effect): (Tool, Effect)| {
         tool.icons = icons.then(|| vec![icon(Some(effect))]);
@@ -74,8 +79,11 @@ pub fn icon(effect: Option<Effect>) -> Icon {
     let svg = format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 8 8"><path d="{outline}" fill="{colour}"/></svg>"#
     );
-    Icon::new(format!("data:image/svg+xml;base64,{}", base64::engine::general_purpose::STANDARD.encode(svg)))
-        .with_mime_type("image/svg+xml")
+    Icon::new(format!(
+        "data:image/svg+xml;base64,{}",
+        base64::engine::general_purpose::STANDARD.encode(svg)
+    ))
+    .with_mime_type("image/svg+xml")
 }
 
 fn dynamic(policy: &Policy) -> Vec<Tool> {
@@ -88,7 +96,10 @@ fn dynamic(policy: &Policy) -> Vec<Tool> {
     let mut execute = if policy.read_only {
         "Run a read action.".to_owned()
     } else {
-        format!("Run any action{}. A destructive one needs confirmation.", examples(&COMMON_WRITES, policy))
+        format!(
+            "Run any action{}. A destructive one needs confirmation.",
+            examples(&COMMON_WRITES, policy)
+        )
     };
     if policy.secrets == Secrets::Masked {
         execute += " reveal:true in params unmasks secrets, once confirmed.";
@@ -101,12 +112,24 @@ fn dynamic(policy: &Policy) -> Vec<Tool> {
             schema(find, "query"),
             Effect::Read,
         ),
-        tool(READ_TOOL, read, schema(json!({"action": action, "params": params()}), "action"), Effect::Read),
+        tool(
+            READ_TOOL,
+            read,
+            schema(json!({"action": action, "params": params()}), "action"),
+            Effect::Read,
+        ),
         tool(
             EXECUTE_TOOL,
             execute,
-            schema(json!({"action": action, "params": params(), "confirm": confirm()}), "action"),
-            if policy.read_only { Effect::Read } else { Effect::Destructive },
+            schema(
+                json!({"action": action, "params": params(), "confirm": confirm()}),
+                "action",
+            ),
+            if policy.read_only {
+                Effect::Read
+            } else {
+                Effect::Destructive
+            },
         ),
     ]
 }
@@ -114,28 +137,48 @@ fn dynamic(policy: &Policy) -> Vec<Tool> {
 /// `, such as: …` with those of the calls that are on offer, if any is.
 fn examples(calls: &[(&str, &str)], policy: &Policy) -> String {
     let sketch = |&(id, params): &(&str, &str)| {
-        if params.is_empty() { id.to_owned() } else { format!("{id}{{{params}}}") }
+        if params.is_empty() {
+            id.to_owned()
+        } else {
+            format!("{id}{{{params}}}")
+        }
     };
-    let offered: Vec<String> = calls.iter().filter(|(id, _)| is_offered(id, policy)).map(sketch).collect();
-    if offered.is_empty() { String::new() } else { format!(", such as: {}", offered.join(" ")) }
+    let offered: Vec<String> = calls
+        .iter()
+        .filter(|(id, _)| is_offered(id, policy))
+        .map(sketch)
+        .collect();
+    if offered.is_empty() {
+        String::new()
+    } else {
+        format!(", such as: {}", offered.join(" "))
+    }
 }
 
 fn for_domain(actions: &[&Arc<Action>], catalog: &Catalog) -> (Tool, Effect) {
     let first = actions[0];
     let about = table::domains()
         .get(first.domain())
-        .map_or("Operations that are new in this Arcane", |domain| &domain.about);
+        .map_or("Operations that are new in this Arcane", |domain| {
+            &domain.about
+        });
     let sketch = |action: &&Arc<Action>| {
         let required: Vec<&str> = action.signature().required().collect();
-        let mark = if action.effect() == Effect::Destructive { "!" } else { "" };
+        let mark = if action.effect() == Effect::Destructive {
+            "!"
+        } else {
+            ""
+        };
         if required.is_empty() {
             format!("{}{mark}", action.verb())
         } else {
             format!("{}{mark}{{{}}}", action.verb(), required.join(","))
         }
     };
-    let mut description =
-        format!("{about}. The resource arcane://tools/{}.<action> has all parameters.", first.domain());
+    let mut description = format!(
+        "{about}. The resource arcane://tools/{}.<action> has all parameters.",
+        first.domain()
+    );
     let sketches = format!(
         " Actions with their required ones (! is destructive): {}",
         actions.iter().map(sketch).collect::<Vec<_>>().join(" "),
@@ -145,10 +188,21 @@ fn for_domain(actions: &[&Arc<Action>], catalog: &Catalog) -> (Tool, Effect) {
         description += &sketches;
     }
     let verbs: Vec<&str> = actions.iter().map(|action| action.verb()).collect();
-    let properties =
-        json!({"action": {"type": "string", "enum": verbs}, "params": params(), "confirm": confirm()});
-    let effect = actions.iter().map(|action| action.worst_effect()).max().unwrap_or_default();
-    (tool(&Surface::Meta.tool_for(first, catalog), description, schema(properties, "action"), effect), effect)
+    let properties = json!({"action": {"type": "string", "enum": verbs}, "params": params(), "confirm": confirm()});
+    let effect = actions
+        .iter()
+        .map(|action| action.worst_effect())
+        .max()
+        .unwrap_or_default();
+    (
+        tool(
+            &Surface::Meta.tool_for(first, catalog),
+            description,
+            schema(properties, "action"),
+            effect,
+        ),
+        effect,
+    )
 }
 
 fn for_action(action: &Action, catalog: &Catalog, policy: &Policy) -> (Tool, Effect) {
@@ -157,26 +211,36 @@ fn for_action(action: &Action, catalog: &Catalog, policy: &Policy) -> (Tool, Eff
     if action.signature().is_on_host() {
         properties[HOST]["description"] = "The host's name or ID".into();
     }
-    properties["fields"] =
-        json!({"type": "array", "items": {"type": "string"}, "description": "Dotted paths to keep"});
+    properties["fields"] = json!({"type": "array", "items": {"type": "string"}, "description": "Dotted paths to keep"});
     properties["detail"] = json!({"type": "string", "enum": ["summary", "full"]});
     if policy.secrets == Secrets::Masked {
         properties["reveal"] =
             json!({"type": "boolean", "description": "Unmask secrets; needs confirmation"});
     }
     properties["confirm"] = confirm();
-    let description = format!("{}. {}", action.entry().summary.trim_end_matches('.'), action.entry().notes);
+    let description = format!(
+        "{}. {}",
+        action.entry().summary.trim_end_matches('.'),
+        action.entry().notes
+    );
     (
-        tool(&Surface::Individual.tool_for(action, catalog), description, schema, action.worst_effect()),
+        tool(
+            &Surface::Individual.tool_for(action, catalog),
+            description,
+            schema,
+            action.worst_effect(),
+        ),
         action.worst_effect(),
     )
 }
 
 fn tool(name: &str, description: String, schema: Value, effect: Effect) -> Tool {
     let schema = schema.as_object().cloned().unwrap_or_default();
-    let annotations =
-        ToolAnnotations::new().read_only(effect == Effect::Read).destructive(effect == Effect::Destructive);
-    Tool::new(name.to_owned(), description.trim_end().to_owned(), schema).with_annotations(annotations)
+    let annotations = ToolAnnotations::new()
+        .read_only(effect == Effect::Read)
+        .destructive(effect == Effect::Destructive);
+    Tool::new(name.to_owned(), description.trim_end().to_owned(), schema)
+        .with_annotations(annotations)
 }
 
 fn schema(properties: Value, required: &str) -> Value {

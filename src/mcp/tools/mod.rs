@@ -2,10 +2,14 @@
 
 mod listing;
 
-use arcane_core::{Call, Error, Fault, Object, Origin, Purpose, Reply, Result, find, output, plain};
+use arcane_core::{
+    Call, Error, Fault, Object, Origin, Purpose, Reply, Result, find, output, plain,
+};
 pub use listing::{icon, list};
 use rmcp::ErrorData;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ProtocolVersion};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ProtocolVersion,
+};
 use serde_json::Value;
 
 use super::client::{Channel, Client};
@@ -20,10 +24,22 @@ pub async fn call(
 ) -> Outcome<CallToolResponse> {
     let tool = request.name.to_string();
     let arguments = request.arguments.take().unwrap_or_default();
-    let purpose = if tool == READ_TOOL { Purpose::ReadTool } else { Purpose::Tool };
-    let origin = Origin { purpose, surface: tenant.surface.name(), tool: tool.clone() };
-    let unknown =
-        || ErrorData::invalid_params(format!("There is no tool {:?}.", output::shorten(&tool, 80)), None);
+    let purpose = if tool == READ_TOOL {
+        Purpose::ReadTool
+    } else {
+        Purpose::Tool
+    };
+    let origin = Origin {
+        purpose,
+        surface: tenant.surface.name(),
+        tool: tool.clone(),
+    };
+    let unknown = || {
+        ErrorData::invalid_params(
+            format!("There is no tool {:?}.", output::shorten(&tool, 80)),
+            None,
+        )
+    };
 
     let call = match tenant.surface {
         Surface::Dynamic if tool == FIND_TOOL => {
@@ -85,8 +101,16 @@ fn result(outcome: Result<Object>) -> CallToolResult {
         Ok(value) => (output::markdown(&value), value),
         Err(error) => (error.to_string(), error.to_object()),
     };
-    let content = vec![ContentBlock::text(if text.is_empty() { "Done.".to_owned() } else { text })];
-    let mut result = if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    let content = vec![ContentBlock::text(if text.is_empty() {
+        "Done.".to_owned()
+    } else {
+        text
+    })];
+    let mut result = if is_error {
+        CallToolResult::error(content)
+    } else {
+        CallToolResult::success(content)
+    };
     result.structured_content = Some(value.into());
     result
 }
@@ -95,27 +119,38 @@ async fn run_find(tenant: &Tenant, mut arguments: Object) -> Result<Object> {
     tenant.session.admit()?;
     let (query, limit) = (take(&mut arguments, "query"), take(&mut arguments, "limit"));
     let wrong = |problem: &str| Error::bad_call(problem).hint("It takes {query, limit?}.");
-    let Some(Value::String(query)) = query else { return Err(wrong("`query` must be given, as text.")) };
+    let Some(Value::String(query)) = query else {
+        return Err(wrong("`query` must be given, as text."));
+    };
     let limit = match limit {
         None => Some(find::DEFAULT_LIMIT),
         Some(limit) => plain(&limit).trim().parse().ok(),
     };
     let limit = limit.ok_or_else(|| wrong("`limit` must be a whole number."))?;
-    Ok(find::answer(&*tenant.session.catalog().await, tenant.session.policy(), &query, limit))
+    Ok(find::answer(
+        &*tenant.session.catalog().await,
+        tenant.session.policy(),
+        &query,
+        limit,
+    ))
 }
 
 /// Reads `{action, params?, confirm?}`. A domain's tool takes the verb alone or the whole ID.
 fn nested_call(mut arguments: Object, domain: Option<&str>, origin: &Origin) -> Result<Call> {
     let wrong = |problem: String| {
-        Error::bad_call(problem)
-            .hint("The tool takes {action, params?}, with the action's own arguments inside `params`.")
+        Error::bad_call(problem).hint(
+            "The tool takes {action, params?}, with the action's own arguments inside `params`.",
+        )
     };
     let Some(Value::String(action)) = take(&mut arguments, "action") else {
         return Err(wrong("`action` must be given, as text.".to_owned()));
     };
     let action = match (domain, action.trim()) {
         (Some(domain), action) => {
-            format!("{domain}.{}", action.strip_prefix(&format!("{domain}.")).unwrap_or(action))
+            format!(
+                "{domain}.{}",
+                action.strip_prefix(&format!("{domain}.")).unwrap_or(action)
+            )
         }
         (None, action) => action.to_owned(),
     };
@@ -123,18 +158,31 @@ fn nested_call(mut arguments: Object, domain: Option<&str>, origin: &Origin) -> 
         None => Some(Object::new()),
         Some(Value::Object(params)) => Some(params),
         Some(Value::String(text)) if text.trim().is_empty() => Some(Object::new()),
-        Some(other) => other.as_str().and_then(|text| serde_json::from_str(text).ok()),
+        Some(other) => other
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok()),
     };
     let params = params.ok_or_else(|| wrong("`params` must be an object.".to_owned()))?;
-    let confirm = take(&mut arguments, "confirm")
-        .map_or(Some(false), |confirm| arcane_core::parse_boolean(&plain(&confirm)));
+    let confirm = take(&mut arguments, "confirm").map_or(Some(false), |confirm| {
+        arcane_core::parse_boolean(&plain(&confirm))
+    });
     let confirm = confirm.ok_or_else(|| wrong("`confirm` must be true or false.".to_owned()))?;
     match arguments.keys().next() {
-        Some(stray) => Err(wrong(format!("The tool has no argument {:?}.", output::shorten(stray, 60)))),
-        None => Ok(Call { action, params, confirm, origin: origin.clone() }),
+        Some(stray) => Err(wrong(format!(
+            "The tool has no argument {:?}.",
+            output::shorten(stray, 60)
+        ))),
+        None => Ok(Call {
+            action,
+            params,
+            confirm,
+            origin: origin.clone(),
+        }),
     }
 }
 
 fn take(arguments: &mut Object, name: &str) -> Option<Value> {
-    arguments.shift_remove(name).filter(|value| !value.is_null())
+    arguments
+        .shift_remove(name)
+        .filter(|value| !value.is_null())
 }

@@ -26,10 +26,16 @@ impl Contender {
             ("ARCANE_API_KEY", arcane_demo::API_KEY),
             ("ARCANE_MCP_RATE_LIMIT", "0"),
         ];
-        let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        let variables = variables
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into();
         Self {
             name: "arcane-mcp".to_owned(),
-            command: CommandLine { variables, program, arguments: Vec::new() },
+            command: CommandLine {
+                variables,
+                program,
+                arguments: Vec::new(),
+            },
             tool: READ_TOOL.to_owned(),
             arguments: json!({"action": "container.list", "params": {"limit": -1}}),
         }
@@ -39,7 +45,11 @@ impl Contender {
     pub fn floor(program: PathBuf) -> Self {
         Self {
             name: "bare rmcp".to_owned(),
-            command: CommandLine { variables: Vec::new(), program, arguments: Vec::new() },
+            command: CommandLine {
+                variables: Vec::new(),
+                program,
+                arguments: Vec::new(),
+            },
             tool: "nothing".to_owned(),
             arguments: json!({}),
         }
@@ -47,12 +57,18 @@ impl Contender {
 
     pub fn peer([name, command, tool, arguments]: &[String; 4]) -> Result<Self> {
         // Without it the peer would call its default address, which may be a real Arcane.
-        ensure!(command.contains(URL_MARK), "the command of {name} needs {URL_MARK} for Arcane's address");
+        ensure!(
+            command.contains(URL_MARK),
+            "the command of {name} needs {URL_MARK} for Arcane's address"
+        );
         Ok(Self {
             name: name.clone(),
-            command: command.parse().with_context(|| format!("the command of {name}"))?,
+            command: command
+                .parse()
+                .with_context(|| format!("the command of {name}"))?,
             tool: tool.clone(),
-            arguments: serde_json::from_str(arguments).with_context(|| format!("the arguments of {name}"))?,
+            arguments: serde_json::from_str(arguments)
+                .with_context(|| format!("the arguments of {name}"))?,
         })
     }
 
@@ -73,14 +89,21 @@ impl Contender {
     }
 
     pub async fn list_containers(&self, client: &Client) -> Result<ToolResult> {
-        succeed(client, &self.tool, self.arguments.clone()).await.with_context(|| self.name.clone())
+        succeed(client, &self.tool, self.arguments.clone())
+            .await
+            .with_context(|| self.name.clone())
     }
 
     /// The paths and queries that a fresh process requests for its first container list.
     pub async fn first_requests(&self, url: &str) -> Result<Vec<String>> {
         let witness = Stub::start(url).await;
-        self.list_containers(&self.start(witness.url()).await).await?;
-        Ok(witness.requests().into_iter().map(|request| request.target).collect())
+        self.list_containers(&self.start(witness.url()).await)
+            .await?;
+        Ok(witness
+            .requests()
+            .into_iter()
+            .map(|request| request.target)
+            .collect())
     }
 }
 

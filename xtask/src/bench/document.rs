@@ -15,7 +15,9 @@ pub fn inflated() -> Result<Vec<u8>> {
     let mut added = 0;
     if let Some(schemas) = document["components"]["schemas"].as_object_mut() {
         added = SCHEMAS.saturating_sub(schemas.len()).max(1);
-        schemas.extend((0..added).map(|number| (format!("FillerResponse{number}"), response_schema())));
+        schemas.extend(
+            (0..added).map(|number| (format!("FillerResponse{number}"), response_schema())),
+        );
     }
     let operations = members(&mut document["paths"]).flat_map(members);
     for (operation, number) in operations.zip((0..added).cycle()) {
@@ -33,8 +35,7 @@ fn describe(operation: &mut Value, schema_number: usize) {
         let schema = json!({"$ref": format!("#/components/schemas/FillerResponse{schema_number}")});
         json!({"content": {media_type: {"schema": schema}}, "description": "OK"})
     };
-    operation["responses"] =
-        json!({"200": response("application/json"), "default": response("application/problem+json")});
+    operation["responses"] = json!({"200": response("application/json"), "default": response("application/problem+json")});
     operation["security"] = json!([{"BearerAuth": []}, {"ApiKeyAuth": []}]);
     operation["description"] = FILLER.into();
     operation["summary"] = "Filler summary".into();
@@ -42,7 +43,12 @@ fn describe(operation: &mut Value, schema_number: usize) {
 }
 
 fn response_schema() -> Value {
-    let field = |number| (format!("field{number}"), json!({"description": FILLER, "type": "string"}));
+    let field = |number| {
+        (
+            format!("field{number}"),
+            json!({"description": FILLER, "type": "string"}),
+        )
+    };
     let properties: Map<_, _> = (0..FIELDS_PER_SCHEMA).map(field).collect();
     json!({"additionalProperties": false, "properties": properties, "type": "object"})
 }
@@ -60,8 +66,20 @@ mod tests {
     #[test]
     fn the_document_has_a_real_size_and_binds_like_the_built_in_one() {
         let document = inflated().unwrap();
-        assert!((550_000..650_000).contains(&document.len()), "{} bytes", document.len());
-        let bound = |catalog: &Catalog| catalog.actions().filter(|action| action.unbound().is_none()).count();
-        assert_eq!(bound(&Catalog::bind(&document).unwrap()), bound(&Catalog::built_in(Generation::V2)));
+        assert!(
+            (550_000..650_000).contains(&document.len()),
+            "{} bytes",
+            document.len()
+        );
+        let bound = |catalog: &Catalog| {
+            catalog
+                .actions()
+                .filter(|action| action.unbound().is_none())
+                .count()
+        };
+        assert_eq!(
+            bound(&Catalog::bind(&document).unwrap()),
+            bound(&Catalog::built_in(Generation::V2))
+        );
     }
 }

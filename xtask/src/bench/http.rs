@@ -33,15 +33,24 @@ struct Turns {
 
 pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let client = direct_client()?;
-    let keys: Vec<String> = (0..KEYS).map(|number| format!("arc_{number:064x}")).collect();
+    let keys: Vec<String> = (0..KEYS)
+        .map(|number| format!("arc_{number:064x}"))
+        .collect();
     let counts = format!("{}{COUNTS}", bench.arcane.url);
-    let direct: Vec<_> = keys.iter().map(|key| client.get(&counts).header("X-API-Key", key)).collect();
+    let direct: Vec<_> = keys
+        .iter()
+        .map(|key| client.get(&counts).header("X-API-Key", key))
+        .collect();
     let calls = bench.samples(TURNS) * KEYS * CALLS_PER_KEY;
     let mut rows = Vec::new();
     for protocol in [MODERN, LEGACY] {
         let (server, url) = serve(bench, &client).await?;
         let pid = server.id().context("the server has ended")?;
-        let through = try_join_all(keys.iter().map(|key| tool_call(&client, &url, key, protocol))).await?;
+        let through = try_join_all(
+            keys.iter()
+                .map(|key| tool_call(&client, &url, key, protocol)),
+        )
+        .await?;
 
         // The first call of each key opens its connections.
         let (mut warm_up, mut of_stub, mut ours) = <(Turns, Turns, Turns)>::default();
@@ -62,10 +71,21 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
             format!("{:.1}", peak_resident(pid)?),
         ]);
         if protocol == MODERN {
-            targets.at_least("Rate over HTTP, against the stub's", rate / stubs_rate, 0.25, "×");
+            targets.at_least(
+                "Rate over HTTP, against the stub's",
+                rate / stubs_rate,
+                0.25,
+                "×",
+            );
         }
-        let errors: Vec<_> = [warm_up, of_stub, ours].into_iter().flat_map(|turns| turns.errors).collect();
-        errors.iter().take(1).for_each(|error| eprintln!("The first error over HTTP: {error:#}"));
+        let errors: Vec<_> = [warm_up, of_stub, ours]
+            .into_iter()
+            .flat_map(|turns| turns.errors)
+            .collect();
+        errors
+            .iter()
+            .take(1)
+            .for_each(|error| eprintln!("The first error over HTTP: {error:#}"));
         targets.check(
             format!("Errors in {calls} calls in {protocol}: none"),
             errors.len(),
@@ -73,30 +93,52 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         );
     }
     table(
-        ["HTTP, 100 keys at once", "Stub's calls a second", "Ours", "Share", "CPU ms a call", "Peak MiB"],
+        [
+            "HTTP, 100 keys at once",
+            "Stub's calls a second",
+            "Ours",
+            "Share",
+            "CPU ms a call",
+            "Peak MiB",
+        ],
         rows,
     );
     Ok(())
 }
 
 /// The request for the counts that a client of this protocol repeats. A legacy one first opens its session.
-async fn tool_call(client: &Client, url: &str, key: &str, protocol: &str) -> Result<RequestBuilder> {
+async fn tool_call(
+    client: &Client,
+    url: &str,
+    key: &str,
+    protocol: &str,
+) -> Result<RequestBuilder> {
     let post = |mut message: Value| {
         message["jsonrpc"] = "2.0".into();
-        (client.post(format!("{url}/mcp")).header("X-Arcane-API-Key", key).body(message.to_string()))
-            .header("Content-Type", "application/json")
-            .header("Accept", "application/json, text/event-stream")
-            .header("MCP-Protocol-Version", protocol)
+        (client
+            .post(format!("{url}/mcp"))
+            .header("X-Arcane-API-Key", key)
+            .body(message.to_string()))
+        .header("Content-Type", "application/json")
+        .header("Accept", "application/json, text/event-stream")
+        .header("MCP-Protocol-Version", protocol)
     };
     let params = json!({"name": READ_TOOL, "arguments": {"action": "container.counts"}});
     let mut call = json!({"id": 1, "method": "tools/call", "params": params});
     if protocol == MODERN {
         call["params"]["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": protocol, "io.modelcontextprotocol/clientCapabilities": {}});
-        return Ok(post(call).header("Mcp-Method", "tools/call").header("Mcp-Name", READ_TOOL));
+        return Ok(post(call)
+            .header("Mcp-Method", "tools/call")
+            .header("Mcp-Name", READ_TOOL));
     }
     let hello = json!({"protocolVersion": protocol, "capabilities": {}, "clientInfo": {"name": "bench", "version": "0"}});
-    let greeted = post(json!({"id": 0, "method": "initialize", "params": hello})).send().await?;
-    let session = greeted.headers().get(SESSION).context("no session was opened")?;
+    let greeted = post(json!({"id": 0, "method": "initialize", "params": hello}))
+        .send()
+        .await?;
+    let session = greeted
+        .headers()
+        .get(SESSION)
+        .context("no session was opened")?;
     post(json!({"method": "notifications/initialized"}))
         .header(SESSION, session)
         .send()
@@ -107,9 +149,19 @@ async fn tool_call(client: &Client, url: &str, key: &str, protocol: &str) -> Res
 
 /// Starts the server on a free loopback port, and gives its address once it is healthy.
 async fn serve(bench: &Bench, client: &Client) -> Result<(Child, String)> {
-    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.to_string();
+    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
+        .local_addr()?
+        .to_string();
     let mut server = Command::new(bench.ours.program())
-        .args(["--http", "--http-addr", &address, "--url", &bench.arcane.url, "--rate-limit", "0"])
+        .args([
+            "--http",
+            "--http-addr",
+            &address,
+            "--url",
+            &bench.arcane.url,
+            "--rate-limit",
+            "0",
+        ])
         .env_clear()
         .stderr(Stdio::null())
         .kill_on_drop(true)
@@ -133,23 +185,38 @@ impl Turns {
         let began = Instant::now();
         let mut callers = JoinSet::new();
         for request in requests {
-            let request = request.try_clone().map(|request| request.timeout(Duration::from_secs(30)));
+            let request = request
+                .try_clone()
+                .map(|request| request.timeout(Duration::from_secs(30)));
             callers.spawn(async move {
                 let mut errors = Vec::new();
                 for _ in 0..repeats {
-                    errors
-                        .extend(get_counts(request.as_ref().and_then(RequestBuilder::try_clone)).await.err());
+                    errors.extend(
+                        get_counts(request.as_ref().and_then(RequestBuilder::try_clone))
+                            .await
+                            .err(),
+                    );
                 }
                 errors
             });
         }
-        self.errors.extend(callers.join_all().await.into_iter().flatten());
-        self.rates.push((requests.len() * repeats) as f64 / began.elapsed().as_secs_f64());
+        self.errors
+            .extend(callers.join_all().await.into_iter().flatten());
+        self.rates
+            .push((requests.len() * repeats) as f64 / began.elapsed().as_secs_f64());
     }
 }
 
 async fn get_counts(request: Option<RequestBuilder>) -> Result<()> {
-    let reply = request.context("the request cannot be repeated")?.send().await?.text().await?;
-    ensure!(reply.contains("\"totalContainers\""), "no counts in: {reply}");
+    let reply = request
+        .context("the request cannot be repeated")?
+        .send()
+        .await?
+        .text()
+        .await?;
+    ensure!(
+        reply.contains("\"totalContainers\""),
+        "no counts in: {reply}"
+    );
     Ok(())
 }

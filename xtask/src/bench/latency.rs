@@ -35,23 +35,44 @@ struct Samples {
 
 pub async fn start(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let list_tools = async |_: &Contender, client: &Client| {
-        client.request("tools/list", json!({})).await.map(drop).map_err(|error| anyhow!("{error}"))
+        client
+            .request("tools/list", json!({}))
+            .await
+            .map(drop)
+            .map_err(|error| anyhow!("{error}"))
     };
     let contenders = bench.contenders();
     let samples = spawn_until(bench, &contenders, list_tools).await?;
-    table(["Spawn to `tools/list`", "ms", "CPU ms"], contenders.iter().zip(&samples).map(spawn_row));
+    table(
+        ["Spawn to `tools/list`", "ms", "CPU ms"],
+        contenders.iter().zip(&samples).map(spawn_row),
+    );
 
-    let times: Vec<f64> = samples.iter().map(|samples| median(&samples.wall)).collect();
-    targets.at_most("Spawn to `tools/list`, against the floor", times[0] / times[1], 2.0, "×");
+    let times: Vec<f64> = samples
+        .iter()
+        .map(|samples| median(&samples.wall))
+        .collect();
+    targets.at_most(
+        "Spawn to `tools/list`, against the floor",
+        times[0] / times[1],
+        2.0,
+        "×",
+    );
     if let Some(fastest) = least(&times[2..]) {
-        targets.at_least("The fastest peer's, against ours", fastest / times[0], 50.0, "×");
+        targets.at_least(
+            "The fastest peer's, against ours",
+            fastest / times[0],
+            50.0,
+            "×",
+        );
     }
     Ok(())
 }
 
 pub async fn first_result(bench: &Bench, targets: &mut Targets) -> Result<()> {
-    let list =
-        async |contender: &Contender, client: &Client| contender.list_containers(client).await.map(drop);
+    let list = async |contender: &Contender, client: &Client| {
+        contender.list_containers(client).await.map(drop)
+    };
     let contenders: Vec<_> = [&bench.ours].into_iter().chain(&bench.peers).collect();
     let samples = spawn_until(bench, &contenders, list).await?;
 
@@ -61,11 +82,17 @@ pub async fn first_result(bench: &Bench, targets: &mut Targets) -> Result<()> {
         direct.push(time_on_new_connection(&bench.arcane, &requests).await?);
     }
     let direct = median(&direct);
-    let label =
-        format!("Our {} requests alone ({} kB document)", requests.len(), bench.document.len() / 1000);
+    let label = format!(
+        "Our {} requests alone ({} kB document)",
+        requests.len(),
+        bench.document.len() / 1000
+    );
     let rows = contenders.iter().zip(&samples).map(spawn_row);
     let alone = [label, format!("{direct:.1}"), String::new()];
-    table(["Spawn to the first container list", "ms", "CPU ms"], rows.chain([alone]));
+    table(
+        ["Spawn to the first container list", "ms", "CPU ms"],
+        rows.chain([alone]),
+    );
     targets.at_most(
         "Spawn to the first result, beyond its requests",
         median(&samples[0].wall) - direct,
@@ -99,23 +126,48 @@ pub async fn list(bench: &Bench, targets: &mut Targets) -> Result<()> {
             direct.push(time(bench.arcane.get(CONTAINERS)).await?);
         }
         for (contender, client, samples) in &mut running {
-            samples.take_turn(client, async |_| contender.list_containers(client).await).await?;
+            samples
+                .take_turn(client, async |_| contender.list_containers(client).await)
+                .await?;
         }
     }
 
     let direct = median(&direct);
-    let added: Vec<f64> = running.iter().map(|(_, _, samples)| median(&samples.wall) - direct).collect();
-    let rows = running.iter().zip(&added).map(|((contender, _, samples), added)| {
-        let is_floor = std::ptr::eq(*contender, &bench.floor);
-        let added = if is_floor { "(makes no request)".to_owned() } else { format!("{added:.2}") };
-        let [wall, cpu] = samples.medians(2);
-        [contender.name.clone(), wall, added, cpu]
-    });
-    let alone = ["The request alone".to_owned(), format!("{direct:.2}"), String::new(), String::new()];
-    let title = format!("A {} kB container list", bench.arcane.get(CONTAINERS).await?.len() / 1000);
+    let added: Vec<f64> = running
+        .iter()
+        .map(|(_, _, samples)| median(&samples.wall) - direct)
+        .collect();
+    let rows = running
+        .iter()
+        .zip(&added)
+        .map(|((contender, _, samples), added)| {
+            let is_floor = std::ptr::eq(*contender, &bench.floor);
+            let added = if is_floor {
+                "(makes no request)".to_owned()
+            } else {
+                format!("{added:.2}")
+            };
+            let [wall, cpu] = samples.medians(2);
+            [contender.name.clone(), wall, added, cpu]
+        });
+    let alone = [
+        "The request alone".to_owned(),
+        format!("{direct:.2}"),
+        String::new(),
+        String::new(),
+    ];
+    let title = format!(
+        "A {} kB container list",
+        bench.arcane.get(CONTAINERS).await?.len() / 1000
+    );
     table([&title, "ms", "Added ms", "CPU ms"], rows.chain([alone]));
     if let Some(best) = least(&added[2..]) {
-        targets.at_most("Time added to the list, against the best peer's", added[0] / best, 0.5, "×");
+        targets.at_most(
+            "Time added to the list, against the best peer's",
+            added[0] / best,
+            0.5,
+            "×",
+        );
     }
     Ok(())
 }
@@ -123,7 +175,12 @@ pub async fn list(bench: &Bench, targets: &mut Targets) -> Result<()> {
 pub async fn find(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let client = bench.ours.start(&bench.arcane.url).await;
     let find = async |number: usize| {
-        succeed(&client, "arcane_find_action", json!({"query": QUERIES[number % QUERIES.len()]})).await
+        succeed(
+            &client,
+            "arcane_find_action",
+            json!({"query": QUERIES[number % QUERIES.len()]}),
+        )
+        .await
     };
     let first = time(find(0)).await?;
     let mut samples = Samples::default();
@@ -131,20 +188,32 @@ pub async fn find(bench: &Bench, targets: &mut Targets) -> Result<()> {
         samples.take_turn(&client, find).await?;
     }
     let [wall, cpu] = samples.medians(2);
-    let first = ["The first, which reads the document".to_owned(), format!("{first:.1}"), String::new()];
-    table(["A find", "ms", "CPU ms"], [first, ["Warm".to_owned(), wall, cpu]]);
+    let first = [
+        "The first, which reads the document".to_owned(),
+        format!("{first:.1}"),
+        String::new(),
+    ];
+    table(
+        ["A find", "ms", "CPU ms"],
+        [first, ["Warm".to_owned(), wall, cpu]],
+    );
     targets.at_most("A warm find", median(&samples.wall), 1.0, "ms");
     Ok(())
 }
 
 impl Samples {
     /// Times each call of a turn. CPU time is read once for the whole turn.
-    async fn take_turn<T>(&mut self, server: &Client, call: impl AsyncFn(usize) -> Result<T>) -> Result<()> {
+    async fn take_turn<T>(
+        &mut self,
+        server: &Client,
+        call: impl AsyncFn(usize) -> Result<T>,
+    ) -> Result<()> {
         let cpu_before = cpu_time(server.pid())?;
         for number in 0..CALLS_PER_TURN {
             self.wall.push(time(call(number)).await?);
         }
-        self.cpu.push((cpu_time(server.pid())? - cpu_before) / CALLS_PER_TURN as f64);
+        self.cpu
+            .push((cpu_time(server.pid())? - cpu_before) / CALLS_PER_TURN as f64);
         Ok(())
     }
 
@@ -178,7 +247,13 @@ async fn time_on_new_connection(arcane: &Replay, targets: &[String]) -> Result<f
     let client = direct_client()?;
     let began = Instant::now();
     for target in targets {
-        client.get(format!("{}{target}", arcane.url)).send().await?.error_for_status()?.bytes().await?;
+        client
+            .get(format!("{}{target}", arcane.url))
+            .send()
+            .await?
+            .error_for_status()?
+            .bytes()
+            .await?;
     }
     Ok(milliseconds_since(began))
 }

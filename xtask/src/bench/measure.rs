@@ -26,8 +26,12 @@ pub fn median(samples: &[f64]) -> f64 {
 /// The milliseconds that the living threads of a process have spent on a CPU.
 pub fn cpu_time(pid: u32) -> Result<f64> {
     let threads = fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
-    let accounts = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-    Ok(accounts.filter_map(|account| first_number(&account)).sum::<f64>() / 1e6)
+    let accounts =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+    Ok(accounts
+        .filter_map(|account| first_number(&account))
+        .sum::<f64>()
+        / 1e6)
 }
 
 /// Resident memory in MiB, the pages of the program and its libraries included.
@@ -42,7 +46,9 @@ pub fn peak_resident(pid: u32) -> Result<f64> {
 
 fn mebibytes(pid: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let kibibytes = status.lines().find_map(|line| first_number(line.strip_prefix(field)?));
+    let kibibytes = status
+        .lines()
+        .find_map(|line| first_number(line.strip_prefix(field)?));
     Ok(kibibytes.with_context(|| format!("process {pid} has ended"))? / 1024.0)
 }
 

@@ -25,7 +25,9 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     targets.at_most("Memory after 200 calls", sizes[0].1, MOST_MEBIBYTES, "MiB");
     table(
         ["Memory after 200 calls", "MiB"],
-        sizes.into_iter().map(|(name, size)| [name, format!("{size:.1}")]),
+        sizes
+            .into_iter()
+            .map(|(name, size)| [name, format!("{size:.1}")]),
     );
 
     let client = bench.ours.start(&bench.arcane.url).await;
@@ -38,12 +40,24 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         }
     }
     if let [(first, early), .., (last, late)] = marks[..] {
-        targets.at_most(&format!("Memory after {last} mixed calls"), late, MOST_MEBIBYTES, "MiB");
-        targets.at_most(&format!("Growth from call {first} to call {last}"), late - early, 1.0, "MiB");
+        targets.at_most(
+            &format!("Memory after {last} mixed calls"),
+            late,
+            MOST_MEBIBYTES,
+            "MiB",
+        );
+        targets.at_most(
+            &format!("Growth from call {first} to call {last}"),
+            late - early,
+            1.0,
+            "MiB",
+        );
     }
     table(
         ["Mixed calls", "MiB"],
-        marks.iter().map(|(calls, size)| [calls.to_string(), format!("{size:.1}")]),
+        marks
+            .iter()
+            .map(|(calls, size)| [calls.to_string(), format!("{size:.1}")]),
     );
     Ok(())
 }
@@ -53,9 +67,18 @@ async fn mixed_call(bench: &Bench, client: &Client, number: usize) -> Result<()>
     match number % 4 {
         0 => bench.ours.list_containers(client).await?,
         1 => succeed(client, READ_TOOL, json!({"action": "container.counts"})).await?,
-        2 => succeed(client, "arcane_find_action", json!({"query": format!("restart web{number}")})).await?,
+        2 => {
+            succeed(
+                client,
+                "arcane_find_action",
+                json!({"query": format!("restart web{number}")}),
+            )
+            .await?
+        }
         _ => {
-            let refusal = client.act("container.get", json!({format!("wrong{number}"): "web"})).await;
+            let refusal = client
+                .act("container.get", json!({format!("wrong{number}"): "web"}))
+                .await;
             ensure!(refusal.is_error(), "an unknown argument was accepted");
             refusal
         }

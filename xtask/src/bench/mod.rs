@@ -87,7 +87,9 @@ pub fn run(options: Options) -> Result<()> {
     // A slow client and stub would hide the differences between the servers.
     if cfg!(debug_assertions) && !options.unoptimised {
         let optimised = programs::build("xtask", "xtask", "release")?;
-        let status = Command::new(optimised).args(std::env::args_os().skip(1)).status()?;
+        let status = Command::new(optimised)
+            .args(std::env::args_os().skip(1))
+            .status()?;
         std::process::exit(status.code().unwrap_or(1));
     }
     measure_rows(options)
@@ -95,8 +97,15 @@ pub fn run(options: Options) -> Result<()> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn measure_rows(options: Options) -> Result<()> {
-    ensure!(cfg!(target_os = "linux"), "the benchmark reads memory and CPU time from Linux's /proc");
-    let rows = if options.only.is_empty() { Row::value_variants().to_vec() } else { options.only.clone() };
+    ensure!(
+        cfg!(target_os = "linux"),
+        "the benchmark reads memory and CPU time from Linux's /proc"
+    );
+    let rows = if options.only.is_empty() {
+        Row::value_variants().to_vec()
+    } else {
+        options.only.clone()
+    };
     let bench = Bench::prepare(options)?;
     let mut targets = Targets::default();
     for row in rows {
@@ -116,13 +125,23 @@ async fn measure_rows(options: Options) -> Result<()> {
 
 impl Bench {
     fn prepare(options: Options) -> Result<Self> {
-        let peers = options.peer.as_chunks().0.iter().map(Contender::peer).collect::<Result<_>>()?;
+        let peers = options
+            .peer
+            .as_chunks()
+            .0
+            .iter()
+            .map(Contender::peer)
+            .collect::<Result<_>>()?;
         let document = Bytes::from(match options.document {
-            Some(path) => std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
+            Some(path) => {
+                std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?
+            }
             None => document::inflated()?,
         });
         let binary = programs::server(options.binary, "release")?;
-        let floor = options.floor.map_or_else(|| programs::build("xtask", "floor", "release"), Ok)?;
+        let floor = options
+            .floor
+            .map_or_else(|| programs::build("xtask", "floor", "release"), Ok)?;
         Ok(Self {
             ours: Contender::ours(binary),
             floor: Contender::floor(floor),
@@ -135,7 +154,10 @@ impl Bench {
 
     /// Ours, the floor, then the peers.
     fn contenders(&self) -> Vec<&Contender> {
-        [&self.ours, &self.floor].into_iter().chain(&self.peers).collect()
+        [&self.ours, &self.floor]
+            .into_iter()
+            .chain(&self.peers)
+            .collect()
     }
 
     /// How many samples to take, of those that a full run takes.

@@ -32,7 +32,10 @@ pub struct Replay {
 }
 
 impl Fleet {
-    pub const HOME_LAB: Self = Self { hosts: 1, containers_per_host: 26 };
+    pub const HOME_LAB: Self = Self {
+        hosts: 1,
+        containers_per_host: 26,
+    };
 }
 
 impl Replay {
@@ -43,17 +46,32 @@ impl Replay {
         let (running, dropped) = oneshot::channel();
         let routes = routes(fleet, document)?;
         std::thread::spawn(|| serve(listener, routes, dropped));
-        Ok(Self { url, client: direct_client()?, _running: running })
+        Ok(Self {
+            url,
+            client: direct_client()?,
+            _running: running,
+        })
     }
 
     /// Requests a path directly, on a connection that is kept, and leaves the reply unparsed.
     pub async fn get(&self, target: &str) -> Result<Bytes> {
-        Ok(self.client.get(format!("{}{target}", self.url)).send().await?.error_for_status()?.bytes().await?)
+        Ok(self
+            .client
+            .get(format!("{}{target}", self.url))
+            .send()
+            .await?
+            .error_for_status()?
+            .bytes()
+            .await?)
     }
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn serve(listener: TcpListener, routes: Router, dropped: oneshot::Receiver<()>) -> Result<()> {
+async fn serve(
+    listener: TcpListener,
+    routes: Router,
+    dropped: oneshot::Receiver<()>,
+) -> Result<()> {
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     tokio::select! {
@@ -64,15 +82,23 @@ async fn serve(listener: TcpListener, routes: Router, dropped: oneshot::Receiver
 
 fn routes(fleet: Fleet, document: &Bytes) -> Result<Router> {
     let total = fleet.containers_per_host;
-    let counts = json!({"runningContainers": total, "stoppedContainers": 0, "totalContainers": total});
-    let version = json!({"currentVersion": "v2.8.0", "displayVersion": "v2.8.0", "updateAvailable": false});
+    let counts =
+        json!({"runningContainers": total, "stoppedContainers": 0, "totalContainers": total});
+    let version =
+        json!({"currentVersion": "v2.8.0", "displayVersion": "v2.8.0", "updateAvailable": false});
     let mut containers = page(containers(total)?);
     containers["counts"] = counts.clone();
     let data = |data: Value| json!({"success": true, "data": data});
     let replies = [
         ("/api/app-version", version.clone()),
-        ("/api/auth/me", data(json!({"id": "1", "username": "arcane"}))),
-        ("/api/environments", page((0..fleet.hosts).map(host).collect())),
+        (
+            "/api/auth/me",
+            data(json!({"id": "1", "username": "arcane"})),
+        ),
+        (
+            "/api/environments",
+            page((0..fleet.hosts).map(host).collect()),
+        ),
         ("/api/environments/{id}/version", data(version)),
         ("/api/environments/{id}/containers", containers),
         ("/api/environments/{id}/containers/counts", data(counts)),
@@ -80,9 +106,9 @@ fn routes(fleet: Fleet, document: &Bytes) -> Result<Router> {
         ("/api/environments/{id}/projects", page(Vec::new())),
     ];
     let routes = Router::new().route("/api/openapi.json", reply(document.clone()));
-    Ok(replies
-        .into_iter()
-        .fold(routes, |routes, (path, body)| routes.route(path, reply(body.to_string().into()))))
+    Ok(replies.into_iter().fold(routes, |routes, (path, body)| {
+        routes.route(path, reply(body.to_string().into()))
+    }))
 }
 
 fn reply(body: Bytes) -> MethodRouter {
@@ -91,23 +117,36 @@ fn reply(body: Bytes) -> MethodRouter {
 
 fn page(items: Vec<Value>) -> Value {
     let total = items.len();
-    let pagination = json!({"totalPages": 1, "totalItems": total, "currentPage": 1, "itemsPerPage": total});
+    let pagination =
+        json!({"totalPages": 1, "totalItems": total, "currentPage": 1, "itemsPerPage": total});
     json!({"success": true, "data": items, "pagination": pagination})
 }
 
 /// Five rows recorded from a real Arcane, repeated under new names and IDs.
 fn containers(count: usize) -> Result<Vec<Value>> {
-    let recorded: Vec<Value> = serde_json::from_str(include_str!("../../fixtures/containers.json"))?;
-    let copies = recorded.into_iter().cycle().zip(0..count).map(|(mut row, number)| {
-        row["id"] = format!("{number:012x}{}", "c".repeat(52)).into();
-        row["names"] = json!([format!("{}-{number}", row["names"][0].as_str().unwrap_or_default())]);
-        row
-    });
+    let recorded: Vec<Value> =
+        serde_json::from_str(include_str!("../../fixtures/containers.json"))?;
+    let copies = recorded
+        .into_iter()
+        .cycle()
+        .zip(0..count)
+        .map(|(mut row, number)| {
+            row["id"] = format!("{number:012x}{}", "c".repeat(52)).into();
+            row["names"] = json!([format!(
+                "{}-{number}",
+                row["names"][0].as_str().unwrap_or_default()
+            )]);
+            row
+        });
     Ok(copies.collect())
 }
 
 fn host(number: usize) -> Value {
-    let id = if number == 0 { "0".to_owned() } else { format!("{number:08x}-0000-4000-8000-000000000000") };
+    let id = if number == 0 {
+        "0".to_owned()
+    } else {
+        format!("{number:08x}-0000-4000-8000-000000000000")
+    };
     json!({"id": id, "name": format!("host-{number}"), "status": "online", "enabled": true, "isEdge": false})
 }
 

@@ -22,12 +22,28 @@ struct Cost {
 }
 
 pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
-    let containers = [500, 500 * GROWTH].map(|containers_per_host| Fleet { hosts: 1, containers_per_host });
-    let hosts = [5, 5 * GROWTH].map(|hosts| Fleet { hosts, ..Fleet::HOME_LAB });
+    let containers = [500, 500 * GROWTH].map(|containers_per_host| Fleet {
+        hosts: 1,
+        containers_per_host,
+    });
+    let hosts = [5, 5 * GROWTH].map(|hosts| Fleet {
+        hosts,
+        ..Fleet::HOME_LAB
+    });
     let cases = [
-        ("container.list", json!({"limit": -1}), "containers", containers),
+        (
+            "container.list",
+            json!({"limit": -1}),
+            "containers",
+            containers,
+        ),
         ("fleet.overview", json!({}), "containers", containers),
-        ("container.list", json!({"environmentId": "all", "limit": -1}), "hosts", hosts),
+        (
+            "container.list",
+            json!({"environmentId": "all", "limit": -1}),
+            "hosts",
+            hosts,
+        ),
         ("fleet.overview", json!({}), "hosts", hosts),
     ];
     let mut rows = Vec::new();
@@ -60,7 +76,10 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
             );
         }
     }
-    table(["Action", "Hosts × containers", "ms", "CPU ms", "Peak MiB"], rows);
+    table(
+        ["Action", "Hosts × containers", "ms", "CPU ms", "Peak MiB"],
+        rows,
+    );
     Ok(())
 }
 
@@ -80,9 +99,16 @@ async fn cost(bench: &Bench, fleet: Fleet, call: Value) -> Result<Cost> {
     let client = bench.ours.start(&arcane.url).await;
     let answer = succeed(&client, READ_TOOL, call.clone()).await?.value();
     // A host that fails does not fail the call, but would make it cheaper.
-    let counted: i64 = answer.list("hosts").iter().map(|host| host.number("containers")).sum();
+    let counted: i64 = answer
+        .list("hosts")
+        .iter()
+        .map(|host| host.number("containers"))
+        .sum();
     let seen = counted + answer.number("pagination.totalItems");
-    ensure!(seen as usize == fleet.hosts * fleet.containers_per_host, "{call} saw only {seen} containers");
+    ensure!(
+        seen as usize == fleet.hosts * fleet.containers_per_host,
+        "{call} saw only {seen} containers"
+    );
 
     let (mut times, cpu_before) = (Vec::new(), cpu_time(client.pid())?);
     for _ in 0..bench.samples(CALLS) {

@@ -8,7 +8,11 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
-    Floor.serve(rmcp::transport::io::stdio_pipes()).await?.waiting().await?;
+    Floor
+        .serve(rmcp::transport::io::stdio_pipes())
+        .await?
+        .waiting()
+        .await?;
     Ok(())
 }
 
@@ -25,7 +29,11 @@ impl ServerHandler for Floor {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let schema = JsonObject::from_iter([("type".to_owned(), "object".into())]);
-        Ok(ListToolsResult::with_all_items(vec![Tool::new("nothing", "Does nothing", schema)]))
+        Ok(ListToolsResult::with_all_items(vec![Tool::new(
+            "nothing",
+            "Does nothing",
+            schema,
+        )]))
     }
 
     async fn call_tool(

@@ -18,18 +18,33 @@ pub struct Assistant {
 
 impl Assistant {
     pub fn new(client: Client) -> Self {
-        Self { client, calls: 0, tokens: 0, heard: String::new() }
+        Self {
+            client,
+            calls: 0,
+            tokens: 0,
+            heard: String::new(),
+        }
     }
 
     /// What the server costs in every conversation, before any call.
     pub async fn standing_tokens(&self) -> Result<usize> {
-        let listing =
-            self.client.request("tools/list", json!({})).await.map_err(|error| anyhow!("{error}"))?;
-        Ok(tokens(&listing["tools"].to_string()) + tokens(self.client.greeting.text("instructions")))
+        let listing = self
+            .client
+            .request("tools/list", json!({}))
+            .await
+            .map_err(|error| anyhow!("{error}"))?;
+        Ok(tokens(&listing["tools"].to_string())
+            + tokens(self.client.greeting.text("instructions")))
     }
 
     pub async fn read(&mut self, action: &str, params: Value) -> Result<Value> {
-        succeeded(self.follow("arcane_read_action", json!({"action": action, "params": params})).await?)
+        succeeded(
+            self.follow(
+                "arcane_read_action",
+                json!({"action": action, "params": params}),
+            )
+            .await?,
+        )
     }
 
     pub async fn change(&mut self, action: &str, params: Value) -> Result<Value> {
@@ -38,8 +53,11 @@ impl Assistant {
 
     /// A change that may end in an error. The user asked for it, so it is confirmed.
     pub async fn attempt(&mut self, action: &str, params: Value) -> Result<ToolResult> {
-        self.follow("arcane_execute_action", json!({"action": action, "params": params, "confirm": true}))
-            .await
+        self.follow(
+            "arcane_execute_action",
+            json!({"action": action, "params": params, "confirm": true}),
+        )
+        .await
     }
 
     /// Ends the server, and gives all its results, notifications and stderr.
@@ -54,7 +72,10 @@ impl Assistant {
         let mut result = self.call(tool, arguments).await;
         for _ in 0..MAX_WAITS {
             let answer = &result.0["structuredContent"];
-            let Some(id) = answer.get("activityId").filter(|_| answer["status"] == "running") else {
+            let Some(id) = answer
+                .get("activityId")
+                .filter(|_| answer["status"] == "running")
+            else {
                 return Ok(result);
             };
             let wait = json!({"action": "activity.wait", "params": {"activityId": id}});

@@ -43,49 +43,88 @@ pub struct Options {
 pub async fn run(options: Options) -> Result<()> {
     let (url, key, truth) = match options.url.zip(options.docker) {
         Some((url, command)) => {
-            let key = std::env::var("ARCANE_API_KEY").context("--url needs a key in ARCANE_API_KEY")?;
+            let key =
+                std::env::var("ARCANE_API_KEY").context("--url needs a key in ARCANE_API_KEY")?;
             (url, key, Truth::docker(command, &options.image))
         }
         None => {
             let demo = simulated::start().await?;
-            (demo.url().to_owned(), arcane_demo::API_KEY.to_owned(), Truth::Demo(demo))
+            (
+                demo.url().to_owned(),
+                arcane_demo::API_KEY.to_owned(),
+                Truth::Demo(demo),
+            )
         }
     };
     let binary = programs::server(options.binary, "dev")?;
     let counter = Stub::start(&url).await;
-    let launch = Launch::new(binary).env("ARCANE_URL", counter.url()).env("ARCANE_API_KEY", &key);
+    let launch = Launch::new(binary)
+        .env("ARCANE_URL", counter.url())
+        .env("ARCANE_API_KEY", &key);
     let mut assistant = Assistant::new(launch.start().await);
     let standing_tokens = assistant.standing_tokens().await?;
 
     let (mut rows, mut done) = (Vec::new(), 0);
-    let spent = |assistant: &Assistant| [assistant.calls, assistant.tokens, counter.requests().len()];
+    let spent =
+        |assistant: &Assistant| [assistant.calls, assistant.tokens, counter.requests().len()];
     // A host that answers the reads wrongly may be someone's real one, so nothing is changed there.
     let mut is_home_lab = true;
     for (job, number) in JOBS.into_iter().zip(1..) {
         eprintln!("{number}. {}", job.question());
         let (before, began) = (spent(&assistant), Instant::now());
         let outcome = if job.changes_things() && !is_home_lab {
-            Err(anyhow!("not tried: the answers so far do not show the home lab"))
+            Err(anyhow!(
+                "not tried: the answers so far do not show the home lab"
+            ))
         } else {
             job.run(&mut assistant, &truth, &options.image).await
         };
         is_home_lab &= outcome.is_ok() || job.changes_things();
         done += usize::from(outcome.is_ok());
         let after = spent(&assistant);
-        let [calls, tokens, requests] = [0, 1, 2].map(|index| (after[index] - before[index]).to_string());
+        let [calls, tokens, requests] =
+            [0, 1, 2].map(|index| (after[index] - before[index]).to_string());
         let seconds = format!("{:.1}", began.elapsed().as_secs_f64());
-        let verdict =
-            outcome.map_or_else(|error| format!("**no**: {error:#}").replace('\n', " "), |()| "yes".into());
-        rows.push([format!("{number}. {}", job.question()), calls, tokens, requests, seconds, verdict]);
+        let verdict = outcome.map_or_else(
+            |error| format!("**no**: {error:#}").replace('\n', " "),
+            |()| "yes".into(),
+        );
+        rows.push([
+            format!("{number}. {}", job.question()),
+            calls,
+            tokens,
+            requests,
+            seconds,
+            verdict,
+        ]);
     }
-    table(["Job", "Calls", "Result tokens", "Requests", "Seconds", "Done"], rows);
+    table(
+        [
+            "Job",
+            "Calls",
+            "Result tokens",
+            "Requests",
+            "Seconds",
+            "Done",
+        ],
+        rows,
+    );
 
     let mut targets = Targets::default();
     targets.at_least("Jobs done", done as f64, JOBS.len() as f64, "");
     targets.at_most("Calls", assistant.calls as f64, MAX_CALLS, "");
-    targets.at_most("Result tokens", assistant.tokens as f64, MAX_RESULT_TOKENS, "");
+    targets.at_most(
+        "Result tokens",
+        assistant.tokens as f64,
+        MAX_RESULT_TOKENS,
+        "",
+    );
     let leaks = assistant.everything_heard().await.matches(CANARY).count();
-    targets.check("Planted secrets in results, notifications and stderr: none", leaks, leaks == 0);
+    targets.check(
+        "Planted secrets in results, notifications and stderr: none",
+        leaks,
+        leaks == 0,
+    );
     targets.at_most(
         "Tokens of `tools/list` and the instructions",
         standing_tokens as f64,
@@ -98,7 +137,13 @@ pub async fn run(options: Options) -> Result<()> {
 /// The stub that counts the requests forwards raw TCP, so it takes no TLS and no sub-path.
 fn plain_address(text: &str) -> Result<String> {
     let url = reqwest::Url::parse(text)?;
-    ensure!(url.scheme() == "http" && url.path() == "/", "give http://host:port, with no path");
-    let (host, port) = url.host_str().zip(url.port_or_known_default()).context("it names no host")?;
+    ensure!(
+        url.scheme() == "http" && url.path() == "/",
+        "give http://host:port, with no path"
+    );
+    let (host, port) = url
+        .host_str()
+        .zip(url.port_or_known_default())
+        .context("it names no host")?;
     Ok(format!("http://{host}:{port}"))
 }

@@ -31,15 +31,22 @@ pub struct Container {
 
 impl Truth {
     pub fn docker(command: CommandLine, image: &str) -> Self {
-        Self::Docker(Docker { command, image: image.to_owned() })
+        Self::Docker(Docker {
+            command,
+            image: image.to_owned(),
+        })
     }
 
     pub async fn containers(&self) -> Result<Vec<Container>> {
         let (rows, paths) = match self {
-            Self::Demo(demo) => (listed(demo, "containers").await?, ["names.0", "state", "image"]),
-            Self::Docker(docker) => {
-                (docker.rows(&["ps", "--all", "--no-trunc"]).await?, ["Names", "State", "Image"])
-            }
+            Self::Demo(demo) => (
+                listed(demo, "containers").await?,
+                ["names.0", "state", "image"],
+            ),
+            Self::Docker(docker) => (
+                docker.rows(&["ps", "--all", "--no-trunc"]).await?,
+                ["Names", "State", "Image"],
+            ),
         };
         let container = |row: &Value| {
             let [name, state, image] = paths.map(|path| row.text(path).to_owned());
@@ -51,8 +58,10 @@ impl Truth {
     /// Every container, network and volume, by kind and name.
     pub async fn objects(&self) -> Result<Vec<String>> {
         let containers = self.containers().await?;
-        let mut objects: Vec<_> =
-            containers.iter().map(|found| format!("container {}", found.name)).collect();
+        let mut objects: Vec<_> = containers
+            .iter()
+            .map(|found| format!("container {}", found.name))
+            .collect();
         for kind in ["network", "volume"] {
             let (rows, name) = match self {
                 Self::Demo(demo) => (listed(demo, &format!("{kind}s")).await?, "name"),
@@ -66,10 +75,16 @@ impl Truth {
     /// A container's environment, as `NAME=value`.
     pub async fn variables_if_running(&self, container: &str) -> Result<Option<Vec<String>>> {
         let (details, state, variables) = match self {
-            Self::Demo(demo) => {
-                (read(demo, &format!("containers/{container}")).await?, "state.status", "config.env")
-            }
-            Self::Docker(docker) => (docker.inspect(container).await?, "State.Status", "Config.Env"),
+            Self::Demo(demo) => (
+                read(demo, &format!("containers/{container}")).await?,
+                "state.status",
+                "config.env",
+            ),
+            Self::Docker(docker) => (
+                docker.inspect(container).await?,
+                "State.Status",
+                "Config.Env",
+            ),
         };
         let variables = details.texts(variables).into_iter().map(str::to_owned);
         Ok((details.text(state) == "running").then(|| variables.collect()))
@@ -80,8 +95,13 @@ impl Truth {
         match self {
             Self::Demo(demo) => Ok(demo.project_file(project, path).unwrap_or_default()),
             Self::Docker(docker) => {
-                let mount = format!("type=bind,readonly,source={}", docker.projects_folder().await?);
-                docker.shell(&mount, PRINT_IF_PRESENT, &format!("{project}/{path}")).await
+                let mount = format!(
+                    "type=bind,readonly,source={}",
+                    docker.projects_folder().await?
+                );
+                docker
+                    .shell(&mount, PRINT_IF_PRESENT, &format!("{project}/{path}"))
+                    .await
             }
         }
     }
@@ -90,16 +110,22 @@ impl Truth {
     pub async fn volume_file(&self, volume: &str, path: &str) -> Result<String> {
         match self {
             Self::Demo(demo) => Ok(demo.volume_file(volume, path).unwrap_or_default()),
-            Self::Docker(docker) => docker.shell(&format!("source={volume}"), PRINT_IF_PRESENT, path).await,
+            Self::Docker(docker) => {
+                docker
+                    .shell(&format!("source={volume}"), PRINT_IF_PRESENT, path)
+                    .await
+            }
         }
     }
 
     pub async fn lose_volume_file(&self, volume: &str, path: &str) -> Result<()> {
         match self {
             Self::Demo(demo) => demo.remove_volume_file(volume, path),
-            Self::Docker(docker) => {
-                drop(docker.shell(&format!("source={volume}"), r#"rm "$1""#, path).await?)
-            }
+            Self::Docker(docker) => drop(
+                docker
+                    .shell(&format!("source={volume}"), r#"rm "$1""#, path)
+                    .await?,
+            ),
         }
         Ok(())
     }
@@ -107,13 +133,20 @@ impl Truth {
 
 impl Docker {
     async fn rows(&self, listing: &[&str]) -> Result<Vec<Value>> {
-        let lines = self.run(&[listing, &["--format", "{{json .}}"]].concat()).await?;
-        Ok(lines.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
+        let lines = self
+            .run(&[listing, &["--format", "{{json .}}"]].concat())
+            .await?;
+        Ok(lines
+            .lines()
+            .map(serde_json::from_str)
+            .collect::<Result<_, _>>()?)
     }
 
     async fn inspect(&self, container: &str) -> Result<Value> {
         Ok(serde_json::from_str(
-            &self.run(&["container", "inspect", "--format", "{{json .}}", container]).await?,
+            &self
+                .run(&["container", "inspect", "--format", "{{json .}}", container])
+                .await?,
         )?)
     }
 
@@ -121,25 +154,56 @@ impl Docker {
     async fn projects_folder(&self) -> Result<String> {
         let web = self.inspect("web").await?;
         let blog = web.text("Config.Labels.com.docker.compose.project.working_dir");
-        Ok(blog.rsplit_once('/').context("`web` belongs to no project")?.0.to_owned())
+        Ok(blog
+            .rsplit_once('/')
+            .context("`web` belongs to no project")?
+            .0
+            .to_owned())
     }
 
     /// Runs a script on a path inside a mount.
     async fn shell(&self, mount: &str, script: &str, path: &str) -> Result<String> {
-        let (mount, path) = (format!("{mount},target=/mounted"), format!("/mounted/{path}"));
-        let run = ["run", "--rm", "--network=none", "--entrypoint=sh", "--mount", &mount, &self.image];
-        self.run(&[&run[..], &["-c", script, "sh", &path]].concat()).await
+        let (mount, path) = (
+            format!("{mount},target=/mounted"),
+            format!("/mounted/{path}"),
+        );
+        let run = [
+            "run",
+            "--rm",
+            "--network=none",
+            "--entrypoint=sh",
+            "--mount",
+            &mount,
+            &self.image,
+        ];
+        self.run(&[&run[..], &["-c", script, "sh", &path]].concat())
+            .await
     }
 
     async fn run(&self, arguments: &[&str]) -> Result<String> {
-        let CommandLine { variables, program, arguments: own } = &self.command;
-        let output = Command::new(program).envs(variables.clone()).args(own).args(arguments).output().await;
+        let CommandLine {
+            variables,
+            program,
+            arguments: own,
+        } = &self.command;
+        let output = Command::new(program)
+            .envs(variables.clone())
+            .args(own)
+            .args(arguments)
+            .output()
+            .await;
         let output = output.with_context(|| format!("cannot run {}", program.display()))?;
-        ensure!(output.status.success(), "Docker says: {}", String::from_utf8_lossy(&output.stderr).trim());
+        ensure!(
+            output.status.success(),
+            "Docker says: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
         Ok(String::from_utf8(output.stdout)?)
     }
 }
 
 async fn listed(demo: &Demo, route: &str) -> Result<Vec<Value>> {
-    Ok(serde_json::from_value(read(demo, &format!("{route}?limit=-1")).await?)?)
+    Ok(serde_json::from_value(
+        read(demo, &format!("{route}?limit=-1")).await?,
+    )?)
 }

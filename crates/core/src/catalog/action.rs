@@ -37,7 +37,9 @@ impl Action {
     }
 
     pub fn domain(&self) -> &str {
-        self.id.split_once('.').map_or(&self.id, |(domain, _)| domain)
+        self.id
+            .split_once('.')
+            .map_or(&self.id, |(domain, _)| domain)
     }
 
     /// The part of the ID after the domain.
@@ -56,13 +58,22 @@ impl Action {
 
     /// The worst effect that any arguments can give it.
     pub fn worst_effect(&self) -> Effect {
-        if self.destructive_if().next().is_none() { self.effect() } else { Effect::Destructive }
+        if self.destructive_if().next().is_none() {
+            self.effect()
+        } else {
+            Effect::Destructive
+        }
     }
 
     /// The arguments that make it destructive, each as `name` or `name=value`.
     pub fn destructive_if(&self) -> impl Iterator<Item = &str> {
-        let implied = [(self.entry.download, "overwrite"), (self.entry.recreates, DROP_ANONYMOUS)];
-        let implied = implied.into_iter().filter_map(|(applies, name)| applies.then_some(name));
+        let implied = [
+            (self.entry.download, "overwrite"),
+            (self.entry.recreates, DROP_ANONYMOUS),
+        ];
+        let implied = implied
+            .into_iter()
+            .filter_map(|(applies, name)| applies.then_some(name));
         self.entry
             .destructive_if
             .iter()
@@ -92,17 +103,24 @@ impl Action {
 
     /// Arcane's ID for the operation; empty for a workflow or a WebSocket.
     pub fn operation_id(&self) -> &str {
-        self.operation.as_ref().map_or("", |operation| &operation.id)
+        self.operation
+            .as_ref()
+            .map_or("", |operation| &operation.id)
     }
 
     pub fn route(&self) -> Option<Route<'_>> {
         let operation = self.operation.as_ref()?;
-        Some(Route { method: &operation.method, path: &operation.path, verb: self.verb.as_deref() })
+        Some(Route {
+            method: &operation.method,
+            path: &operation.path,
+            verb: self.verb.as_deref(),
+        })
     }
 
     pub fn signature(&self) -> &Signature {
-        self.signature
-            .get_or_init(|| Signature::new(&self.entry, self.operation.as_deref(), &self.components))
+        self.signature.get_or_init(|| {
+            Signature::new(&self.entry, self.operation.as_deref(), &self.components)
+        })
     }
 
     /// Everything that a caller can know about the action.

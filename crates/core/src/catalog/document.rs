@@ -71,9 +71,13 @@ impl Document {
         let mut operations = IndexMap::new();
         for (path, item) in &raw.paths {
             // What we cannot read is left out, so that one odd route does not cost all the others.
-            let Ok(item) = serde_json::from_str::<IndexMap<String, &RawValue>>(item.get()) else { continue };
+            let Ok(item) = serde_json::from_str::<IndexMap<String, &RawValue>>(item.get()) else {
+                continue;
+            };
             let shared = item.get("parameters").copied();
-            let read = item.iter().filter_map(|(method, raw)| Operation::parse(method, path, raw, shared));
+            let read = item
+                .iter()
+                .filter_map(|(method, raw)| Operation::parse(method, path, raw, shared));
             operations.extend(read.map(|operation| (operation.id.clone(), Arc::new(operation))));
         }
         let mut components = Components::default();
@@ -81,13 +85,21 @@ impl Document {
             let members: HashMap<String, Box<RawValue>> =
                 serde_json::from_str(members.get()).unwrap_or_default();
             components.0.extend(
-                members.into_iter().map(|(name, raw)| (format!("#/components/{section}/{name}"), raw)),
+                members
+                    .into_iter()
+                    .map(|(name, raw)| (format!("#/components/{section}/{name}"), raw)),
             );
         }
-        let is_v3 = operations.values().any(|operation| operation.path.starts_with("/agents/{"));
+        let is_v3 = operations
+            .values()
+            .any(|operation| operation.path.starts_with("/agents/{"));
         Ok(Self {
             version: raw.info.text("version").to_owned(),
-            generation: if is_v3 { Generation::V3 } else { Generation::V2 },
+            generation: if is_v3 {
+                Generation::V3
+            } else {
+                Generation::V2
+            },
             operations,
             components: Arc::new(components),
         })
@@ -98,16 +110,30 @@ impl Operation {
     /// A WebSocket route, which no document lists.
     pub fn socket(path: String) -> Self {
         let (id, tag, summary, verbs, parameters) = Default::default();
-        Self { id, method: "GET".to_owned(), path, tag, summary, verbs, open: false, parameters, body: None }
+        Self {
+            id,
+            method: "GET".to_owned(),
+            path,
+            tag,
+            summary,
+            verbs,
+            open: false,
+            parameters,
+            body: None,
+        }
     }
 
     fn parse(method: &str, path: &str, raw: &RawValue, shared: Option<&RawValue>) -> Option<Self> {
-        if !["get", "head", "post", "put", "patch", "delete"].contains(&method) || !path.starts_with('/') {
+        if !["get", "head", "post", "put", "patch", "delete"].contains(&method)
+            || !path.starts_with('/')
+        {
             return None;
         }
         let raw: RawOperation = serde_json::from_str(raw.get()).ok()?;
         let mut operation = Self {
-            id: raw.operation_id.unwrap_or_else(|| format!("{method}{path}")),
+            id: raw
+                .operation_id
+                .unwrap_or_else(|| format!("{method}{path}")),
             method: method.to_uppercase(),
             path: path.to_owned(),
             tag: raw.tags.text("0").to_owned(),
@@ -117,13 +143,21 @@ impl Operation {
             parameters: [shared, raw.parameters].map(|list| list.map(RawValue::to_owned)),
             body: raw.request_body.map(RawValue::to_owned),
         };
-        if raw.parameters.is_some_and(|list| list.get().contains("\"action\"")) {
+        if raw
+            .parameters
+            .is_some_and(|list| list.get().contains("\"action\""))
+        {
             let parameters = operation.parameters();
-            let selector = parameters.iter().find(|p| p["name"] == "action" && p["in"] == "query");
+            let selector = parameters
+                .iter()
+                .find(|p| p["name"] == "action" && p["in"] == "query");
             // On a read, an optional `action` filters the result and picks no verb.
             let selector = selector.filter(|selector| method != "get" || selector.flag("required"));
-            operation.verbs =
-                selector.iter().flat_map(|p| p.texts("schema.enum")).map(str::to_owned).collect();
+            operation.verbs = selector
+                .iter()
+                .flat_map(|p| p.texts("schema.enum"))
+                .map(str::to_owned)
+                .collect();
         }
         Some(operation)
     }

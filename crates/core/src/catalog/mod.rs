@@ -36,12 +36,26 @@ impl Catalog {
     /// Binds every entry to an OpenAPI document, and derives actions for the operations left over.
     pub fn bind(document: &[u8]) -> serde_json::Result<Self> {
         let document = Document::parse(document)?;
-        let mut binder = Binder { document: &document, actions: IndexMap::new(), known: HashSet::new() };
+        let mut binder = Binder {
+            document: &document,
+            actions: IndexMap::new(),
+            known: HashSet::new(),
+        };
         table::entries().for_each(|(id, entry)| binder.bind(id, entry));
         binder.derive_the_rest();
         let actions = binder.actions;
-        let Document { version, generation, .. } = document;
-        Ok(Self { actions, version, generation, built_in: false, index: OnceLock::new() })
+        let Document {
+            version,
+            generation,
+            ..
+        } = document;
+        Ok(Self {
+            actions,
+            version,
+            generation,
+            built_in: false,
+            index: OnceLock::new(),
+        })
     }
 
     /// The catalog of a built-in description.
@@ -51,13 +65,20 @@ impl Catalog {
     )]
     pub fn built_in(generation: Generation) -> Arc<Self> {
         fn load(generation: Generation) -> Arc<Catalog> {
-            let catalog =
-                Catalog::bind(generation.built_in().as_bytes()).expect("a valid built-in description");
-            Arc::new(Catalog { built_in: true, ..catalog })
+            let catalog = Catalog::bind(generation.built_in().as_bytes())
+                .expect("a valid built-in description");
+            Arc::new(Catalog {
+                built_in: true,
+                ..catalog
+            })
         }
         static V2: LazyLock<Arc<Catalog>> = LazyLock::new(|| load(Generation::V2));
         static V3: LazyLock<Arc<Catalog>> = LazyLock::new(|| load(Generation::V3));
-        Arc::clone(if generation == Generation::V2 { &V2 } else { &V3 })
+        Arc::clone(if generation == Generation::V2 {
+            &V2
+        } else {
+            &V3
+        })
     }
 
     /// Every action, those that this Arcane cannot serve included.
@@ -77,8 +98,10 @@ impl Catalog {
     pub fn require(&self, id: &str) -> Result<&Arc<Action>> {
         self.get(id).ok_or_else(|| {
             let id = crate::output::shorten(id, 80);
-            let nearest: Vec<String> =
-                crate::find::nearest(self, &id).iter().map(|id| format!("`{id}`")).collect();
+            let nearest: Vec<String> = crate::find::nearest(self, &id)
+                .iter()
+                .map(|id| format!("`{id}`"))
+                .collect();
             Error::bad_call(format!("There is no action {id:?}."))
                 .hint(format!("The nearest are {}.", nearest.join(", ")))
         })
@@ -108,30 +131,58 @@ struct Binder<'d> {
 
 impl<'d> Binder<'d> {
     fn bind(&mut self, id: String, entry: &'static Arc<Entry>) {
-        let matches: Vec<_> = entry.op.iter().filter_map(|reference| self.resolve(reference)).collect();
-        self.known.extend(matches.iter().map(|(operation, verb)| (operation.id.as_str(), *verb)));
-        let socket =
-            entry.socket.as_ref().map(|path| format!("{}{path}", self.document.generation.host_path()));
+        let matches: Vec<_> = entry
+            .op
+            .iter()
+            .filter_map(|reference| self.resolve(reference))
+            .collect();
+        self.known.extend(
+            matches
+                .iter()
+                .map(|(operation, verb)| (operation.id.as_str(), *verb)),
+        );
+        let socket = entry
+            .socket
+            .as_ref()
+            .map(|path| format!("{}{path}", self.document.generation.host_path()));
         let bound = match socket {
             Some(path) => Some((Arc::new(Operation::socket(path)), None)),
-            None => matches.first().map(|(operation, verb)| (Arc::clone(operation), *verb)),
+            None => matches
+                .first()
+                .map(|(operation, verb)| (Arc::clone(operation), *verb)),
         };
         self.add(id, Arc::clone(entry), bound);
     }
 
     /// Finds `operation[:verb][@generation]` in the document.
     fn resolve(&self, reference: &'static str) -> Option<(&'d Arc<Operation>, Option<&'d str>)> {
-        let ours = if self.document.generation == Generation::V2 { "2" } else { "3" };
+        let ours = if self.document.generation == Generation::V2 {
+            "2"
+        } else {
+            "3"
+        };
         let (reference, generation) = reference.split_once('@').unwrap_or((reference, ours));
-        let (id, verb) = reference.split_once(':').map_or((reference, None), |(id, verb)| (id, Some(verb)));
-        let operation = self.document.operations.get(id).filter(|_| generation == ours)?;
-        let fits =
-            verb.map_or(operation.verbs.is_empty(), |verb| operation.verbs.iter().any(|known| known == verb));
+        let (id, verb) = reference
+            .split_once(':')
+            .map_or((reference, None), |(id, verb)| (id, Some(verb)));
+        let operation = self
+            .document
+            .operations
+            .get(id)
+            .filter(|_| generation == ours)?;
+        let fits = verb.map_or(operation.verbs.is_empty(), |verb| {
+            operation.verbs.iter().any(|known| known == verb)
+        });
         fits.then_some((operation, verb))
     }
 
     fn derive_the_rest(&mut self) {
-        for operation in self.document.operations.values().filter(|op| !table::is_skipped(&op.id)) {
+        for operation in self
+            .document
+            .operations
+            .values()
+            .filter(|op| !table::is_skipped(&op.id))
+        {
             let verbs = operation.verbs.iter().map(|verb| Some(verb.as_str()));
             for verb in verbs.chain(operation.verbs.is_empty().then_some(None)) {
                 if !self.known.contains(&(operation.id.as_str(), verb)) {
@@ -145,7 +196,12 @@ impl<'d> Binder<'d> {
         }
     }
 
-    fn add(&mut self, id: String, entry: Arc<Entry>, bound: Option<(Arc<Operation>, Option<&str>)>) {
+    fn add(
+        &mut self,
+        id: String,
+        entry: Arc<Entry>,
+        bound: Option<(Arc<Operation>, Option<&str>)>,
+    ) {
         let unbound = (bound.is_none() && !entry.op.is_empty())
             .then(|| "this version of Arcane has no operation for it".to_owned());
         let (operation, verb) = bound.unzip();

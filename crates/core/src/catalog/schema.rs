@@ -49,8 +49,14 @@ pub struct Schema {
 }
 
 impl Kind {
-    const NAMED: [Self; 6] =
-        [Self::String, Self::Integer, Self::Number, Self::Boolean, Self::Array, Self::Object];
+    const NAMED: [Self; 6] = [
+        Self::String,
+        Self::Integer,
+        Self::Number,
+        Self::Boolean,
+        Self::Array,
+        Self::Object,
+    ];
 
     /// The name in JSON Schema. Clients refuse untyped schemas, and Arcane's untyped values are objects.
     pub fn name(self) -> &'static str {
@@ -67,11 +73,19 @@ impl Kind {
 
 impl Schema {
     pub(crate) fn of(kind: Kind) -> Self {
-        Self { kind, ..Self::default() }
+        Self {
+            kind,
+            ..Self::default()
+        }
     }
 
     pub(super) fn read(source: &Value, components: &Components) -> Self {
-        Reader { components, nodes: 0, referred_bytes: 0 }.read(source, 0)
+        Reader {
+            components,
+            nodes: 0,
+            referred_bytes: 0,
+        }
+        .read(source, 0)
     }
 
     /// The schema in the subset that every client takes: one type for each node, nothing by reference.
@@ -83,12 +97,18 @@ impl Schema {
         if !self.choices.is_empty() && self.kind == Kind::String {
             schema["enum"] = self.choices.clone().into();
         }
-        let inner = self.inner.as_deref().filter(|inner| inner.kind != Kind::Any).map(Self::portable);
+        let inner = self
+            .inner
+            .as_deref()
+            .filter(|inner| inner.kind != Kind::Any)
+            .map(Self::portable);
         match self.kind {
             Kind::Array => schema["items"] = inner.unwrap_or_else(|| Self::default().portable()),
             Kind::Object | Kind::Any => {
-                let properties =
-                    self.properties.iter().map(|(name, schema)| (name.clone(), schema.portable()));
+                let properties = self
+                    .properties
+                    .iter()
+                    .map(|(name, schema)| (name.clone(), schema.portable()));
                 schema["properties"] = properties.collect();
                 if !self.required.is_empty() {
                     schema["required"] = self.required.clone().into();
@@ -105,13 +125,23 @@ impl Schema {
     /// The type in a few characters: `integer`, `string[]`, `a|b` or `{name, size}`.
     pub fn sketch(&self) -> String {
         match (self.kind, &self.inner) {
-            _ if !self.choices.is_empty() => {
-                self.choices.iter().map(crate::json::plain).collect::<Vec<_>>().join("|")
-            }
+            _ if !self.choices.is_empty() => self
+                .choices
+                .iter()
+                .map(crate::json::plain)
+                .collect::<Vec<_>>()
+                .join("|"),
             (Kind::Array, Some(item)) if item.choices.is_empty() => format!("{}[]", item.sketch()),
             (Kind::Array, Some(item)) => format!("({})[]", item.sketch()),
             (Kind::Object, _) if (1..=6).contains(&self.properties.len()) => {
-                format!("{{{}}}", self.properties.keys().map(String::as_str).collect::<Vec<_>>().join(", "))
+                format!(
+                    "{{{}}}",
+                    self.properties
+                        .keys()
+                        .map(String::as_str)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             (kind, _) => kind.name().to_owned(),
         }
@@ -141,39 +171,60 @@ impl Reader<'_> {
         self.nodes += 1;
         self.referred_bytes += self.components.text_of(source).map_or(0, str::len);
         // A reference takes a level of its own, which is what ends a cycle.
-        if depth > 2 * MAX_DEPTH || self.nodes > MAX_NODES || self.referred_bytes > MAX_REFERRED_BYTES {
+        if depth > 2 * MAX_DEPTH
+            || self.nodes > MAX_NODES
+            || self.referred_bytes > MAX_REFERRED_BYTES
+        {
             return Schema::default();
         }
         let description = shorten(source.text("description"), MAX_DESCRIPTION_CHARS);
         if let Some(target) = self.components.target(source) {
-            return Schema { description, ..self.read(&target, depth + 1) };
+            return Schema {
+                description,
+                ..self.read(&target, depth + 1)
+            };
         }
 
-        let mut types = source["type"].as_str().map_or_else(|| source.texts("type"), |name| vec![name]);
+        let mut types = source["type"]
+            .as_str()
+            .map_or_else(|| source.texts("type"), |name| vec![name]);
         let nullable = types.contains(&"null") || source.flag("nullable");
         types.retain(|name| *name != "null");
         let kind = match types[..] {
-            [name] => Kind::NAMED.into_iter().find(|kind| kind.name() == name).unwrap_or_default(),
+            [name] => Kind::NAMED
+                .into_iter()
+                .find(|kind| kind.name() == name)
+                .unwrap_or_default(),
             [] if source["properties"].is_object() => Kind::Object,
             _ => Kind::Any,
         };
         let bound = |keys: [&str; 3]| keys.iter().find_map(|key| source[*key].as_f64());
-        let inner =
-            [&source["items"], &source["additionalProperties"]].into_iter().find(|inner| inner.is_object());
+        let inner = [&source["items"], &source["additionalProperties"]]
+            .into_iter()
+            .find(|inner| inner.is_object());
         let inner = inner.map(|inner| Box::new(self.read(inner, depth + 1)));
         let members = source["properties"].as_object().into_iter().flatten();
         let properties: IndexMap<String, Schema> = members
             .filter(|(name, member)| *name != "$schema" && !member.flag("readOnly"))
             .map(|(name, member)| (name.clone(), self.read(member, depth + 1)))
             .collect();
-        let required = source.texts("required").into_iter().filter(|name| properties.contains_key(*name));
+        let required = source
+            .texts("required")
+            .into_iter()
+            .filter(|name| properties.contains_key(*name));
         Schema {
             kind,
             nullable,
-            binary: source["format"] == "binary" || inner.as_ref().is_some_and(|inner| inner.binary),
+            binary: source["format"] == "binary"
+                || inner.as_ref().is_some_and(|inner| inner.binary),
             splits_at_commas: false,
             description,
-            choices: source.list("enum").iter().filter(|choice| !choice.is_null()).cloned().collect(),
+            choices: source
+                .list("enum")
+                .iter()
+                .filter(|choice| !choice.is_null())
+                .cloned()
+                .collect(),
             least: bound(["minimum", "minLength", "minItems"]),
             most: bound(["maximum", "maxLength", "maxItems"]),
             inner,

@@ -70,15 +70,19 @@ pub(crate) enum BodyKind {
 }
 
 impl Signature {
-    pub(super) fn new(entry: &Entry, operation: Option<&Operation>, components: &Components) -> Self {
+    pub(super) fn new(
+        entry: &Entry,
+        operation: Option<&Operation>,
+        components: &Components,
+    ) -> Self {
         let mut signature = Self::default();
         if let Some(operation) = operation {
             signature.add_path_and_query(entry, operation, components);
             signature.add_body(entry, operation, components);
             if operation.verbs.len() > 1 && !entry.derived {
-                signature
-                    .params
-                    .retain(|param| param.place == Place::Path || entry.accepts.contains(&param.name));
+                signature.params.retain(|param| {
+                    param.place == Place::Path || entry.accepts.contains(&param.name)
+                });
             }
             signature.add_described(entry, operation, components);
         }
@@ -122,24 +126,46 @@ impl Signature {
     }
 
     pub fn required(&self) -> impl Iterator<Item = &str> {
-        self.visible().filter(|param| param.required).map(|param| param.name.as_str())
+        self.visible()
+            .filter(|param| param.required)
+            .map(|param| param.name.as_str())
     }
 
     /// One line for people and models, required parameters first: `projectId, tail?: integer = 100`.
     pub fn sketch(&self) -> String {
-        let (required, optional): (Vec<_>, Vec<_>) = self.visible().partition(|param| param.required);
-        required.into_iter().chain(optional).map(Param::sketch).collect::<Vec<_>>().join(", ")
+        let (required, optional): (Vec<_>, Vec<_>) =
+            self.visible().partition(|param| param.required);
+        required
+            .into_iter()
+            .chain(optional)
+            .map(Param::sketch)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
-    fn add_path_and_query(&mut self, entry: &Entry, operation: &Operation, components: &Components) {
-        let declared: Vec<Value> =
-            operation.parameters().into_iter().map(|p| components.target(&p).unwrap_or(p)).collect();
+    fn add_path_and_query(
+        &mut self,
+        entry: &Entry,
+        operation: &Operation,
+        components: &Components,
+    ) {
+        let declared: Vec<Value> = operation
+            .parameters()
+            .into_iter()
+            .map(|p| components.target(&p).unwrap_or(p))
+            .collect();
         let mut previous = "";
         for segment in operation.path.split('/') {
-            if let Some(wire) = segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-                let source = declared.iter().find(|p| p["in"] == "path" && p["name"] == wire);
-                let schema =
-                    source.map_or(Schema::of(Kind::String), |p| Schema::read(&p["schema"], components));
+            if let Some(wire) = segment
+                .strip_prefix('{')
+                .and_then(|rest| rest.strip_suffix('}'))
+            {
+                let source = declared
+                    .iter()
+                    .find(|p| p["in"] == "path" && p["name"] == wire);
+                let schema = source.map_or(Schema::of(Kind::String), |p| {
+                    Schema::read(&p["schema"], components)
+                });
                 let mut param = self.param(entry, wire, Place::Path, schema, true);
                 if ["environments", "agents"].contains(&previous) && self.params.is_empty() {
                     param.name = HOST.to_owned();
@@ -151,19 +177,28 @@ impl Signature {
         for source in declared.iter().filter(|p| p["in"] == "query") {
             let wire = source.text("name");
             if wire != "action" || operation.verbs.is_empty() {
-                let place = if source["explode"] == false { Place::Query } else { Place::RepeatedQuery };
+                let place = if source["explode"] == false {
+                    Place::Query
+                } else {
+                    Place::RepeatedQuery
+                };
                 let schema = Schema::read(&source["schema"], components);
-                self.params.push(self.param(entry, wire, place, schema, source.flag("required")));
+                self.params
+                    .push(self.param(entry, wire, place, schema, source.flag("required")));
             }
         }
     }
 
     fn add_body(&mut self, entry: &Entry, operation: &Operation, components: &Components) {
-        let Some(body) = operation.body().map(|body| components.target(&body).unwrap_or(body)) else {
+        let Some(body) = operation
+            .body()
+            .map(|body| components.target(&body).unwrap_or(body))
+        else {
             return;
         };
         let content = body["content"].as_object().into_iter().flatten();
-        let Some((media_type, media)) = content.max_by_key(|(media_type, _)| media_type.contains("json"))
+        let Some((media_type, media)) =
+            content.max_by_key(|(media_type, _)| media_type.contains("json"))
         else {
             return;
         };
@@ -177,13 +212,17 @@ impl Signature {
         match schema.kind {
             _ if kind == BodyKind::Bytes => {}
             Kind::Object | Kind::Any => {
-                self.others = (!schema.closed && schema.properties.is_empty()).then_some(Place::Body);
+                self.others =
+                    (!schema.closed && schema.properties.is_empty()).then_some(Place::Body);
                 for (wire, member) in schema.properties {
                     let demanded = schema.required.contains(&wire);
-                    self.params.push(self.param(entry, &wire, Place::Body, member, demanded));
+                    self.params
+                        .push(self.param(entry, &wire, Place::Body, member, demanded));
                 }
             }
-            _ => self.params.push(self.param(entry, "items", Place::WholeBody, schema, true)),
+            _ => self
+                .params
+                .push(self.param(entry, "items", Place::WholeBody, schema, true)),
         }
     }
 
@@ -194,16 +233,29 @@ impl Signature {
             self.others = Some(if has_body { Place::Body } else { Place::Query });
         }
         let in_form = entry.form_part.is_some() && self.body == Some(BodyKind::Form);
-        let place = if in_form { Some(Place::FormPart) } else { self.others };
+        let place = if in_form {
+            Some(Place::FormPart)
+        } else {
+            self.others
+        };
         for (name, source) in &entry.params {
             let described = Schema::read(source, components);
-            match (self.params.iter_mut().find(|param| param.name == *name), place) {
+            match (
+                self.params.iter_mut().find(|param| param.name == *name),
+                place,
+            ) {
                 (Some(param), _) => param.schema.refine(described),
                 (None, Some(place)) => {
-                    let wire =
-                        entry.rename.iter().find(|(_, ours)| *ours == name).map_or(name, |(wire, _)| wire);
+                    let wire = entry
+                        .rename
+                        .iter()
+                        .find(|(_, ours)| *ours == name)
+                        .map_or(name, |(wire, _)| wire);
                     let wire = wire.rsplit('.').next().unwrap_or(wire).to_owned();
-                    self.params.push(Param { wire, ..Param::new(name, place, described) });
+                    self.params.push(Param {
+                        wire,
+                        ..Param::new(name, place, described)
+                    });
                 }
                 (None, None) => {}
             }
@@ -212,12 +264,18 @@ impl Signature {
 
     fn add_own(&mut self, entry: &Entry, components: &Components) {
         for name in &entry.takes {
-            self.params
-                .push(Param { required: true, ..Param::new(name, Place::Subject, Schema::of(Kind::String)) });
+            self.params.push(Param {
+                required: true,
+                ..Param::new(name, Place::Subject, Schema::of(Kind::String))
+            });
         }
-        let mut own: Vec<(&str, Value)> =
-            entry.own.iter().map(|(name, schema)| (name.as_str(), schema.clone())).collect();
-        let in_folder = json!({"type": "string", "description": "A path inside ARCANE_MCP_FILES_DIR"});
+        let mut own: Vec<(&str, Value)> = entry
+            .own
+            .iter()
+            .map(|(name, schema)| (name.as_str(), schema.clone()))
+            .collect();
+        let in_folder =
+            json!({"type": "string", "description": "A path inside ARCANE_MCP_FILES_DIR"});
         if entry.upload.is_some() {
             own.push(("file", in_folder.clone()));
         }
@@ -228,7 +286,10 @@ impl Signature {
             ));
         }
         if entry.download {
-            own.extend([("saveAs", in_folder), ("overwrite", json!({"type": "boolean"}))]);
+            own.extend([
+                ("saveAs", in_folder),
+                ("overwrite", json!({"type": "boolean"})),
+            ]);
         }
         for (name, source) in own {
             // Ours takes the name. Arcane's parameter stays for the procedure to fill.
@@ -236,8 +297,10 @@ impl Signature {
                 (theirs.name, theirs.hidden) = (format!("arcane.{name}"), true);
             }
             let required = name == "saveAs" || (name == "file" && entry.upload.is_some());
-            self.params
-                .push(Param { required, ..Param::new(name, Place::Own, Schema::read(&source, components)) });
+            self.params.push(Param {
+                required,
+                ..Param::new(name, Place::Own, Schema::read(&source, components))
+            });
         }
     }
 
@@ -257,13 +320,23 @@ impl Signature {
     }
 
     /// A parameter of Arcane's, under the name that the entry gives it or that avoids a clash.
-    fn param(&self, entry: &Entry, wire: &str, place: Place, schema: Schema, demanded: bool) -> Param {
+    fn param(
+        &self,
+        entry: &Entry,
+        wire: &str,
+        place: Place,
+        schema: Schema,
+        demanded: bool,
+    ) -> Param {
         let prefix = match place {
             Place::Path => "path",
             Place::Query | Place::RepeatedQuery => "query",
             _ => "body",
         };
-        let renamed = entry.rename.get(&format!("{prefix}.{wire}")).or_else(|| entry.rename.get(wire));
+        let renamed = entry
+            .rename
+            .get(&format!("{prefix}.{wire}"))
+            .or_else(|| entry.rename.get(wire));
         let mut name = renamed.map_or(wire, String::as_str).to_owned();
         let mut hidden = false;
         if RESERVED.contains(&name.as_str()) || self.get(&name).is_some() {
@@ -283,7 +356,16 @@ impl Signature {
 impl Param {
     fn new(name: &str, place: Place, schema: Schema) -> Self {
         let (name, wire) = (name.to_owned(), name.to_owned());
-        Self { name, wire, place, schema, required: false, demanded: false, hidden: false, default: None }
+        Self {
+            name,
+            wire,
+            place,
+            schema,
+            required: false,
+            demanded: false,
+            hidden: false,
+            default: None,
+        }
     }
 
     /// Whether it says which object the action is about.
@@ -316,5 +398,10 @@ impl Schema {
 
 fn capitalised(word: &str) -> String {
     let mut letters = word.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }

@@ -10,15 +10,22 @@ use super::entry::{Domain, Entry};
 /// Every domain by name.
 pub fn domains() -> &'static IndexMap<&'static str, Domain> {
     const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/domains.rs"));
-    static DOMAINS: LazyLock<IndexMap<&str, Domain>> =
-        LazyLock::new(|| FILES.iter().map(|(name, text)| (*name, embedded(name, text))).collect());
+    static DOMAINS: LazyLock<IndexMap<&str, Domain>> = LazyLock::new(|| {
+        FILES
+            .iter()
+            .map(|(name, text)| (*name, embedded(name, text)))
+            .collect()
+    });
     &DOMAINS
 }
 
 /// Every entry with its action ID.
 pub fn entries() -> impl Iterator<Item = (String, &'static Arc<Entry>)> {
     domains().iter().flat_map(|(name, domain)| {
-        domain.actions.iter().map(move |(verb, entry)| (format!("{name}.{verb}"), entry))
+        domain
+            .actions
+            .iter()
+            .map(move |(verb, entry)| (format!("{name}.{verb}"), entry))
     })
 }
 

@@ -18,7 +18,10 @@ const LOGIN_INTERVAL: Duration = Duration::from_secs(20);
 pub enum Credential {
     None,
     ApiKey(SecretString),
-    Login { username: String, password: SecretString },
+    Login {
+        username: String,
+        password: SecretString,
+    },
 }
 
 #[derive(Debug)]
@@ -40,13 +43,21 @@ struct LoginState {
 
 impl Auth {
     pub fn new(credential: Credential) -> Self {
-        Self { credential, login: Mutex::default() }
+        Self {
+            credential,
+            login: Mutex::default(),
+        }
     }
 
     /// Whether a new token might end a 401. Refreshes are as scarce as logins.
     pub async fn is_worth_renewing(&self) -> bool {
         matches!(self.credential, Credential::Login { .. })
-            && self.login.lock().await.renewed_in_vain.is_none_or(|then| then.elapsed() > LOGIN_INTERVAL)
+            && self
+                .login
+                .lock()
+                .await
+                .renewed_in_vain
+                .is_none_or(|then| then.elapsed() > LOGIN_INTERVAL)
     }
 
     pub async fn renewal_did_not_help(&self) {
@@ -87,7 +98,13 @@ impl LoginState {
         password: &SecretString,
     ) -> Result<HeaderValue> {
         if let Some(token) = &self.refresh_token {
-            match post(client, "/auth/refresh", json!({"refreshToken": token.expose_secret()})).await {
+            match post(
+                client,
+                "/auth/refresh",
+                json!({"refreshToken": token.expose_secret()}),
+            )
+            .await
+            {
                 Ok(tokens) => return self.accept(&tokens),
                 // The token was not judged, so it is still good.
                 Err(error) if error.status().is_none() || error.fault() == Fault::Unreachable => {
@@ -96,21 +113,32 @@ impl LoginState {
                 Err(_) => self.refresh_token = None,
             }
         }
-        if let Some((_, error)) = self.last_login.as_ref().filter(|(when, _)| when.elapsed() < LOGIN_INTERVAL)
+        if let Some((_, error)) = self
+            .last_login
+            .as_ref()
+            .filter(|(when, _)| when.elapsed() < LOGIN_INTERVAL)
         {
             return Err(error.clone());
         }
-        let reply =
-            post(client, "/auth/login", json!({"username": username, "password": password.expose_secret()}))
-                .await;
+        let reply = post(
+            client,
+            "/auth/login",
+            json!({"username": username, "password": password.expose_secret()}),
+        )
+        .await;
         let outcome = reply.and_then(|tokens| self.accept(&tokens));
-        let too_soon =
-            Error::new(Fault::Credential, "Arcane rejected a login that it had only just granted.").hint(
-                format!("The next login is tried within {LOGIN_INTERVAL:?}. An API key avoids logins."),
-            );
+        let too_soon = Error::new(
+            Fault::Credential,
+            "Arcane rejected a login that it had only just granted.",
+        )
+        .hint(format!(
+            "The next login is tried within {LOGIN_INTERVAL:?}. An API key avoids logins."
+        ));
         match &outcome {
             Err(error) if matches!(error.fault(), Fault::Unreachable | Fault::Tls) => {}
-            _ => self.last_login = Some((Instant::now(), outcome.clone().err().unwrap_or(too_soon))),
+            _ => {
+                self.last_login = Some((Instant::now(), outcome.clone().err().unwrap_or(too_soon)))
+            }
         }
         outcome
     }
@@ -124,8 +152,11 @@ impl LoginState {
             .hint("Create an API key in Arcane and set ARCANE_API_KEY in place of the login."));
         }
         if tokens.text("token").is_empty() {
-            return Err(Error::new(Fault::Credential, "Arcane's answer to the login holds no token.")
-                .hint("Use an API key."));
+            return Err(Error::new(
+                Fault::Credential,
+                "Arcane's answer to the login holds no token.",
+            )
+            .hint("Use an API key."));
         }
         self.refresh_token = tokens["refreshToken"].as_str().map(SecretString::from);
         sensitive(&format!("Bearer {}", tokens.text("token")))
@@ -134,18 +165,28 @@ impl LoginState {
 
 async fn post(client: &Client, path: &str, body: Value) -> Result<Value> {
     let mut known = arcane_secrets::Known::default();
-    ["password", "refreshToken"].iter().for_each(|name| known.learn(body.text(name)));
-    let request = Request { method: "POST".to_owned(), body: Body::Json(body), ..Request::public_get(path) };
-    client
-        .fetch_once(&request)
-        .await
-        .map_err(|error| error.scrubbed(&known.scrubber()).context("The login failed."))
+    ["password", "refreshToken"]
+        .iter()
+        .for_each(|name| known.learn(body.text(name)));
+    let request = Request {
+        method: "POST".to_owned(),
+        body: Body::Json(body),
+        ..Request::public_get(path)
+    };
+    client.fetch_once(&request).await.map_err(|error| {
+        error
+            .scrubbed(&known.scrubber())
+            .context("The login failed.")
+    })
 }
 
 fn sensitive(text: &str) -> Result<HeaderValue> {
     let mut value = HeaderValue::try_from(text).map_err(|_| {
-        Error::new(Fault::Settings, "The credential holds characters that no header can carry.")
-            .hint("Copy it again.")
+        Error::new(
+            Fault::Settings,
+            "The credential holds characters that no header can carry.",
+        )
+        .hint("Copy it again.")
     })?;
     value.set_sensitive(true);
     Ok(value)

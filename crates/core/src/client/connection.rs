@@ -37,15 +37,23 @@ impl Connection {
     pub fn set_address(&mut self, text: &str) -> Result<(), String> {
         if text.contains('@') {
             return Err(
-                "it must not hold a user or a password; use ARCANE_HEADERS for an access proxy".to_owned()
+                "it must not hold a user or a password; use ARCANE_HEADERS for an access proxy"
+                    .to_owned(),
             );
         }
         if !text.contains("://") {
-            return Err(format!("it needs a scheme: write https://{text} or http://{text}"));
+            return Err(format!(
+                "it needs a scheme: write https://{text} or http://{text}"
+            ));
         }
         let mut url = Url::parse(text).map_err(|error| format!("it is not a URL: {error}"))?;
-        if !["http", "https"].contains(&url.scheme()) || url.query().is_some() || url.fragment().is_some() {
-            return Err("it must be an http or https address with nothing after its path".to_owned());
+        if !["http", "https"].contains(&url.scheme())
+            || url.query().is_some()
+            || url.fragment().is_some()
+        {
+            return Err(
+                "it must be an http or https address with nothing after its path".to_owned(),
+            );
         }
         let path = url.path().trim_end_matches('/');
         let path = path.strip_suffix("/api").unwrap_or(path).to_owned();
@@ -57,13 +65,20 @@ impl Connection {
     /// Trusts the certificates of a PEM file besides the system's.
     pub fn trust(&mut self, pem: &[u8]) -> Result<(), String> {
         self.authorities = Certificate::from_pem_bundle(pem).unwrap_or_default();
-        if self.authorities.is_empty() { Err("it holds no PEM certificate".to_owned()) } else { Ok(()) }
+        if self.authorities.is_empty() {
+            Err("it holds no PEM certificate".to_owned())
+        } else {
+            Ok(())
+        }
     }
 
     /// Adds one `Name: value` header to every request.
     pub fn add_header(&mut self, line: &str) -> Result<(), String> {
         let parsed = line.split_once(':').and_then(|(name, value)| {
-            Some((HeaderName::try_from(name.trim()).ok()?, HeaderValue::try_from(value.trim()).ok()?))
+            Some((
+                HeaderName::try_from(name.trim()).ok()?,
+                HeaderValue::try_from(value.trim()).ok()?,
+            ))
         });
         // The line is not quoted, because it is likely a credential.
         let (name, mut value) = parsed.ok_or("each header must read `Name: value`")?;
@@ -74,7 +89,9 @@ impl Connection {
 
     /// The address without `/api` or a trailing slash.
     pub fn address(&self) -> Option<&str> {
-        self.base.as_ref().map(|url| url.as_str().trim_end_matches('/'))
+        self.base
+            .as_ref()
+            .map(|url| url.as_str().trim_end_matches('/'))
     }
 }
 
@@ -88,7 +105,10 @@ pub(crate) struct Link {
 
 impl Link {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, http: ThreadLocal::new() }
+        Self {
+            connection,
+            http: ThreadLocal::new(),
+        }
     }
 
     pub fn address(&self) -> Result<&str> {
@@ -99,7 +119,10 @@ impl Link {
     }
 
     pub(super) fn http(&self) -> Result<&reqwest::Client> {
-        self.http.get_or(|| self.build()).as_ref().map_err(Error::clone)
+        self.http
+            .get_or(|| self.build())
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     fn build(&self) -> Result<reqwest::Client> {
@@ -111,11 +134,22 @@ impl Link {
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(connection.timeout))
             .tls_danger_accept_invalid_certs(connection.skip_tls_verify);
-        let is_loopback = connection.base.as_ref().and_then(Url::host_str).is_some_and(|host| {
-            host == "localhost"
-                || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        });
-        let builder = if is_loopback { builder.no_proxy() } else { builder };
+        let is_loopback = connection
+            .base
+            .as_ref()
+            .and_then(Url::host_str)
+            .is_some_and(|host| {
+                host == "localhost"
+                    || host
+                        .trim_matches(['[', ']'])
+                        .parse()
+                        .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+            });
+        let builder = if is_loopback {
+            builder.no_proxy()
+        } else {
+            builder
+        };
         let builder = if self.address()?.starts_with("https:") {
             builder.tls_certs_merge(connection.authorities.clone())
         } else {
@@ -136,7 +170,9 @@ mod tests {
 
     fn address(text: &str) -> Result<String, String> {
         let mut connection = Connection::new(Duration::ZERO);
-        connection.set_address(text).map(|()| connection.address().unwrap().to_owned())
+        connection
+            .set_address(text)
+            .map(|()| connection.address().unwrap().to_owned())
     }
 
     #[test]
@@ -144,12 +180,19 @@ mod tests {
         for text in ["https://h", "https://h/", "https://h/api", "HTTPS://H/api/"] {
             assert_eq!(address(text).unwrap(), "https://h");
         }
-        assert_eq!(address("http://h:3552/arcane/api").unwrap(), "http://h:3552/arcane");
+        assert_eq!(
+            address("http://h:3552/arcane/api").unwrap(),
+            "http://h:3552/arcane"
+        );
     }
 
     #[test]
     fn an_address_without_a_scheme_shows_both_forms() {
-        assert!(address("nas:3552").unwrap_err().contains("https://nas:3552 or http://nas:3552"));
+        assert!(
+            address("nas:3552")
+                .unwrap_err()
+                .contains("https://nas:3552 or http://nas:3552")
+        );
     }
 
     #[test]

@@ -42,15 +42,30 @@ mod tests {
     #[test]
     fn every_shape_of_reply_becomes_an_object() {
         for (body, expected) in [
-            (json!({"$schema": "x", "success": true, "data": {"id": 1}}), json!({"id": 1})),
-            (json!({"success": true, "data": [1], "counts": {}}), json!({"items": [1], "counts": {}})),
+            (
+                json!({"$schema": "x", "success": true, "data": {"id": 1}}),
+                json!({"id": 1}),
+            ),
+            (
+                json!({"success": true, "data": [1], "counts": {}}),
+                json!({"items": [1], "counts": {}}),
+            ),
             (
                 json!({"success": true, "data": null, "pagination": {}}),
                 json!({"items": [], "pagination": {}}),
             ),
-            (json!({"success": true, "data": "text"}), json!({"value": "text"})),
-            (json!({"success": true, "message": "done"}), json!({"message": "done"})),
-            (json!({"jobs": [], "data": 1}), json!({"jobs": [], "data": 1})),
+            (
+                json!({"success": true, "data": "text"}),
+                json!({"value": "text"}),
+            ),
+            (
+                json!({"success": true, "message": "done"}),
+                json!({"message": "done"}),
+            ),
+            (
+                json!({"jobs": [], "data": 1}),
+                json!({"jobs": [], "data": 1}),
+            ),
             (json!([{"key": "k"}]), json!({"items": [{"key": "k"}]})),
         ] {
             assert_eq!(unwrap(body).unwrap(), expected);
@@ -63,7 +78,12 @@ mod tests {
             json!({"success": false, "data": {"message": "sync already in progress"}}),
             json!({"success": true, "data": {"success": false, "errors": ["sync already in progress"]}}),
         ] {
-            assert!(unwrap(body).unwrap_err().cause().ends_with("sync already in progress"));
+            assert!(
+                unwrap(body)
+                    .unwrap_err()
+                    .cause()
+                    .ends_with("sync already in progress")
+            );
         }
     }
 }

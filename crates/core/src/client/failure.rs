@@ -32,8 +32,9 @@ pub(super) fn from_reply(request: &Request, status: u16, body: &Value) -> Error 
     let said = explanation(body);
     let lower = said.to_lowercase();
     let is_offline = OFFLINE_HOST.iter().any(|phrase| lower.contains(phrase));
-    let was_never_relayed =
-        ["not connected", "dial ", "invalid proxy", "disabled"].iter().any(|text| lower.contains(text));
+    let was_never_relayed = ["not connected", "dial ", "invalid proxy", "disabled"]
+        .iter()
+        .any(|text| lower.contains(text));
     let is_from_arcane = !body["detail"].is_null() || !body["success"].is_null();
     let error = match status {
         _ if is_offline && request.writes && !was_never_relayed => unknown_outcome("The link to the host broke"),
@@ -67,10 +68,15 @@ pub(crate) fn reported(said: &str) -> Error {
     let lower = said.to_lowercase();
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let error = if lower.contains("cancelled by user") {
-        Error::new(Fault::Failed, "The work was cancelled").hint("What had already been done stays as it is.")
+        Error::new(Fault::Failed, "The work was cancelled")
+            .hint("What had already been done stays as it is.")
     } else if is_dead_daemon(&lower) {
         dead_daemon()
-    } else if has(&["manifest unknown", "pull access denied", "repository does not exist"]) {
+    } else if has(&[
+        "manifest unknown",
+        "pull access denied",
+        "repository does not exist",
+    ]) {
         Error::new(Fault::Failed, "An image could not be pulled").hint(
             "Check the image's name and tag, and that `registry.list` has a login for a private registry.",
         )
@@ -81,8 +87,17 @@ pub(crate) fn reported(said: &str) -> Error {
 }
 
 /// An answer that is not Arcane's JSON: a proxy's page, a login form, a redirect.
-pub(super) fn from_foreign(request: &Request, status: u16, is_html: bool, location: Option<&str>) -> Error {
-    let kind = if is_html { "an HTML page" } else { "something other than JSON" };
+pub(super) fn from_foreign(
+    request: &Request,
+    status: u16,
+    is_html: bool,
+    location: Option<&str>,
+) -> Error {
+    let kind = if is_html {
+        "an HTML page"
+    } else {
+        "something other than JSON"
+    };
     let error = match (status, location) {
         (300..=399, Some(location)) => {
             // The query of a login redirect can hold a token.
@@ -109,9 +124,12 @@ pub(super) fn from_foreign(request: &Request, status: u16, is_html: bool, locati
 /// A 429, from Arcane or from a proxy.
 pub(super) fn throttled(retry_after: Option<Duration>) -> Error {
     let pause = retry_after.map_or("a minute".to_owned(), |pause| format!("{pause:?}"));
-    Error::new(Fault::RateLimited, "Arcane, or a proxy in front of it, is limiting requests.")
-        .hint(format!("Wait {pause}, then try again."))
-        .with_status(429)
+    Error::new(
+        Fault::RateLimited,
+        "Arcane, or a proxy in front of it, is limiting requests.",
+    )
+    .hint(format!("Wait {pause}, then try again."))
+    .with_status(429)
 }
 
 /// Whether a 401 is about a password in the request's arguments, and not about our credential.
@@ -132,8 +150,11 @@ pub(super) fn from_transport(request: &Request, address: &str, error: reqwest::E
             "For a private CA set ARCANE_CA_FILE. If Arcane serves plain HTTP, use http:// in ARCANE_URL.",
         )
     } else if is_connect {
-        Error::new(Fault::Unreachable, format!("Arcane cannot be reached at {address}"))
-            .hint("Check that Arcane runs and that ARCANE_URL is right. Nothing was sent.")
+        Error::new(
+            Fault::Unreachable,
+            format!("Arcane cannot be reached at {address}"),
+        )
+        .hint("Check that Arcane runs and that ARCANE_URL is right. Nothing was sent.")
     } else if request.writes {
         unknown_outcome("The connection to Arcane broke")
     } else {
@@ -156,7 +177,11 @@ pub(super) fn cut_off(request: &Request) -> Error {
     if request.writes {
         return unknown_outcome("Arcane's reply was cut off");
     }
-    Error::new(Fault::Unreachable, "Arcane's reply was cut off, or is not valid JSON.").hint("Try again.")
+    Error::new(
+        Fault::Unreachable,
+        "Arcane's reply was cut off, or is not valid JSON.",
+    )
+    .hint("Try again.")
 }
 
 pub(crate) fn unknown_outcome(cause: &str) -> Error {
@@ -169,21 +194,42 @@ pub(crate) fn unknown_outcome(cause: &str) -> Error {
 
 /// An error with all its causes.
 pub(super) fn chain(error: &dyn std::error::Error) -> String {
-    let causes: Vec<String> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    let causes: Vec<String> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
     causes.join(": ")
 }
 
 /// The message of any of Arcane's error shapes. The `value` of a field error echoes the request, and stays out.
 pub(super) fn explanation(body: &Value) -> String {
-    let paths = ["detail", "message", "data.error", "error", "data.message", "title"];
-    let message = paths.iter().map(|path| body.text(path)).find(|text| !text.is_empty());
-    let fields =
-        body.list("errors").iter().chain(body.list("data.errors")).map(|error| match error.as_str() {
+    let paths = [
+        "detail",
+        "message",
+        "data.error",
+        "error",
+        "data.message",
+        "title",
+    ];
+    let message = paths
+        .iter()
+        .map(|path| body.text(path))
+        .find(|text| !text.is_empty());
+    let fields = body
+        .list("errors")
+        .iter()
+        .chain(body.list("data.errors"))
+        .map(|error| match error.as_str() {
             Some(text) => text.to_owned(),
-            None => format!("{} {}", error.text("location"), error.text("message")).trim().to_owned(),
+            None => format!("{} {}", error.text("location"), error.text("message"))
+                .trim()
+                .to_owned(),
         });
-    message.map(str::to_owned).into_iter().chain(fields).collect::<Vec<_>>().join("; ")
+    message
+        .map(str::to_owned)
+        .into_iter()
+        .chain(fields)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 fn from_gateway(request: &Request, status: u16, kind: &str) -> Error {

@@ -15,11 +15,19 @@ const WHOLE: &[&str] = &[""];
 
 /// The reply, with only `item_paths` left of each item under `data`. If that is more than
 /// `max_values`, the error is one of data, not of syntax.
-pub(super) fn parse(body: &[u8], item_paths: &[String], max_values: usize) -> serde_json::Result<Value> {
+pub(super) fn parse(
+    body: &[u8],
+    item_paths: &[String],
+    max_values: usize,
+) -> serde_json::Result<Value> {
     let paths: Vec<&str> = item_paths.iter().map(String::as_str).collect();
     let mut parser = serde_json::Deserializer::from_slice(body);
-    let reply =
-        Keep { paths: &paths, is_envelope: true, room: &Cell::new(max_values) }.deserialize(&mut parser)?;
+    let reply = Keep {
+        paths: &paths,
+        is_envelope: true,
+        room: &Cell::new(max_values),
+    }
+    .deserialize(&mut parser)?;
     parser.end().map(|()| reply)
 }
 
@@ -39,11 +47,25 @@ impl<'t> DeserializeSeed<'t> for Keep<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'t>>(self, parser: D) -> Result<Value, D::Error> {
-        self.room.set(self.room.get().checked_sub(1).ok_or_else(|| D::Error::custom("too many values"))?);
+        self.room.set(
+            self.room
+                .get()
+                .checked_sub(1)
+                .ok_or_else(|| D::Error::custom("too many values"))?,
+        );
         // A path has ended here, or picks an item by its index.
-        let is_whole =
-            self.paths.iter().any(|path| path.is_empty() || path.starts_with(|c: char| c.is_ascii_digit()));
-        parser.deserialize_any(if is_whole { Keep { paths: WHOLE, ..self } } else { self })
+        let is_whole = self
+            .paths
+            .iter()
+            .any(|path| path.is_empty() || path.starts_with(|c: char| c.is_ascii_digit()));
+        parser.deserialize_any(if is_whole {
+            Keep {
+                paths: WHOLE,
+                ..self
+            }
+        } else {
+            self
+        })
     }
 }
 
@@ -67,7 +89,8 @@ impl<'t> Visitor<'t> for Keep<'_> {
         let (mut kept, is_whole) = (Object::new(), self.paths == WHOLE);
         while let Some(Name(name)) = members.next_key()? {
             let below = |path: &&'_ str| {
-                path.strip_prefix(&*name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+                path.strip_prefix(&*name)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
             };
             let paths: Cow<[&str]> = match (self.is_envelope, &*name) {
                 _ if is_whole => WHOLE.into(),
@@ -86,7 +109,11 @@ impl<'t> Visitor<'t> for Keep<'_> {
             } else {
                 kept.insert(
                     name.into_owned(),
-                    members.next_value_seed(Keep { paths: &paths, is_envelope: false, ..self })?,
+                    members.next_value_seed(Keep {
+                        paths: &paths,
+                        is_envelope: false,
+                        ..self
+                    })?,
                 );
             }
         }
@@ -119,7 +146,10 @@ mod tests {
         )
         .unwrap();
         let kept = json!({"names": ["web"], "labels": {"a.b": "kept", "a": "?"}, "by": [{"n": 1}]});
-        assert_eq!(lean, json!({"data": [kept, {"labels": null}], "counts": {"all": 2}}));
+        assert_eq!(
+            lean,
+            json!({"data": [kept, {"labels": null}], "counts": {"all": 2}})
+        );
         assert!(super::parse(b"{\"data\": [{\"big\": [1,", &["id".to_owned()], 100).is_err());
     }
 

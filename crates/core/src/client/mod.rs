@@ -49,7 +49,11 @@ pub(crate) enum Reply {
 
 impl Client {
     pub fn new(link: Arc<Link>, credential: Credential) -> Self {
-        Self { link, auth: Auth::new(credential), slots: Semaphore::new(MAX_SHORT_REQUESTS) }
+        Self {
+            link,
+            auth: Auth::new(credential),
+            slots: Semaphore::new(MAX_SHORT_REQUESTS),
+        }
     }
 
     pub async fn send(&self, request: &Request) -> Result<Reply> {
@@ -62,7 +66,9 @@ impl Client {
     /// The body as it came.
     pub async fn bytes(&self, request: &Request) -> Result<Vec<u8>> {
         match self.exchange(request, Wanted::Json).await? {
-            Received::Whole(response, body) if response.status().is_success() && !is_html(&response) => {
+            Received::Whole(response, body)
+                if response.status().is_success() && !is_html(&response) =>
+            {
                 Ok(body)
             }
             received => Err(mismatch(request, received)),
@@ -89,8 +95,11 @@ impl Client {
         let mut rejected = None;
         let mut retries = 0;
         loop {
-            let credential =
-                if request.public { None } else { Some(self.auth.header(self, rejected.as_ref()).await?) };
+            let credential = if request.public {
+                None
+            } else {
+                Some(self.auth.header(self, rejected.as_ref()).await?)
+            };
             let may_retry = !request.writes && retries < MAX_RETRIES;
             let received = self.attempt(request, credential.clone(), wanted).await;
             match &received {
@@ -137,9 +146,15 @@ impl Client {
     ) -> Result<Received> {
         let address = self.link.address()?;
         let method = Method::try_from(request.method.as_str()).unwrap_or_default();
-        let builder = self.link.http()?.request(method, address.to_owned() + &request.target());
-        let builder =
-            credential.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
+        let builder = self
+            .link
+            .http()?
+            .request(method, address.to_owned() + &request.target());
+        let builder = credential
+            .into_iter()
+            .fold(builder, |builder, (name, value)| {
+                builder.header(name, value)
+            });
         let builder = request
             .with_body(builder)
             .map_err(|error| Error::bad_call(format!("The file cannot be read: {error}.")))?;
@@ -149,7 +164,11 @@ impl Client {
         }
         // The clock starts once it is this request's turn.
         let _slot = self.slots.acquire().await;
-        let timeout = self.link.connection.timeout.min(request.patience.unwrap_or(Duration::MAX));
+        let timeout = self
+            .link
+            .connection
+            .timeout
+            .min(request.patience.unwrap_or(Duration::MAX));
         tokio::time::timeout(timeout, receiving)
             .await
             .unwrap_or_else(|_| Err(failure::timed_out(request, timeout)))

@@ -9,8 +9,13 @@ use serde_json::Value;
 use tokio_util::bytes::Bytes;
 
 /// `:` and `@` stay as they are, because Arcane up to 2.8.1 does not decode path parameters.
-const ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b':').remove(b'@');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~')
+    .remove(b':')
+    .remove(b'@');
 
 #[derive(Debug, Default)]
 pub(crate) struct Request {
@@ -60,14 +65,24 @@ pub(crate) enum Content {
 impl Request {
     /// A read that needs no credential.
     pub fn public_get(path: &str) -> Self {
-        Self { method: "GET".to_owned(), path: path.to_owned(), public: true, ..Self::default() }
+        Self {
+            method: "GET".to_owned(),
+            path: path.to_owned(),
+            public: true,
+            ..Self::default()
+        }
     }
 
     /// The path from `/api` on, with the query.
     pub fn target(&self) -> String {
         let mut target = ["/api", &self.path].concat();
         for (position, (name, value)) in self.query.iter().enumerate() {
-            target.extend([if position == 0 { "?" } else { "&" }, &escape(name), "=", &escape(value)]);
+            target.extend([
+                if position == 0 { "?" } else { "&" },
+                &escape(name),
+                "=",
+                &escape(value),
+            ]);
         }
         target
     }
@@ -78,10 +93,14 @@ impl Request {
     ) -> std::io::Result<reqwest::RequestBuilder> {
         Ok(match &self.body {
             Body::None => builder,
-            Body::Json(value) => builder.header("content-type", "application/json").body(value.to_string()),
+            Body::Json(value) => builder
+                .header("content-type", "application/json")
+                .body(value.to_string()),
             Body::Bytes(file) => {
                 let builder = builder.header("content-type", "application/octet-stream");
-                builder.header("content-length", file.content.size()).body(file.content.body()?)
+                builder
+                    .header("content-length", file.content.size())
+                    .body(file.content.body()?)
             }
             Body::Form(fields, files) => {
                 let mut form = Form::new();

@@ -13,7 +13,10 @@ use crate::{Error, Fault, JsonLimits, Result};
 /// The largest reply that is held in memory. 5,000 containers take about 11 MB.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// The parser itself stops at 128 levels.
-const REPLY_LIMITS: JsonLimits = JsonLimits { values: 2_000_000, depth: usize::MAX };
+const REPLY_LIMITS: JsonLimits = JsonLimits {
+    values: 2_000_000,
+    depth: usize::MAX,
+};
 
 /// What the sender of a request wants of a successful response.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,9 +50,9 @@ pub(super) async fn receive(
     };
 
     let is_open = match wanted {
-        Wanted::Json => {
-            ["json-stream", "ndjson"].iter().any(|kind| header(&response, CONTENT_TYPE).contains(kind))
-        }
+        Wanted::Json => ["json-stream", "ndjson"]
+            .iter()
+            .any(|kind| header(&response, CONTENT_TYPE).contains(kind)),
         Wanted::File => !is_html(&response) || response.headers().contains_key(CONTENT_DISPOSITION),
         Wanted::Socket => false,
     };
@@ -90,7 +93,9 @@ async fn upgrade(
 }
 
 pub(super) fn interpret(request: &Request, received: Received) -> Result<Value> {
-    let Received::Whole(response, body) = received else { return Err(failure::cut_off(request)) };
+    let Received::Whole(response, body) = received else {
+        return Err(failure::cut_off(request));
+    };
     let status = response.status();
     let content_type = header(&response, CONTENT_TYPE);
     let done = || json!({"status": "done"});
@@ -103,24 +108,31 @@ pub(super) fn interpret(request: &Request, received: Received) -> Result<Value> 
     };
     match parsed {
         _ if status.is_redirection() => Err(foreign(request, &response)),
-        _ if status == StatusCode::TOO_MANY_REQUESTS => Err(failure::throttled(retry_after(&response))),
+        _ if status == StatusCode::TOO_MANY_REQUESTS => {
+            Err(failure::throttled(retry_after(&response)))
+        }
         Ok(value) if status.is_success() => envelope::unwrap(value),
         Ok(value) => Err(failure::from_reply(request, status.as_u16(), &value)),
         Err(_) if request.method == "HEAD" && !status.is_success() => {
             Err(failure::from_reply(request, status.as_u16(), &json!({})))
         }
         Err(_) if request.method == "HEAD" || status == StatusCode::NO_CONTENT => Ok(done()),
-        Err(error) if error.is_data() => {
-            Err(over_limit(request, format_args!("{} values", REPLY_LIMITS.values)))
-        }
+        Err(error) if error.is_data() => Err(over_limit(
+            request,
+            format_args!("{} values", REPLY_LIMITS.values),
+        )),
         Err(error) if error.to_string().starts_with("recursion limit") => {
             Err(over_limit(request, "128 levels of nesting"))
         }
-        Err(_) if status.is_success() && content_type.contains("json") => Err(failure::cut_off(request)),
+        Err(_) if status.is_success() && content_type.contains("json") => {
+            Err(failure::cut_off(request))
+        }
         Err(_) if status.is_success() && body.is_empty() && !is_html(&response) => Ok(done()),
         Err(_)
             if status.is_success()
-                && ["text/plain", "yaml"].iter().any(|kind| content_type.contains(kind)) =>
+                && ["text/plain", "yaml"]
+                    .iter()
+                    .any(|kind| content_type.contains(kind)) =>
         {
             Ok(json!({"value": String::from_utf8_lossy(&body)}))
         }
@@ -131,14 +143,22 @@ pub(super) fn interpret(request: &Request, received: Received) -> Result<Value> 
 /// The error for an answer that is not of the wanted kind.
 pub(super) fn mismatch(request: &Request, received: Received) -> Error {
     interpret(request, received).err().unwrap_or_else(|| {
-        Error::new(Fault::NotArcane, "Arcane's answer is not of the kind that this route gives.")
-            .hint("A proxy in front of Arcane must pass WebSocket upgrades and downloads.")
+        Error::new(
+            Fault::NotArcane,
+            "Arcane's answer is not of the kind that this route gives.",
+        )
+        .hint("A proxy in front of Arcane must pass WebSocket upgrades and downloads.")
     })
 }
 
 fn foreign(request: &Request, response: &Response) -> Error {
     let location = Some(header(response, LOCATION)).filter(|location| !location.is_empty());
-    failure::from_foreign(request, response.status().as_u16(), is_html(response), location)
+    failure::from_foreign(
+        request,
+        response.status().as_u16(),
+        is_html(response),
+        location,
+    )
 }
 
 fn over_limit(request: &Request, limit: impl std::fmt::Display) -> Error {
@@ -150,7 +170,10 @@ fn over_limit(request: &Request, limit: impl std::fmt::Display) -> Error {
 }
 
 pub(super) fn retry_after(response: &Response) -> Option<Duration> {
-    header(response, RETRY_AFTER).parse().ok().map(Duration::from_secs)
+    header(response, RETRY_AFTER)
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
 }
 
 pub(super) fn is_html(response: &Response) -> bool {
@@ -158,5 +181,9 @@ pub(super) fn is_html(response: &Response) -> bool {
 }
 
 fn header(response: &Response, name: HeaderName) -> &str {
-    response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    response
+        .headers()
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }

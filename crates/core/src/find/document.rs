@@ -49,21 +49,42 @@ impl Document {
     /// `read` turns a text into its terms.
     pub fn new(action: &Action, mut read: impl FnMut(&str) -> Text) -> Self {
         let entry = action.entry();
-        let domain_words = table::domains().get(action.domain()).map_or("", |domain| &domain.words);
-        let [phrases, domain_phrases]: [Box<[Text]>; 2] = [entry.words.as_str(), domain_words]
-            .map(|list| list.split(',').map(&mut read).filter(|terms| !terms.is_empty()).collect());
-        let [domain, verb, summary] = [action.domain(), action.verb(), entry.summary.as_str()].map(read);
+        let domain_words = table::domains()
+            .get(action.domain())
+            .map_or("", |domain| &domain.words);
+        let [phrases, domain_phrases]: [Box<[Text]>; 2] =
+            [entry.words.as_str(), domain_words].map(|list| {
+                list.split(',')
+                    .map(&mut read)
+                    .filter(|terms| !terms.is_empty())
+                    .collect()
+            });
+        let [domain, verb, summary] =
+            [action.domain(), action.verb(), entry.summary.as_str()].map(read);
         // A question asks for "get" or "list" without saying so.
-        let expected = domain.iter().skip(1).chain(&verb).filter(|term| !term.is("get") && !term.is("list"));
-        let lack =
-            |term: &Term| if VOCABULARY.objects.contains(term) { UNASKED_OBJECT } else { UNASKED_TERM };
+        let expected = domain
+            .iter()
+            .skip(1)
+            .chain(&verb)
+            .filter(|term| !term.is("get") && !term.is("list"));
+        let lack = |term: &Term| {
+            if VOCABULARY.objects.contains(term) {
+                UNASKED_OBJECT
+            } else {
+                UNASKED_TERM
+            }
+        };
         let (first, second) = (words(action.domain()), words(action.verb()));
         Self {
             expected: expected.map(|term| (*term, lack(term))).collect(),
             is_list: summary.first() == Some(&Term::of("list")),
             is_get: verb.first() == Some(&Term::of("get")),
-            quotes: [[&first[..], &second].concat(), [second, first].concat(), words(&entry.summary)]
-                .map(|words| words.join(" ")),
+            quotes: [
+                [&first[..], &second].concat(),
+                [second, first].concat(),
+                words(&entry.summary),
+            ]
+            .map(|words| words.join(" ")),
             id: domain.iter().chain(&verb).copied().collect(),
             domain,
             verb,
@@ -87,18 +108,38 @@ impl Document {
                 self.is_list && query.number == Some(Number::Many) && query.intent != Intent::Write,
                 LIST_FOR_MANY,
             ),
-            (self.is_list && query.number == Some(Number::One), LIST_FOR_ONE),
+            (
+                self.is_list && query.number == Some(Number::One),
+                LIST_FOR_ONE,
+            ),
             (self.is_bulk && query.points_at_one, BULK_FOR_ONE),
             (self.is_too_narrow_for(query), SINGLE_FOR_MANY),
-            (query.intent == Intent::Read && !self.is_read, WRITE_FOR_QUESTION),
-            (query.intent == Intent::Write && self.is_read, READ_FOR_ORDER),
+            (
+                query.intent == Intent::Read && !self.is_read,
+                WRITE_FOR_QUESTION,
+            ),
+            (
+                query.intent == Intent::Write && self.is_read,
+                READ_FOR_ORDER,
+            ),
             (
                 !self.has_domain_in(query),
-                if self.is_specialist { UNASKED_SPECIALIST_DOMAIN } else { UNASKED_DOMAIN },
+                if self.is_specialist {
+                    UNASKED_SPECIALIST_DOMAIN
+                } else {
+                    UNASKED_DOMAIN
+                },
             ),
         ];
-        let unasked = self.expected.iter().map(|(term, factor)| (!query.meanings.contains(term), *factor));
-        signs.into_iter().chain(unasked).filter_map(|(holds, factor)| holds.then_some(factor)).product()
+        let unasked = self
+            .expected
+            .iter()
+            .map(|(term, factor)| (!query.meanings.contains(term), *factor));
+        signs
+            .into_iter()
+            .chain(unasked)
+            .filter_map(|(holds, factor)| holds.then_some(factor))
+            .product()
     }
 
     /// Whether the term is the domain's name or another word for it.
@@ -119,8 +160,11 @@ impl Document {
     }
 
     fn shares_lead(&self, query: &Query) -> bool {
-        let mut leads =
-            self.phrases.iter().chain([&self.verb, &self.summary]).filter_map(|text| text.first());
+        let mut leads = self
+            .phrases
+            .iter()
+            .chain([&self.verb, &self.summary])
+            .filter_map(|text| text.first());
         query.lead.is_some_and(|lead| {
             let related = &query.terms[&lead].related;
             leads.any(|own| *own == lead || related.contains(own))
@@ -128,7 +172,12 @@ impl Document {
     }
 
     fn has_domain_in(&self, query: &Query) -> bool {
-        self.domain.first().is_some_and(|term| query.meanings.contains(term))
-            || self.domain_phrases.iter().any(|phrase| phrase.iter().all(|term| query.means(term)))
+        self.domain
+            .first()
+            .is_some_and(|term| query.meanings.contains(term))
+            || self
+                .domain_phrases
+                .iter()
+                .any(|phrase| phrase.iter().all(|term| query.means(term)))
     }
 }

@@ -78,9 +78,16 @@ impl Index {
         for (term, postings) in &mut index.postings {
             let documents = by_document(&index.passages, &postings.passages).count();
             let share = documents as f32 / index.documents.len() as f32;
-            postings.rarity =
-                (1.0 + 1.0 / share).ln() * if VOCABULARY.faint.contains(term) { FAINT } else { 1.0 };
-            postings.passages.iter().for_each(|at| index.passages[*at].rarity += postings.rarity);
+            postings.rarity = (1.0 + 1.0 / share).ln()
+                * if VOCABULARY.faint.contains(term) {
+                    FAINT
+                } else {
+                    1.0
+                };
+            postings
+                .passages
+                .iter()
+                .for_each(|at| index.passages[*at].rarity += postings.rarity);
         }
         index
     }
@@ -102,11 +109,17 @@ impl Index {
                 factors[document] *= if gain > 0.0 { 1.0 } else { lack };
             }
         }
-        let matching = scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0);
+        let matching = scores
+            .into_iter()
+            .enumerate()
+            .filter(|(_, score)| *score > 0.0);
         let finish = |(at, score): (usize, f32)| {
             let document = &self.documents[at];
             let fit = document.fit(&query) * self.closeness(document, &query);
-            (at, (score + self.same_order(document, &query)) * factors[at] * fit)
+            (
+                at,
+                (score + self.same_order(document, &query)) * factors[at] * fit,
+            )
         };
         let mut ranked: Vec<(usize, f32)> = matching.map(finish).collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -128,39 +141,77 @@ impl Index {
         };
         let is_sound = |word: &str| {
             VOCABULARY.questions.contains(word)
-                || VOCABULARY.terms(word).iter().all(|term| is_known(term) || VOCABULARY.faint.contains(term))
+                || VOCABULARY
+                    .terms(word)
+                    .iter()
+                    .all(|term| is_known(term) || VOCABULARY.faint.contains(term))
         };
-        let Some(first) = word.chars().next().filter(|_| word.len() >= 3 && !is_sound(&word)) else {
+        let Some(first) = word
+            .chars()
+            .next()
+            .filter(|_| word.len() >= 3 && !is_sound(&word))
+        else {
             return word;
         };
         let allowed = if word.len() >= 9 { 2 } else { 1 };
-        let is_in_ids = |known: &str| VOCABULARY.terms(known).iter().any(|term| self.id_terms.contains(term));
+        let is_in_ids = |known: &str| {
+            VOCABULARY
+                .terms(known)
+                .iter()
+                .any(|term| self.id_terms.contains(term))
+        };
         let letters = |word: &str| word.chars().collect::<BTreeSet<_>>();
         let is_believable = |known: &str| match word.len() {
             // A letter left out, or two swapped.
-            ..=5 => (known.len() > word.len() || letters(known) == letters(&word)) && is_in_ids(known),
+            ..=5 => {
+                (known.len() > word.len() || letters(known) == letters(&word)) && is_in_ids(known)
+            }
             6 => is_in_ids(known),
             _ => true,
         };
-        let same_start =
-            self.spellings.range(first.to_string()..).take_while(|known| known.starts_with(first));
+        let same_start = self
+            .spellings
+            .range(first.to_string()..)
+            .take_while(|known| known.starts_with(first));
         let near = same_start.filter(|known| known.len().abs_diff(word.len()) <= allowed);
         let slips = near.map(|known| (strsim::osa_distance(known, &word), known));
-        let best = slips.filter(|(distance, known)| *distance <= allowed && is_believable(known)).min();
+        let best = slips
+            .filter(|(distance, known)| *distance <= allowed && is_believable(known))
+            .min();
         best.map_or(word, |(_, known)| known.clone())
     }
 
     fn add(&mut self, document: Document) {
         let position = self.documents.len();
-        let plain = [(&document.domain, IN_ID), (&document.verb, IN_ID), (&document.summary, IN_SUMMARY)];
-        let passages = (plain.into_iter().map(|(terms, weight)| (terms, weight, false)))
-            .chain(document.phrases.iter().map(|terms| (terms, IN_WORDS, true)))
-            .chain(document.domain_phrases.iter().map(|terms| (terms, IN_DOMAIN_WORDS, true)));
+        let plain = [
+            (&document.domain, IN_ID),
+            (&document.verb, IN_ID),
+            (&document.summary, IN_SUMMARY),
+        ];
+        let passages = (plain
+            .into_iter()
+            .map(|(terms, weight)| (terms, weight, false)))
+        .chain(document.phrases.iter().map(|terms| (terms, IN_WORDS, true)))
+        .chain(
+            document
+                .domain_phrases
+                .iter()
+                .map(|terms| (terms, IN_DOMAIN_WORDS, true)),
+        );
         for (terms, weight, is_phrase) in passages {
             for term in terms.iter().collect::<HashSet<_>>() {
-                self.postings.entry(*term).or_default().passages.push(self.passages.len());
+                self.postings
+                    .entry(*term)
+                    .or_default()
+                    .passages
+                    .push(self.passages.len());
             }
-            self.passages.push(Passage { document: position, weight, is_phrase, rarity: 0.0 });
+            self.passages.push(Passage {
+                document: position,
+                weight,
+                is_phrase,
+                rarity: 0.0,
+            });
         }
         self.id_terms.extend(&document.id);
         self.documents.push(document);
@@ -171,22 +222,35 @@ impl Index {
         let mut held = vec![0.0; self.passages.len()];
         for term in &query.meanings {
             let rarity = self.rarity(term);
-            self.postings(term).iter().for_each(|at| held[*at] += rarity / self.passages[*at].rarity);
+            self.postings(term)
+                .iter()
+                .for_each(|at| held[*at] += rarity / self.passages[*at].rarity);
         }
         held
     }
 
     /// What a document earns by terms in the query's order.
     fn same_order(&self, document: &Document, query: &Query) -> f32 {
-        let shared = query.pairs.iter().filter(|pair| document.has_in_order(pair));
-        shared.flatten().map(|term| SAME_ORDER * self.rarity(term)).sum()
+        let shared = query
+            .pairs
+            .iter()
+            .filter(|pair| document.has_in_order(pair));
+        shared
+            .flatten()
+            .map(|term| SAME_ORDER * self.rarity(term))
+            .sum()
     }
 
     /// The factor for saying the query in one text, which terms gathered from many phrases do not earn.
     fn closeness(&self, document: &Document, query: &Query) -> f32 {
         let likeness = |text: &Text| self.likeness(text, document, query);
         let summary = likeness(&document.summary);
-        let best = document.phrases.iter().chain([&document.id]).map(likeness).fold(summary, f32::max);
+        let best = document
+            .phrases
+            .iter()
+            .chain([&document.id])
+            .map(likeness)
+            .fold(summary, f32::max);
         // Only a near match is a sign, since some phrase of a long entry is half like any query.
         (1.0 + LIKE_ANY_TEXT * best.powi(4)) * (1.0 + LIKE_SUMMARY * summary)
     }
@@ -198,10 +262,19 @@ impl Index {
             return 0.0;
         }
         let says = |term: &Term| text.contains(term) || document.is_about(term);
-        let of_text = text.iter().map(|term| (self.rarity(term), f32::from(query.meanings.contains(term))));
+        let of_text = text
+            .iter()
+            .map(|term| (self.rarity(term), f32::from(query.meanings.contains(term))));
         let of_query = query.terms.iter().map(|(term, asked)| {
-            let said = if says(term) { 1.0 } else { RELATED * f32::from(asked.related.iter().any(says)) };
-            (self.rarity(term) * if asked.is_name { NAME } else { 1.0 }, said)
+            let said = if says(term) {
+                1.0
+            } else {
+                RELATED * f32::from(asked.related.iter().any(says))
+            };
+            (
+                self.rarity(term) * if asked.is_name { NAME } else { 1.0 },
+                said,
+            )
         });
         weighted_mean(of_text) * weighted_mean(of_query)
     }
@@ -228,22 +301,30 @@ impl Index {
     }
 
     fn postings(&self, term: &Term) -> &[usize] {
-        self.postings.get(term).map_or(&[], |postings| &postings.passages)
+        self.postings
+            .get(term)
+            .map_or(&[], |postings| &postings.passages)
     }
 
     fn rarity(&self, term: &Term) -> f32 {
-        self.postings.get(term).map_or(0.0, |postings| postings.rarity)
+        self.postings
+            .get(term)
+            .map_or(0.0, |postings| postings.rarity)
     }
 }
 
 /// Splits positions in `passages` into the runs that belong to one document.
-fn by_document<'a>(passages: &'a [Passage], positions: &'a [usize]) -> impl Iterator<Item = &'a [usize]> {
+fn by_document<'a>(
+    passages: &'a [Passage],
+    positions: &'a [usize],
+) -> impl Iterator<Item = &'a [usize]> {
     positions.chunk_by(|a, b| passages[*a].document == passages[*b].document)
 }
 
 /// The mean of values, each given after its weight, or zero if nothing has weight.
 fn weighted_mean(values: impl Iterator<Item = (f32, f32)>) -> f32 {
-    let (total, sum) =
-        values.fold((0.0, 0.0), |(total, sum), (weight, value)| (total + weight, sum + weight * value));
+    let (total, sum) = values.fold((0.0, 0.0), |(total, sum), (weight, value)| {
+        (total + weight, sum + weight * value)
+    });
     if total > 0.0 { sum / total } else { 0.0 }
 }

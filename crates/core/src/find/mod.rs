@@ -34,20 +34,36 @@ pub fn rank<'c>(catalog: &'c Catalog, query: &str) -> impl Iterator<Item = &'c A
 pub fn answer(catalog: &Catalog, policy: &Policy, query: &str, limit: usize) -> Object {
     let mut ranked = scored(catalog, query).peekable();
     // Without this, a model would keep searching for what the operator has switched off.
-    let withheld = ranked
-        .peek()
-        .and_then(|(best, _)| Some(format!("`{}` fits best, but {}.", best.id(), policy.withholds(best)?)));
-    let mut offered = ranked.filter(|(action, _)| policy.withholds(action).is_none()).peekable();
+    let withheld = ranked.peek().and_then(|(best, _)| {
+        Some(format!(
+            "`{}` fits best, but {}.",
+            best.id(),
+            policy.withholds(best)?
+        ))
+    });
+    let mut offered = ranked
+        .filter(|(action, _)| policy.withholds(action).is_none())
+        .peekable();
     let floor = offered.peek().map_or(0.0, |(_, best)| best * STRAY);
-    let close = offered.take_while(|(_, score)| *score >= floor).take(limit.clamp(1, MAX_LIMIT));
-    let results: Vec<Value> = close.enumerate().map(|(rank, (action, _))| hit(action, rank)).collect();
+    let close = offered
+        .take_while(|(_, score)| *score >= floor)
+        .take(limit.clamp(1, MAX_LIMIT));
+    let results: Vec<Value> = close
+        .enumerate()
+        .map(|(rank, (action, _))| hit(action, rank))
+        .collect();
     let is_empty = results.is_empty();
     let mut answer = object(json!({"results": results}));
     answer.extend(withheld.map(|reason| ("withheld".to_owned(), reason.into())));
     if is_empty {
-        let offered = catalog.actions().filter(|action| policy.withholds(action).is_none());
+        let offered = catalog
+            .actions()
+            .filter(|action| policy.withholds(action).is_none());
         let domains: IndexSet<&str> = offered.map(|action| action.domain()).collect();
-        answer.insert("domains".to_owned(), domains.into_iter().collect::<Vec<_>>().join(", ").into());
+        answer.insert(
+            "domains".to_owned(),
+            domains.into_iter().collect::<Vec<_>>().join(", ").into(),
+        );
         answer.insert(
             "hint".to_owned(),
             "Nothing matches. Search again with one of the domains and a verb.".into(),
@@ -58,12 +74,26 @@ pub fn answer(catalog: &Catalog, policy: &Policy, query: &str, limit: usize) -> 
 
 /// The IDs that a wrong one was most likely meant to be: by spelling, then by meaning.
 pub(crate) fn nearest<'c>(catalog: &'c Catalog, id: &str) -> Vec<&'c str> {
-    let bound = || catalog.actions().filter(|action| action.unbound().is_none()).map(|action| action.id());
+    let bound = || {
+        catalog
+            .actions()
+            .filter(|action| action.unbound().is_none())
+            .map(|action| action.id())
+    };
     let by_spelling = closest(id, bound(), 3);
-    let by_meaning =
-        rank(catalog, id).filter(|action| action.unbound().is_none()).map(|action| action.id()).take(2);
-    let slip = by_spelling.first().copied().filter(|known| strsim::osa_distance(known, id) <= 2);
-    let all: IndexSet<&str> = slip.into_iter().chain(by_meaning).chain(by_spelling).collect();
+    let by_meaning = rank(catalog, id)
+        .filter(|action| action.unbound().is_none())
+        .map(|action| action.id())
+        .take(2);
+    let slip = by_spelling
+        .first()
+        .copied()
+        .filter(|known| strsim::osa_distance(known, id) <= 2);
+    let all: IndexSet<&str> = slip
+        .into_iter()
+        .chain(by_meaning)
+        .chain(by_spelling)
+        .collect();
     all.into_iter().take(4).collect()
 }
 
@@ -76,32 +106,52 @@ pub(crate) fn closest<'c>(
     let given = shorten(given, MAX_QUERY_CHARS).to_lowercase();
     let likeness = |candidate: &str| {
         let candidate = candidate.to_lowercase();
-        strsim::jaro_winkler(&given, &candidate) + if candidate.contains(&given) { 0.5 } else { 0.0 }
+        strsim::jaro_winkler(&given, &candidate)
+            + if candidate.contains(&given) { 0.5 } else { 0.0 }
     };
-    let mut scored: Vec<(f64, &str)> = candidates.map(|candidate| (likeness(candidate), candidate)).collect();
+    let mut scored: Vec<(f64, &str)> = candidates
+        .map(|candidate| (likeness(candidate), candidate))
+        .collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(count).map(|(_, candidate)| candidate).collect()
+    scored
+        .into_iter()
+        .take(count)
+        .map(|(_, candidate)| candidate)
+        .collect()
 }
 
 /// The matches with their scores, best first. A query that is an action's ID puts that action on top.
-fn scored<'c>(catalog: &'c Catalog, query: &str) -> impl Iterator<Item = (&'c Arc<Action>, f32)> + use<'c> {
-    let ranked = catalog.index.get_or_init(|| Index::new(catalog)).rank(&shorten(query, MAX_QUERY_CHARS));
+fn scored<'c>(
+    catalog: &'c Catalog,
+    query: &str,
+) -> impl Iterator<Item = (&'c Arc<Action>, f32)> + use<'c> {
+    let ranked = catalog
+        .index
+        .get_or_init(|| Index::new(catalog))
+        .rank(&shorten(query, MAX_QUERY_CHARS));
     let best = ranked.first().map_or(0.0, |(_, score)| *score);
     let exact = catalog.get(query.trim());
-    let others = ranked.into_iter().filter_map(|(position, score)| Some((catalog.at(position)?, score)));
-    let others = others.filter(move |(action, _)| exact.is_none_or(|exact| exact.id() != action.id()));
+    let others = ranked
+        .into_iter()
+        .filter_map(|(position, score)| Some((catalog.at(position)?, score)));
+    let others =
+        others.filter(move |(action, _)| exact.is_none_or(|exact| exact.id() != action.id()));
     exact.map(|action| (action, best)).into_iter().chain(others)
 }
 
 fn hit(action: &Action, rank: usize) -> Value {
     let signature = action.signature();
     // The tools' descriptions tell of the optional host and of paging once for all actions.
-    let is_told =
-        |param: &&Param| !param.required && [HOST, "sort", "order", "start"].contains(&param.name.as_str());
-    let (required, optional): (Vec<&Param>, Vec<&Param>) =
-        signature.visible().filter(|param| !is_told(param)).partition(|param| param.required);
-    let (described, plain): (Vec<&Param>, Vec<&Param>) =
-        optional.into_iter().partition(|param| action.entry().describes(&param.name));
+    let is_told = |param: &&Param| {
+        !param.required && [HOST, "sort", "order", "start"].contains(&param.name.as_str())
+    };
+    let (required, optional): (Vec<&Param>, Vec<&Param>) = signature
+        .visible()
+        .filter(|param| !is_told(param))
+        .partition(|param| param.required);
+    let (described, plain): (Vec<&Param>, Vec<&Param>) = optional
+        .into_iter()
+        .partition(|param| action.entry().describes(&param.name));
 
     let mut room = PARAMS_CHARS[rank.min(1)];
     let mut params = Vec::new();

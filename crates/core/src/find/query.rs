@@ -47,11 +47,17 @@ pub(super) enum Number {
 impl Query {
     pub fn new(text: &str, index: &Index) -> Self {
         let typed = words(text).join(" ");
-        let words = text.split_whitespace().map(by_shape).flat_map(words).map(|word| index.respelt(word));
+        let words = text
+            .split_whitespace()
+            .map(by_shape)
+            .flat_map(words)
+            .map(|word| index.respelt(word));
         let words = with_verb_joined(words.collect());
         let mut tokens = VOCABULARY.tokens(&words);
 
-        let is_question = words.first().is_some_and(|word| VOCABULARY.questions.contains(word));
+        let is_question = words
+            .first()
+            .is_some_and(|word| VOCABULARY.questions.contains(word));
         let lead = lead(&tokens, &words).filter(|_| !is_question);
         let verb = lead.filter(|lead| is_order(&tokens[*lead], &words));
         let intent = match verb {
@@ -63,7 +69,9 @@ impl Query {
         let points_at_one = tokens.iter().all(|token| !token.term.is("all"))
             && (0..tokens.len()).any(|at| is_particular(&tokens[at], tokens.get(at + 1), &words));
         // To show many things is to list them.
-        if let Some(verb) = verb.filter(|verb| tokens[*verb].term.is("get") && number == Some(Number::Many)) {
+        if let Some(verb) =
+            verb.filter(|verb| tokens[*verb].term.is("get") && number == Some(Number::Many))
+        {
             tokens[verb].term = Term::of("list");
         }
 
@@ -74,16 +82,29 @@ impl Query {
         let asked = |token: &Token| {
             let related = VOCABULARY.related.get(&token.term).into_iter().flatten();
             let related = related.filter(|term| tokens.iter().all(|token| token.term != **term));
-            Asked { related: related.copied().collect(), is_name: is_name(token, &words) }
+            Asked {
+                related: related.copied().collect(),
+                is_name: is_name(token, &words),
+            }
         };
-        let terms: IndexMap<Term, Asked> = tokens.iter().map(|token| (token.term, asked(token))).collect();
-        let telling = terms
+        let terms: IndexMap<Term, Asked> = tokens
             .iter()
-            .filter(|(term, asked)| !asked.is_name && !VOCABULARY.faint.contains(*term) && index.has(**term));
+            .map(|token| (token.term, asked(token)))
+            .collect();
+        let telling = terms.iter().filter(|(term, asked)| {
+            !asked.is_name && !VOCABULARY.faint.contains(*term) && index.has(**term)
+        });
         Self {
             telling: telling.map(|(term, _)| *term).collect(),
-            meanings: terms.keys().chain(terms.values().flat_map(|asked| &asked.related)).copied().collect(),
-            pairs: tokens.windows(2).map(|pair| [pair[0].term, pair[1].term]).collect(),
+            meanings: terms
+                .keys()
+                .chain(terms.values().flat_map(|asked| &asked.related))
+                .copied()
+                .collect(),
+            pairs: tokens
+                .windows(2)
+                .map(|pair| [pair[0].term, pair[1].term])
+                .collect(),
             typed,
             lead,
             terms,
@@ -101,8 +122,14 @@ impl Query {
 
 /// "image" for `postgres:16`, "file" for `nginx.conf`, and so on.
 fn by_shape(word: &str) -> &str {
-    let word = word.trim_matches(['?', '!', ',', '"', '\'', '`']).trim_end_matches('.');
-    VOCABULARY.shapes.iter().find(|(shape, _)| shape.is_match(word)).map_or(word, |(_, meaning)| meaning)
+    let word = word
+        .trim_matches(['?', '!', ',', '"', '\'', '`'])
+        .trim_end_matches('.');
+    VOCABULARY
+        .shapes
+        .iter()
+        .find(|(shape, _)| shape.is_match(word))
+        .map_or(word, |(_, meaning)| meaning)
 }
 
 /// Makes "shut down the blog" of "shut the blog down".
@@ -123,26 +150,36 @@ fn with_verb_joined(mut words: Vec<String>) -> Vec<String> {
 
 /// The first term that tells something, or the verb of a command in Docker's order, such as "image inspect".
 fn lead(tokens: &[Token], words: &[String]) -> Option<usize> {
-    let tells = |token: &Token| !VOCABULARY.faint.contains(&token.term) || VOCABULARY.is_verb(token.term);
+    let tells =
+        |token: &Token| !VOCABULARY.faint.contains(&token.term) || VOCABULARY.is_verb(token.term);
     let first = tokens.iter().position(tells)?;
-    let objects = tokens[first..].iter().take_while(|token| VOCABULARY.objects.contains(&token.term));
+    let objects = tokens[first..]
+        .iter()
+        .take_while(|token| VOCABULARY.objects.contains(&token.term));
     let after = first + objects.count();
     let is_command = after + 1 == tokens.len() || words[0] == "docker";
-    let verb = tokens.get(after).filter(|token| is_command && is_order(token, words));
+    let verb = tokens
+        .get(after)
+        .filter(|token| is_command && is_order(token, words));
     Some(verb.map_or(first, |_| after))
 }
 
 /// "Build" is an order; "builds" and "building" are not.
 fn is_order(token: &Token, words: &[String]) -> bool {
     let word = &words[token.at];
-    let is_inflected = word != "ls" && ["s", "ed", "ing"].iter().any(|ending| word.ends_with(ending));
+    let is_inflected = word != "ls"
+        && ["s", "ed", "ing"]
+            .iter()
+            .any(|ending| word.ends_with(ending));
     VOCABULARY.is_verb(token.term) && !is_inflected
 }
 
 fn is_name(token: &Token, words: &[String]) -> bool {
     let before = token.at.checked_sub(1).map(|at| words[at].as_str());
     matches!(before, Some("the" | "my" | "our"))
-        && words.get(token.at + 1).is_some_and(|next| VOCABULARY.named.contains(next))
+        && words
+            .get(token.at + 1)
+            .is_some_and(|next| VOCABULARY.named.contains(next))
         && !VOCABULARY.objects.contains(&token.term)
 }
 
@@ -159,9 +196,12 @@ fn is_particular(token: &Token, next: Option<&Token>, words: &[String]) -> bool 
 
 /// Goes by the last noun of the first object: "volume backups" are many, a "backup of the volumes" is one.
 fn number(tokens: &[Token], words: &[String]) -> Option<Number> {
-    let objects = tokens.iter().filter(|token| VOCABULARY.objects.contains(&token.term));
+    let objects = tokens
+        .iter()
+        .filter(|token| VOCABULARY.objects.contains(&token.term));
     let head = objects.reduce(|head, next| if next.at == head.at + 1 { next } else { head })?;
     // One container has logs, and one host has settings.
-    let is_many = words[head.at].ends_with('s') && !head.term.is("log") && !head.term.is("settings");
+    let is_many =
+        words[head.at].ends_with('s') && !head.term.is("log") && !head.term.is("settings");
     Some(if is_many { Number::Many } else { Number::One })
 }

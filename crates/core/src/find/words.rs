@@ -13,8 +13,12 @@ use crate::catalog::table;
 /// The most words that can stand for one term.
 const LONGEST_RUN: usize = 3;
 
-pub(super) static VOCABULARY: LazyLock<Vocabulary> =
-    LazyLock::new(|| Vocabulary::new(table::embedded("search", include_str!("../../data/search.toml"))));
+pub(super) static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
+    Vocabulary::new(table::embedded(
+        "search",
+        include_str!("../../data/search.toml"),
+    ))
+});
 
 /// `data/search.toml`, which says what each list is for, in the form in which it is looked up.
 #[derive(Default)]
@@ -79,7 +83,10 @@ struct Source {
 pub(super) fn words(text: &str) -> Vec<String> {
     let text = text.to_lowercase().replace('’', "'");
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '\'');
-    words.map(|word| word.trim_end_matches("'s").replace('\'', "")).filter(|word| !word.is_empty()).collect()
+    words
+        .map(|word| word.trim_end_matches("'s").replace('\'', ""))
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 impl Term {
@@ -111,7 +118,10 @@ impl Vocabulary {
     }
 
     pub fn terms(&self, text: &str) -> Box<[Term]> {
-        self.tokens(&words(text)).into_iter().map(|token| token.term).collect()
+        self.tokens(&words(text))
+            .into_iter()
+            .map(|token| token.term)
+            .collect()
     }
 
     /// Whether these words together stand for one term.
@@ -125,7 +135,8 @@ impl Vocabulary {
 
     fn new(source: Source) -> Self {
         let word_set = |text: &str| words(text).into_iter().collect();
-        let shape = |(pattern, meaning): (String, String)| Some((Regex::new(&pattern).ok()?, meaning));
+        let shape =
+            |(pattern, meaning): (String, String)| Some((Regex::new(&pattern).ok()?, meaning));
         let mut this = Self {
             noise: word_set(&source.noise),
             questions: word_set(&source.questions),
@@ -140,23 +151,55 @@ impl Vocabulary {
             ..Self::default()
         };
         for group in &source.same {
-            let runs: Vec<Vec<String>> = group.split(',').map(|run| this.stems(&words(run))).collect();
-            this.same.extend(runs.iter().map(|run| (run.clone(), Term::of(&runs[0].join(" ")))));
+            let runs: Vec<Vec<String>> = group
+                .split(',')
+                .map(|run| this.stems(&words(run)))
+                .collect();
+            this.same.extend(
+                runs.iter()
+                    .map(|run| (run.clone(), Term::of(&runs[0].join(" ")))),
+            );
         }
         // Word by word, or neighbours in a list would be read as a run.
-        let each = |list: &str| words(list).iter().flat_map(|word| this.terms(word)).collect::<Vec<_>>();
-        let related =
-            source.related.iter().filter_map(|(word, others)| Some((each(word).pop()?, each(others))));
+        let each = |list: &str| {
+            words(list)
+                .iter()
+                .flat_map(|word| this.terms(word))
+                .collect::<Vec<_>>()
+        };
+        let related = source
+            .related
+            .iter()
+            .filter_map(|(word, others)| Some((each(word).pop()?, each(others))));
         let related = related.collect();
-        let lists = [&source.faint, &source.reads, &source.writes, &source.objects, &source.places];
-        let [faint, reads, writes, objects, places] = lists.map(|list| each(list).into_iter().collect());
-        Self { faint, reads, writes, objects, places, related, ..this }
+        let lists = [
+            &source.faint,
+            &source.reads,
+            &source.writes,
+            &source.objects,
+            &source.places,
+        ];
+        let [faint, reads, writes, objects, places] =
+            lists.map(|list| each(list).into_iter().collect());
+        Self {
+            faint,
+            reads,
+            writes,
+            objects,
+            places,
+            related,
+            ..this
+        }
     }
 
     fn stems(&self, words: &[String]) -> Vec<String> {
         let stemmer = Stemmer::create(Algorithm::English);
         let stem = |word: &String| {
-            if self.unstemmed.contains(word) { word.clone() } else { stemmer.stem(word).into_owned() }
+            if self.unstemmed.contains(word) {
+                word.clone()
+            } else {
+                stemmer.stem(word).into_owned()
+            }
         };
         words.iter().map(stem).collect()
     }

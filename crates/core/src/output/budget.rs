@@ -20,13 +20,18 @@ pub(crate) fn fit(value: &mut Object, max_chars: usize, start: usize) {
         let earlier = value.text("truncated").to_owned();
         let mut whole = Value::Object(std::mem::take(value));
         let mut path = Vec::new();
-        let note = cut(&mut whole, excess, &mut path).map(|kept| note(&path.join("."), kept, start));
+        let note =
+            cut(&mut whole, excess, &mut path).map(|kept| note(&path.join("."), kept, start));
         *value = crate::json::object(whole);
         let Some(note) = note else { return };
         value.shift_remove("hint");
         // How to get the rest of a list matters more than what was then cut from its siblings.
         let goes_on = |note: &str| note.contains("start=");
-        let note = if goes_on(&earlier) && !goes_on(&note) { earlier } else { note };
+        let note = if goes_on(&earlier) && !goes_on(&note) {
+            earlier
+        } else {
+            note
+        };
         value.insert("truncated".to_owned(), note.into());
         excess = size(value).saturating_sub(max_chars);
     }
@@ -77,8 +82,9 @@ fn cut(value: &mut Value, excess: usize, path: &mut Vec<String>) -> Option<Kept>
                 .iter()
                 .filter(|(name, _)| !is_note(name))
                 .map(|(name, member)| (name, size_as_json(member) + name.len()));
-            let (largest, its_size) =
-                sizes.max_by_key(|(_, size)| *size).map(|(name, size)| (name.clone(), size))?;
+            let (largest, its_size) = sizes
+                .max_by_key(|(_, size)| *size)
+                .map(|(name, size)| (name.clone(), size))?;
             let depth = path.len();
             // Where no member stands out, as in a map of thousands, members go like the items of a list.
             if its_size * 20 > excess {
@@ -106,7 +112,9 @@ fn cut(value: &mut Value, excess: usize, path: &mut Vec<String>) -> Option<Kept>
 
 /// How many of `sizes`, from the first on, add up to `total`. All of them if they fall short.
 fn count_to_reach(sizes: impl IntoIterator<Item = usize>, total: usize) -> usize {
-    let sums_before = sizes.into_iter().scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size + 1)));
+    let sums_before = sizes
+        .into_iter()
+        .scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size + 1)));
     sums_before.take_while(|sum| *sum < total).count()
 }
 
@@ -118,7 +126,9 @@ fn note(path: &str, kept: Kept, start: usize) -> String {
                 start + kept
             )
         }
-        ("lines", Kept::Items(kept)) => format!("to its last {kept} lines. Narrow with `grep` or `since`"),
+        ("lines", Kept::Items(kept)) => {
+            format!("to its last {kept} lines. Narrow with `grep` or `since`")
+        }
         ("content", Kept::Lines(0)) => {
             "inside its first line. The domain's download_file gives all of it".to_owned()
         }
@@ -131,7 +141,9 @@ fn note(path: &str, kept: Kept, start: usize) -> String {
         (_, Kept::Items(kept)) => {
             format!("in `{path}`, after {kept} items. Ask for less of each with `fields`")
         }
-        (_, Kept::Members) => "by leaving out members. Name the ones that you need in `fields`".to_owned(),
+        (_, Kept::Members) => {
+            "by leaving out members. Name the ones that you need in `fields`".to_owned()
+        }
     };
     format!("The result was cut {advice}.")
 }
@@ -160,25 +172,43 @@ mod tests {
 
     #[test]
     fn a_list_is_cut_between_items_and_says_where_to_go_on() {
-        let items: Vec<Value> = (0..500).map(|n| json!({"name": format!("container-{n}")})).collect();
+        let items: Vec<Value> = (0..500)
+            .map(|n| json!({"name": format!("container-{n}")}))
+            .collect();
         let result = fitted(json!({"items": items, "counts": {"total": 500}}));
         let kept = result.list("items");
         assert!(kept.len() > 25 && kept == &items[..kept.len()]);
-        assert!(result.text("truncated").contains(&format!("start={} ", 40 + kept.len())));
+        assert!(
+            result
+                .text("truncated")
+                .contains(&format!("start={} ", 40 + kept.len()))
+        );
         assert_eq!(result["counts"]["total"], 500);
     }
 
     #[test]
     fn a_log_keeps_its_end_and_a_file_its_first_whole_lines() {
         let lines: Vec<String> = (0..500).map(|n| format!("línea \"{n}\"")).collect();
-        assert_eq!(fitted(json!({"lines": lines})).texts("lines").last(), Some(&"línea \"499\""));
+        assert_eq!(
+            fitted(json!({"lines": lines})).texts("lines").last(),
+            Some(&"línea \"499\"")
+        );
         let file = fitted(json!({"content": lines.join("\n")}));
-        assert!(file.text("content").starts_with("línea \"0\"\n") && file.text("content").ends_with("\"\n"));
+        assert!(
+            file.text("content").starts_with("línea \"0\"\n")
+                && file.text("content").ends_with("\"\n")
+        );
     }
 
     #[test]
     fn one_huge_item_and_a_huge_map_fit_too() {
-        assert_eq!(fitted(json!({"items": [{"id": 1, "text": "x".repeat(50_000)}]}))["items"][0]["id"], 1);
-        assert_eq!(fitted((0..20_000).map(|n| (format!("key{n}"), json!(n))).collect())["key0"], 0);
+        assert_eq!(
+            fitted(json!({"items": [{"id": 1, "text": "x".repeat(50_000)}]}))["items"][0]["id"],
+            1
+        );
+        assert_eq!(
+            fitted((0..20_000).map(|n| (format!("key{n}"), json!(n))).collect())["key0"],
+            0
+        );
     }
 }

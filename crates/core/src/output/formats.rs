@@ -8,7 +8,13 @@ use crate::json::Json;
 /// The value in the named format. What does not fit the format stays as it is.
 pub(super) fn apply(format: &str, value: Value) -> Value {
     let formatted = match format {
-        "bytes" => value.as_i64().map(|size| if size < 0 { Value::Null } else { bytes(size).into() }),
+        "bytes" => value.as_i64().map(|size| {
+            if size < 0 {
+                Value::Null
+            } else {
+                bytes(size).into()
+            }
+        }),
         "short" => value.as_str().map(|id| short_id(id).into()),
         "time" => time(&value).map(|time| time.strftime("%Y-%m-%d %H:%MZ").to_string().into()),
         "given" => Some((value != "").then_some(true).into()),
@@ -35,9 +41,10 @@ pub(crate) fn short_id(id: &str) -> &str {
 }
 
 fn time(value: &Value) -> Option<Timestamp> {
-    let time = value
-        .as_i64()
-        .map_or_else(|| value.as_str()?.parse().ok(), |seconds| Timestamp::from_second(seconds).ok());
+    let time = value.as_i64().map_or_else(
+        || value.as_str()?.parse().ok(),
+        |seconds| Timestamp::from_second(seconds).ok(),
+    );
     // Go writes "never" as the year 1.
     time.filter(|time| *time > Timestamp::UNIX_EPOCH)
 }
@@ -51,7 +58,10 @@ fn ports(ports: &[Value]) -> String {
             address => format!("{address}:"),
         };
         let protocol = if port["type"] == "udp" { "/udp" } else { "" };
-        let text = format!("{address}{}:{}{protocol}", port["publicPort"], port["privatePort"]);
+        let text = format!(
+            "{address}{}:{}{protocol}",
+            port["publicPort"], port["privatePort"]
+        );
         if !published.contains(&text) {
             published.push(text);
         }

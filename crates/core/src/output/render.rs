@@ -18,12 +18,20 @@ const SENTENCES: [&str; 2] = ["impact", "findings"];
 
 /// Compact Markdown, for a model.
 pub fn markdown(value: &Object) -> String {
-    Renderer { text: String::new(), aligned: false }.finish(value)
+    Renderer {
+        text: String::new(),
+        aligned: false,
+    }
+    .finish(value)
 }
 
 /// The same with tables padded into columns, for a person at a terminal.
 pub fn aligned(value: &Object) -> String {
-    Renderer { text: String::new(), aligned: true }.finish(value)
+    Renderer {
+        text: String::new(),
+        aligned: true,
+    }
+    .finish(value)
 }
 
 struct Renderer {
@@ -47,15 +55,23 @@ impl Renderer {
                     self.objects(&label, items, indent)
                 }
                 Value::Array(items) if LOGS.contains(&name.as_str()) => {
-                    self.fence(&label, &items.iter().map(plain).collect::<Vec<_>>().join("\n"));
+                    self.fence(
+                        &label,
+                        &items.iter().map(plain).collect::<Vec<_>>().join("\n"),
+                    );
                 }
                 Value::Array(items)
-                    if SENTENCES.contains(&name.as_str()) || inline(value).len() > MAX_INLINE_CHARS =>
+                    if SENTENCES.contains(&name.as_str())
+                        || inline(value).len() > MAX_INLINE_CHARS =>
                 {
                     self.line([&label]);
-                    items.iter().for_each(|item| self.line([indent, "- ", &inline(item)]));
+                    items
+                        .iter()
+                        .for_each(|item| self.line([indent, "- ", &inline(item)]));
                 }
-                Value::Object(inner) if !is_flat(value) || inline(value).len() > MAX_INLINE_CHARS => {
+                Value::Object(inner)
+                    if !is_flat(value) || inline(value).len() > MAX_INLINE_CHARS =>
+                {
                     self.line([&label]);
                     self.members(inner, &format!("{indent}  "));
                 }
@@ -78,20 +94,30 @@ impl Renderer {
             let start = self.text.len();
             self.members(object, &inner);
             if self.text[start..].starts_with(&inner) {
-                self.text.replace_range(start + indent.len()..start + inner.len(), "- ");
+                self.text
+                    .replace_range(start + indent.len()..start + inner.len(), "- ");
             }
         }
     }
 
     fn table<'r>(&mut self, rows: &[&'r Object]) {
-        let columns: indexmap::IndexSet<&str> =
-            rows.iter().flat_map(|row| row.keys().map(String::as_str)).collect();
+        let columns: indexmap::IndexSet<&str> = rows
+            .iter()
+            .flat_map(|row| row.keys().map(String::as_str))
+            .collect();
         let header = columns.iter().map(|name| one_line(name));
-        let cells =
-            |row: &'r Object| columns.iter().map(|name| row.get(*name).map(inline).unwrap_or_default());
+        let cells = |row: &'r Object| {
+            columns
+                .iter()
+                .map(|name| row.get(*name).map(inline).unwrap_or_default())
+        };
         if self.aligned {
             let header = header.map(|name| name.to_uppercase().into()).collect();
-            self.padded(&once(header).chain(rows.iter().map(|row| cells(row).collect())).collect::<Vec<_>>());
+            self.padded(
+                &once(header)
+                    .chain(rows.iter().map(|row| cells(row).collect()))
+                    .collect::<Vec<_>>(),
+            );
         } else {
             self.row(header);
             self.row(columns.iter().map(|_| "-".into()));
@@ -112,11 +138,19 @@ impl Renderer {
     }
 
     fn padded(&mut self, rows: &[Vec<Cow<str>>]) {
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let width = |column: usize| {
+            rows.iter()
+                .map(|row| row[column].chars().count())
+                .max()
+                .unwrap_or(0)
+        };
         let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
         for row in rows {
-            let padded: Vec<String> =
-                row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            let padded: Vec<String> = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| format!("{cell:width$}"))
+                .collect();
             self.line([padded.join("  ").trim_end()]);
         }
     }
@@ -149,21 +183,37 @@ fn is_flat(value: &Value) -> bool {
         }
         other => is_scalar(other),
     };
-    value.as_object().is_some_and(|object| object.iter().all(fits))
+    value
+        .as_object()
+        .is_some_and(|object| object.iter().all(fits))
 }
 
 fn inline(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(text) => one_line(text),
-        Value::Array(items) if items.iter().all(|item| !item.is_array() && !item.is_object()) => {
-            items.iter().map(inline).collect::<Vec<_>>().join(", ").into()
+        Value::Array(items)
+            if items
+                .iter()
+                .all(|item| !item.is_array() && !item.is_object()) =>
+        {
+            items
+                .iter()
+                .map(inline)
+                .collect::<Vec<_>>()
+                .join(", ")
+                .into()
         }
         Value::Object(object) if is_flat(value) && !object.is_empty() => {
             let pair = |(name, member): (&String, &Value)| match member {
                 Value::Array(_) => format!("{}=[{}]", one_line(name), inline(member)),
                 _ => format!("{}={}", one_line(name), inline(member)),
             };
-            object.iter().map(pair).collect::<Vec<_>>().join(", ").into()
+            object
+                .iter()
+                .map(pair)
+                .collect::<Vec<_>>()
+                .join(", ")
+                .into()
         }
         other => other.to_string().into(),
     }
@@ -177,7 +227,11 @@ fn one_line(text: &str) -> Cow<'_, str> {
         Cow::Borrowed(text)
     };
     // At the start of a line or a list item, these would open a fence.
-    if line.starts_with("```") || line.starts_with("~~~") { format!("\\{line}").into() } else { line }
+    if line.starts_with("```") || line.starts_with("~~~") {
+        format!("\\{line}").into()
+    } else {
+        line
+    }
 }
 
 #[cfg(test)]
@@ -192,8 +246,14 @@ mod tests {
         let list = object(
             json!({"items": [{"name": "web", "up": true}, {"name": "db", "ports": [1, 2]}], "counts": {"all": 2}}),
         );
-        assert_eq!(markdown(&list), "|name|up|ports|\n|-|-|-|\n|web|true||\n|db||1, 2|\n\ncounts: all=2");
-        assert_eq!(aligned(&list), "NAME  UP    PORTS\nweb   true\ndb          1, 2\n\ncounts: all=2");
+        assert_eq!(
+            markdown(&list),
+            "|name|up|ports|\n|-|-|-|\n|web|true||\n|db||1, 2|\n\ncounts: all=2"
+        );
+        assert_eq!(
+            aligned(&list),
+            "NAME  UP    PORTS\nweb   true\ndb          1, 2\n\ncounts: all=2"
+        );
     }
 
     #[test]
@@ -210,8 +270,12 @@ mod tests {
 
     #[test]
     fn nested_values_are_indented() {
-        let value =
-            object(json!({"state": {"health": {"ok": false}}, "steps": [{"body": {"a": 1}, "path": "/x"}]}));
-        assert_eq!(markdown(&value), "state:\n  health: ok=false\nsteps:\n- body: a=1\n  path: /x");
+        let value = object(
+            json!({"state": {"health": {"ok": false}}, "steps": [{"body": {"a": 1}, "path": "/x"}]}),
+        );
+        assert_eq!(
+            markdown(&value),
+            "state:\n  health: ok=false\nsteps:\n- body: a=1\n  path: /x"
+        );
     }
 }

@@ -23,7 +23,12 @@ pub(crate) struct Shape {
 }
 
 /// `start` is where Arcane's page began.
-pub(crate) fn shape(entry: &Entry, mut value: Object, shape: &Shape, start: usize) -> Result<Object> {
+pub(crate) fn shape(
+    entry: &Entry,
+    mut value: Object,
+    shape: &Shape,
+    start: usize,
+) -> Result<Object> {
     let next_start = page(&mut value, shape, start);
     let columns: Vec<Column> = entry.row.iter().map(|spec| Column::parse(spec)).collect();
     if !shape.fields.is_empty() {
@@ -48,7 +53,11 @@ pub(crate) fn shape(entry: &Entry, mut value: Object, shape: &Shape, start: usiz
 
 /// The paths that the entry's summary row reads.
 pub(crate) fn row_paths(entry: &Entry) -> Vec<String> {
-    entry.row.iter().map(|spec| Column::parse(spec).path.to_owned()).collect()
+    entry
+        .row
+        .iter()
+        .map(|spec| Column::parse(spec).path.to_owned())
+        .collect()
 }
 
 /// Removes nulls and empty strings, lists and objects. An empty `items` stays, since it is the answer.
@@ -73,7 +82,10 @@ pub(crate) fn drop_empty(object: &mut Object) {
 
 /// Applies our own paging, and gives the start of the next page if there is one.
 fn page(value: &mut Object, shape: &Shape, start: usize) -> Option<usize> {
-    let (total, has_next) = (value.number("pagination.totalItems"), value.flag("pagination.hasNextPage"));
+    let (total, has_next) = (
+        value.number("pagination.totalItems"),
+        value.flag("pagination.hasNextPage"),
+    );
     let items = value.get_mut("items")?.as_array_mut()?;
     let received = items.len();
     items.drain(..shape.skip.min(received));
@@ -99,9 +111,11 @@ impl<'e> Column<'e> {
 
     fn of(&self, item: &Value) -> Option<Value> {
         let found = match item.at(self.path) {
-            Value::Null => {
-                Some(gather(item, self.path)).filter(|all| !all.is_empty())?.into_iter().cloned().collect()
-            }
+            Value::Null => Some(gather(item, self.path))
+                .filter(|all| !all.is_empty())?
+                .into_iter()
+                .cloned()
+                .collect(),
             value => value.clone(),
         };
         Some(formats::apply(self.format, found))
@@ -109,9 +123,17 @@ impl<'e> Column<'e> {
 }
 
 fn summarise(entry: &Entry, mut value: Object, columns: &[Column]) -> Object {
-    entry.omit.iter().for_each(|path| remove_from(&mut value, path));
+    entry
+        .omit
+        .iter()
+        .for_each(|path| remove_from(&mut value, path));
     // A grouped list repeats its items.
-    for group in value.get_mut("groups").and_then(Value::as_array_mut).into_iter().flatten() {
+    for group in value
+        .get_mut("groups")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         if let Some(items) = group.get_mut("items").and_then(Value::as_array_mut) {
             items.iter_mut().for_each(|item| to_row(item, columns));
         }
@@ -125,21 +147,31 @@ fn summarise(entry: &Entry, mut value: Object, columns: &[Column]) -> Object {
 }
 
 fn to_row(item: &mut Value, columns: &[Column]) {
-    let row: Object =
-        columns.iter().filter_map(|column| Some((column.name.to_owned(), column.of(item)?))).collect();
+    let row: Object = columns
+        .iter()
+        .filter_map(|column| Some((column.name.to_owned(), column.of(item)?)))
+        .collect();
     // A version that names every field differently is better shown whole than not at all.
     if !row.is_empty() {
         *item = with_host(item, row).into();
     }
 }
 
-fn keep_fields(value: Object, fields: &[String], columns: &[Column], effect: Effect) -> Result<Object> {
+fn keep_fields(
+    value: Object,
+    fields: &[String],
+    columns: &[Column],
+    effect: Effect,
+) -> Result<Object> {
     let is_list = value.get("items").is_some_and(Value::is_array);
     let (mut is_any_found, mut known) = (false, Vec::new());
     let kept = for_each_item(value, |item| {
         let mut picked = Value::Object(Object::new());
         for field in fields {
-            let field = field.strip_prefix("items.").filter(|_| is_list).unwrap_or(field);
+            let field = field
+                .strip_prefix("items.")
+                .filter(|_| is_list)
+                .unwrap_or(field);
             let by_column = || columns.iter().find(|column| column.name == field)?.of(item);
             if let Some(found) = pick(item, field).or_else(|| Some(json!({field: by_column()?}))) {
                 is_any_found = true;
@@ -147,7 +179,12 @@ fn keep_fields(value: Object, fields: &[String], columns: &[Column], effect: Eff
             }
         }
         if known.is_empty() {
-            known.extend(item.as_object().into_iter().flatten().map(|(name, _)| name.clone()));
+            known.extend(
+                item.as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(name, _)| name.clone()),
+            );
         }
         *item = with_host(item, crate::json::object(picked)).into();
     });
@@ -157,7 +194,9 @@ fn keep_fields(value: Object, fields: &[String], columns: &[Column], effect: Eff
     let hint = format!("The result has: {}.", super::listed(&known, 40));
     // A write has happened by now, and must not look as if it had failed.
     match effect {
-        Effect::Read => Err(Error::bad_call("In the result there is none of the `fields`.").hint(hint)),
+        Effect::Read => {
+            Err(Error::bad_call("In the result there is none of the `fields`.").hint(hint))
+        }
         _ => Ok(crate::json::object(json!({"status": "done", "hint": hint}))),
     }
 }
@@ -194,10 +233,12 @@ fn pick(value: &Value, path: &str) -> Option<Value> {
                 return Some(json!([pick(items.get(index)?, rest)?]));
             }
             let picked: Vec<Option<Value>> = items.iter().map(|item| pick(item, path)).collect();
-            picked
-                .iter()
-                .any(Option::is_some)
-                .then(|| picked.into_iter().map(|item| item.unwrap_or(json!({}))).collect())
+            picked.iter().any(Option::is_some).then(|| {
+                picked
+                    .into_iter()
+                    .map(|item| item.unwrap_or(json!({})))
+                    .collect()
+            })
         }
         _ => None,
     }
@@ -214,7 +255,9 @@ fn join(into: &mut Value, other: Value) {
         (Value::Array(into), Value::Array(other))
             if into.len() == other.len() && other.iter().all(Value::is_object) =>
         {
-            into.iter_mut().zip(other).for_each(|(item, other)| join(item, other));
+            into.iter_mut()
+                .zip(other)
+                .for_each(|(item, other)| join(item, other));
         }
         (Value::Array(into), Value::Array(other)) if *into != other => into.extend(other),
         (into, other) => *into = other,
@@ -222,13 +265,16 @@ fn join(into: &mut Value, other: Value) {
 }
 
 fn remove_from(object: &mut Object, path: &str) {
-    let Some((key, _, rest)) = first_step(object, path) else { return };
+    let Some((key, _, rest)) = first_step(object, path) else {
+        return;
+    };
     match &mut object[key] {
         _ if rest.is_empty() => drop(object.shift_remove(key)),
         Value::Object(inner) => remove_from(inner, rest),
-        Value::Array(items) => {
-            items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| remove_from(item, rest))
-        }
+        Value::Array(items) => items
+            .iter_mut()
+            .filter_map(Value::as_object_mut)
+            .for_each(|item| remove_from(item, rest)),
         _ => {}
     }
 }
@@ -239,20 +285,31 @@ mod tests {
     use crate::json::object;
 
     fn shaped(row: &[&str], value: Value, shape: &Shape) -> Value {
-        let entry = Entry { row: row.iter().map(|spec| (*spec).to_owned()).collect(), ..Entry::default() };
-        super::shape(&entry, object(value), shape, 0).unwrap().into()
+        let entry = Entry {
+            row: row.iter().map(|spec| (*spec).to_owned()).collect(),
+            ..Entry::default()
+        };
+        super::shape(&entry, object(value), shape, 0)
+            .unwrap()
+            .into()
     }
 
     fn containers() -> Value {
         let ports = json!([{"ip": "::", "publicPort": 80, "privatePort": 8080}, {"ip": "0.0.0.0", "publicPort": 80, "privatePort": 8080}]);
-        let web =
-            json!({"names": ["web"], "labels": {"a.b": "blog"}, "ports": ports, "size": 1500, "note": ""});
+        let web = json!({"names": ["web"], "labels": {"a.b": "blog"}, "ports": ports, "size": 1500, "note": ""});
         json!({"items": [web], "pagination": {"totalItems": 3, "currentPage": 1}})
     }
 
     #[test]
     fn a_summary_has_rows_without_empty_fields_and_says_where_the_next_page_starts() {
-        let row = ["name=names.0", "project=labels.a.b", "ports|ports", "size|bytes", "note", "absent"];
+        let row = [
+            "name=names.0",
+            "project=labels.a.b",
+            "ports|ports",
+            "size|bytes",
+            "note",
+            "absent",
+        ];
         let expected = json!({
             "items": [{"name": "web", "project": "blog", "ports": "80:8080", "size": "1.5 kB"}],
             "pagination": {"totalItems": 3},
@@ -263,10 +320,19 @@ mod tests {
 
     #[test]
     fn fields_take_paths_through_lists_and_the_names_of_summary_columns() {
-        let fields = ["name", "ports.ip", "ports.publicPort"].map(str::to_owned).to_vec();
+        let fields = ["name", "ports.ip", "ports.publicPort"]
+            .map(str::to_owned)
+            .to_vec();
         let expected = json!([{"name": "web", "ports": [{"ip": "::", "publicPort": 80}, {"ip": "0.0.0.0", "publicPort": 80}]}]);
         assert_eq!(
-            shaped(&["name=names.0"], containers(), &Shape { fields, ..Shape::default() })["items"],
+            shaped(
+                &["name=names.0"],
+                containers(),
+                &Shape {
+                    fields,
+                    ..Shape::default()
+                }
+            )["items"],
             expected
         );
     }
@@ -276,7 +342,11 @@ mod tests {
         let page = shaped(
             &[],
             json!({"items": [1, 2, 3, 4]}),
-            &Shape { skip: 1, take: Some(2), ..Shape::default() },
+            &Shape {
+                skip: 1,
+                take: Some(2),
+                ..Shape::default()
+            },
         );
         assert_eq!(
             page,

@@ -16,15 +16,26 @@ pub fn shorten(text: &str, max: usize) -> String {
 
 /// Names joined by commas, with a count in place of those beyond `max`.
 pub(crate) fn listed(names: &[impl AsRef<str>], max: usize) -> String {
-    let shown = names.iter().take(max).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if names.len() > max { format!("{shown} and {} more", names.len() - max) } else { shown }
+    let shown = names
+        .iter()
+        .take(max)
+        .map(AsRef::as_ref)
+        .collect::<Vec<_>>()
+        .join(", ");
+    if names.len() > max {
+        format!("{shown} and {} more", names.len() - max)
+    } else {
+        shown
+    }
 }
 
 /// The text without terminal escape sequences and control characters. Tabs and line ends stay.
 pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
     let is_unwanted = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r');
     // Most text is printable ASCII. A fold, which never stops early, checks many bytes at a time.
-    let is_printable = text.bytes().fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(&byte));
+    let is_printable = text
+        .bytes()
+        .fold(true, |so_far, byte| so_far & (b' '..=b'~').contains(&byte));
     if is_printable || !text.contains(is_unwanted) {
         return text.into();
     }
@@ -59,7 +70,10 @@ pub(crate) fn strip_escapes(object: &mut Object) {
             _ => {}
         }
     }
-    if object.keys().any(|key| matches!(without_escapes(key), Cow::Owned(_))) {
+    if object
+        .keys()
+        .any(|key| matches!(without_escapes(key), Cow::Owned(_)))
+    {
         *object = std::mem::take(object)
             .into_iter()
             .map(|(key, value)| (without_escapes(&key).into_owned(), value))
@@ -87,6 +101,9 @@ mod tests {
 
     #[test]
     fn shortening_counts_characters() {
-        assert_eq!([shorten("東京都", 2), shorten("東京", 2)], ["東京…", "東京"]);
+        assert_eq!(
+            [shorten("東京都", 2), shorten("東京", 2)],
+            ["東京…", "東京"]
+        );
     }
 }

@@ -33,28 +33,43 @@ pub(super) struct Common {
 pub(super) fn take_common(action: &Action, given: &mut Object) -> Result<Common> {
     let mut take = |name: &str, schema: fn() -> Schema| match given.shift_remove(name) {
         None | Some(Value::Null) => Ok(Value::Null),
-        Some(value) => coerce(value, &schema(), name, false).map_err(|problem| wrong(action, &problem)),
+        Some(value) => {
+            coerce(value, &schema(), name, false).map_err(|problem| wrong(action, &problem))
+        }
     };
     let (boolean, integer) = (|| Schema::of(Kind::Boolean), || Schema::of(Kind::Integer));
     let paths = || Schema {
         splits_at_commas: true,
         most: Some(MAX_FIELDS),
-        inner: Some(Box::new(Schema { most: Some(MAX_FIELD_CHARS), ..Schema::of(Kind::String) })),
+        inner: Some(Box::new(Schema {
+            most: Some(MAX_FIELD_CHARS),
+            ..Schema::of(Kind::String)
+        })),
         ..Schema::of(Kind::Array)
     };
-    let detail = || Schema { choices: vec!["summary".into(), "full".into()], ..Schema::of(Kind::String) };
+    let detail = || Schema {
+        choices: vec!["summary".into(), "full".into()],
+        ..Schema::of(Kind::String)
+    };
     let mut common = Common {
         reveal: take("reveal", boolean)? == true,
         confirm: take("confirm", boolean)? == true,
         shape: Shape {
-            fields: take("fields", paths)?.texts("").into_iter().map(str::to_owned).collect(),
+            fields: take("fields", paths)?
+                .texts("")
+                .into_iter()
+                .map(str::to_owned)
+                .collect(),
             full: take("detail", detail)? == "full",
             ..Shape::default()
         },
     };
     // Where Arcane does not page a list, we do.
     let signature = action.signature();
-    if action.effect() == Effect::Read && signature.get("start").is_none() && signature.others.is_none() {
+    if action.effect() == Effect::Read
+        && signature.get("start").is_none()
+        && signature.others.is_none()
+    {
         let count = |value: Value| value.as_u64().and_then(|count| usize::try_from(count).ok());
         common.shape.skip = count(take("start", integer)?).unwrap_or(0);
         if signature.get("limit").is_none() {
@@ -70,7 +85,10 @@ pub(super) fn validate(action: &Action, given: Object, author: Author) -> Result
     let is_patch = action.entry().merge.is_some();
     let mut arguments = Object::new();
     for (name, value) in given {
-        match signature.get(&name).filter(|param| !param.hidden || author == Author::Procedure) {
+        match signature
+            .get(&name)
+            .filter(|param| !param.hidden || author == Author::Procedure)
+        {
             Some(param) if is_absent(param, &value) => {}
             Some(param) => {
                 let value = coerce(value, &param.schema, &name, is_patch)
@@ -86,10 +104,15 @@ pub(super) fn validate(action: &Action, given: Object, author: Author) -> Result
     }
     for param in &signature.params {
         if let Some(default) = &param.default {
-            arguments.entry(&param.name).or_insert_with(|| default.clone());
+            arguments
+                .entry(&param.name)
+                .or_insert_with(|| default.clone());
         }
     }
-    match signature.required().find(|name| !arguments.contains_key(*name)) {
+    match signature
+        .required()
+        .find(|name| !arguments.contains_key(*name))
+    {
         Some(name) => Err(wrong(action, &format!("`{name}` is missing"))),
         None => Ok(arguments),
     }
@@ -99,9 +122,15 @@ pub(super) fn validate(action: &Action, given: Object, author: Author) -> Result
 pub(super) fn check_identifier(name: &str, value: &str, slashes: bool) -> Result<()> {
     let problem = if value.trim().is_empty() {
         "must not be empty"
-    } else if value.split('/').any(|segment| matches!(segment.trim(), "." | "..")) {
+    } else if value
+        .split('/')
+        .any(|segment| matches!(segment.trim(), "." | ".."))
+    {
         "must not be or hold `.` or `..` as a path segment"
-    } else if value.chars().any(|c| "?#%\\".contains(c) || c.is_control() || (c == '/' && !slashes)) {
+    } else if value
+        .chars()
+        .any(|c| "?#%\\".contains(c) || c.is_control() || (c == '/' && !slashes))
+    {
         "must not hold /, \\, ?, #, % or control characters"
     } else {
         return Ok(());
@@ -111,12 +140,18 @@ pub(super) fn check_identifier(name: &str, value: &str, slashes: bool) -> Result
 
 /// Whether a name means something already. Arcane matches names in any case, so `Force` would pass for `force`.
 fn is_taken(action: &Action, name: &str) -> bool {
-    let declared = action.signature().params.iter().flat_map(|param| [param.name.as_str(), &param.wire]);
+    let declared = action
+        .signature()
+        .params
+        .iter()
+        .flat_map(|param| [param.name.as_str(), &param.wire]);
     let is_declared = declared
         .chain(action.entry().hide.iter().map(String::as_str))
         .chain(["action"])
         .any(|known| known.eq_ignore_ascii_case(name));
-    let mut conditions = action.destructive_if().filter_map(|condition| condition.split(['=', '.']).next());
+    let mut conditions = action
+        .destructive_if()
+        .filter_map(|condition| condition.split(['=', '.']).next());
     is_declared || conditions.any(|known| known != name && known.eq_ignore_ascii_case(name))
 }
 
@@ -128,18 +163,28 @@ fn is_absent(param: &Param, value: &Value) -> bool {
 fn unknown(action: &Action, name: &str) -> Error {
     let signature = action.signature();
     // `id` and `name` are most often meant as the action's object.
-    let subject = signature.visible().filter(|param| param.required && param.is_identifier()).last();
+    let subject = signature
+        .visible()
+        .filter(|param| param.required && param.is_identifier())
+        .last();
     let nearest = match subject {
         Some(subject) if ["id", "name"].contains(&name) => vec![subject.name.as_str()],
         _ => closest(
             name,
-            signature.visible().map(|param| param.name.as_str()).chain(["fields", "detail", "reveal"]),
+            signature
+                .visible()
+                .map(|param| param.name.as_str())
+                .chain(["fields", "detail", "reveal"]),
             1,
         ),
     };
     wrong(
         action,
-        &format!("there is no parameter {:?}; the nearest is `{}`", shorten(name, 60), nearest.join("")),
+        &format!(
+            "there is no parameter {:?}; the nearest is `{}`",
+            shorten(name, 60),
+            nearest.join("")
+        ),
     )
 }
 

@@ -72,17 +72,27 @@ impl Record {
     /// The record of one write that this call makes on its way.
     pub fn for_step(&self, action: &Action, arguments: &Object) -> Self {
         let (action_id, started) = (action.id().to_owned(), Instant::now());
-        let mut record =
-            Self { msg: "workflow step", action: action_id, steps: Vec::new(), started, ..self.clone() };
+        let mut record = Self {
+            msg: "workflow step",
+            action: action_id,
+            steps: Vec::new(),
+            started,
+            ..self.clone()
+        };
         record.set_subject(action, arguments);
         record
     }
 
     /// Notes the host and the object. No other argument is ever logged.
     pub fn set_subject(&mut self, action: &Action, arguments: &Object) {
-        let objects =
-            action.signature().params.iter().filter(|param| param.is_identifier() && param.name != HOST);
-        let target: Vec<String> = objects.map(|param| identifier(arguments.text(&param.name))).collect();
+        let objects = action
+            .signature()
+            .params
+            .iter()
+            .filter(|param| param.is_identifier() && param.name != HOST);
+        let target: Vec<String> = objects
+            .map(|param| identifier(arguments.text(&param.name)))
+            .collect();
         self.environment = identifier(arguments.text(HOST));
         self.target = target.join("/");
     }
@@ -107,7 +117,12 @@ impl Record {
             Some(_) => "error",
         };
         self.time = format!("{:.3}", jiff::Timestamp::now());
-        self.duration_ms = self.started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        self.duration_ms = self
+            .started
+            .elapsed()
+            .as_millis()
+            .try_into()
+            .unwrap_or(u64::MAX);
         let mut line = Vec::with_capacity(USUAL_LINE_BYTES);
         if serde_json::to_writer(&mut line, self).is_ok() {
             line.push(b'\n');
@@ -119,6 +134,12 @@ impl Record {
 
 /// Text that does not look like an identifier could be anything, a secret included.
 fn identifier(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-:/,".contains(c));
-    if is_plain && text.len() <= MAX_IDENTIFIER_CHARS { text.to_owned() } else { "?".to_owned() }
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-:/,".contains(c));
+    if is_plain && text.len() <= MAX_IDENTIFIER_CHARS {
+        text.to_owned()
+    } else {
+        "?".to_owned()
+    }
 }

@@ -111,7 +111,11 @@ impl Purpose {
     }
 
     pub(super) fn deadline(self, action_timeout: Duration) -> Duration {
-        if self == Self::Completion { action_timeout.min(COMPLETION_TIMEOUT) } else { action_timeout }
+        if self == Self::Completion {
+            action_timeout.min(COMPLETION_TIMEOUT)
+        } else {
+            action_timeout
+        }
     }
 }
 
@@ -120,7 +124,12 @@ impl Session {
     pub async fn call(&self, call: Call, caller: &impl Caller) -> Result<Reply> {
         let patience = call.origin.purpose.is_tool().then_some(self.config().wait);
         let only_watches = call.action == "activity.wait";
-        let Handle { mut work, status, mut questions, cancel_on_drop } = Job::start(self.clone(), call);
+        let Handle {
+            mut work,
+            status,
+            mut questions,
+            cancel_on_drop,
+        } = Job::start(self.clone(), call);
         // The work has not been polled yet, so no change is missed.
         let mut watcher = status.subscribe();
         let mut give_up_at = patience.map(|wait| Instant::now() + wait);
@@ -166,12 +175,17 @@ impl Session {
 }
 
 fn still_running(id: &str, status: Status) -> Reply {
-    let mut value = object(json!({"status": "running", "activityId": id, "progress": status.message}));
+    let mut value =
+        object(json!({"status": "running", "activityId": id, "progress": status.message}));
     value.extend(status.facts);
     value.insert(
         "hint".to_owned(),
-        "The work goes on. Follow it with `activity.wait {activityId}`; do not repeat the call.".into(),
+        "The work goes on. Follow it with `activity.wait {activityId}`; do not repeat the call."
+            .into(),
     );
     crate::output::drop_empty(&mut value);
-    Reply { value, identifiers: Object::new() }
+    Reply {
+        value,
+        identifiers: Object::new(),
+    }
 }

@@ -10,12 +10,17 @@ use crate::json::parse_boolean;
 
 /// The value as the schema wants it, or what is wrong with it, as the end of a sentence about `path`.
 /// In a `patch`, required members may be missing and null removes one.
-pub(super) fn coerce(value: Value, schema: &Schema, path: &str, patch: bool) -> Result<Value, String> {
+pub(super) fn coerce(
+    value: Value,
+    schema: &Schema,
+    path: &str,
+    patch: bool,
+) -> Result<Value, String> {
     if value.is_null() && (schema.nullable || patch || schema.kind == Kind::Any) {
         return Ok(value);
     }
-    let mut value =
-        convert(value, schema).ok_or_else(|| format!("`{path}` must be of type {}", schema.sketch()))?;
+    let mut value = convert(value, schema)
+        .ok_or_else(|| format!("`{path}` must be of type {}", schema.sketch()))?;
     match &mut value {
         Value::Array(items) if schema.kind == Kind::Array => {
             if let Some(inner) = &schema.inner {
@@ -27,12 +32,17 @@ pub(super) fn coerce(value: Value, schema: &Schema, path: &str, patch: bool) -> 
         Value::Object(members) if schema.kind == Kind::Object => {
             for (name, member) in members.iter_mut() {
                 match schema.properties.get(name).or(schema.inner.as_deref()) {
-                    Some(inner) => *member = coerce(member.take(), inner, &format!("{path}.{name}"), patch)?,
+                    Some(inner) => {
+                        *member = coerce(member.take(), inner, &format!("{path}.{name}"), patch)?
+                    }
                     None if schema.closed => return Err(unknown_member(name, schema, path)),
                     None => {}
                 }
             }
-            if let Some(missing) = schema.required.iter().find(|name| !patch && !members.contains_key(*name))
+            if let Some(missing) = schema
+                .required
+                .iter()
+                .find(|name| !patch && !members.contains_key(*name))
             {
                 return Err(format!("`{path}.{missing}` is missing"));
             }
@@ -46,9 +56,9 @@ pub(super) fn coerce(value: Value, schema: &Schema, path: &str, patch: bool) -> 
 fn convert(value: Value, schema: &Schema) -> Option<Value> {
     let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
     Some(match (schema.kind, value) {
-        (Kind::Any, Value::String(text)) => {
-            parsed(&text).filter(|v| v.is_object() || v.is_array()).unwrap_or(text.into())
-        }
+        (Kind::Any, Value::String(text)) => parsed(&text)
+            .filter(|v| v.is_object() || v.is_array())
+            .unwrap_or(text.into()),
         (Kind::String, scalar @ (Value::Number(_) | Value::Bool(_))) => scalar.to_string().into(),
         (Kind::Integer, Value::Number(number)) => whole(&number)?.into(),
         (Kind::Integer | Kind::Number, Value::String(text)) => {
@@ -79,8 +89,14 @@ fn convert(value: Value, schema: &Schema) -> Option<Value> {
 
 fn whole(number: &Number) -> Option<i64> {
     const EXACT_UP_TO: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-    let float = || number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() <= EXACT_UP_TO);
-    number.as_i64().or_else(|| float().map(|float| float as i64))
+    let float = || {
+        number
+            .as_f64()
+            .filter(|float| float.fract() == 0.0 && float.abs() <= EXACT_UP_TO)
+    };
+    number
+        .as_i64()
+        .or_else(|| float().map(|float| float as i64))
 }
 
 fn check_bounds(value: &Value, schema: &Schema, path: &str) -> Result<(), String> {
@@ -92,7 +108,9 @@ fn check_bounds(value: &Value, schema: &Schema, path: &str) -> Result<(), String
         _ => return Ok(()),
     };
     match (schema.least, schema.most) {
-        (Some(least), _) if measure < least => Err(format!("`{path}` must be at least {least}{unit}")),
+        (Some(least), _) if measure < least => {
+            Err(format!("`{path}` must be at least {least}{unit}"))
+        }
         (_, Some(most)) if measure > most => Err(format!("`{path}` must be at most {most}{unit}")),
         _ => Ok(()),
     }
@@ -102,8 +120,12 @@ fn pick_choice(value: Value, schema: &Schema, path: &str) -> Result<Value, Strin
     if schema.choices.is_empty() || schema.choices.contains(&value) {
         return Ok(value);
     }
-    let is_same =
-        |choice: &&Value| choice.as_str().zip(value.as_str()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b));
+    let is_same = |choice: &&Value| {
+        choice
+            .as_str()
+            .zip(value.as_str())
+            .is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+    };
     schema
         .choices
         .iter()
@@ -116,7 +138,10 @@ fn unknown_member(name: &str, schema: &Schema, path: &str) -> String {
     let known: Vec<&str> = schema.properties.keys().map(String::as_str).collect();
     let nearest = closest(name, known.iter().copied(), 1).join("");
     let name = crate::output::shorten(name, 60);
-    format!("`{path}` has no member {name:?}; the nearest is `{nearest}`, of {}", known.join(", "))
+    format!(
+        "`{path}` has no member {name:?}; the nearest is `{nearest}`, of {}",
+        known.join(", ")
+    )
 }
 
 #[cfg(test)]
@@ -126,7 +151,10 @@ mod tests {
     use super::*;
 
     fn list_of(kind: Kind) -> Schema {
-        Schema { inner: Some(Box::new(Schema::of(kind))), ..Schema::of(Kind::Array) }
+        Schema {
+            inner: Some(Box::new(Schema::of(kind))),
+            ..Schema::of(Kind::Array)
+        }
     }
 
     #[test]
@@ -136,12 +164,27 @@ mod tests {
             (Schema::of(Kind::Integer), json!(20.0), json!(20)),
             (Schema::of(Kind::Boolean), json!("False"), json!(false)),
             (Schema::of(Kind::String), json!(0), json!("0")),
-            (Schema::of(Kind::String), json!("{\"stays\": 1}"), json!("{\"stays\": 1}")),
-            (Schema::of(Kind::Object), json!("{\"a\": 1}"), json!({"a": 1})),
-            (list_of(Kind::Integer), json!("[\"1\", 2]"), json!([1, 2])),
-            (list_of(Kind::String), json!("a, b.txt"), json!(["a, b.txt"])),
             (
-                Schema { splits_at_commas: true, ..list_of(Kind::String) },
+                Schema::of(Kind::String),
+                json!("{\"stays\": 1}"),
+                json!("{\"stays\": 1}"),
+            ),
+            (
+                Schema::of(Kind::Object),
+                json!("{\"a\": 1}"),
+                json!({"a": 1}),
+            ),
+            (list_of(Kind::Integer), json!("[\"1\", 2]"), json!([1, 2])),
+            (
+                list_of(Kind::String),
+                json!("a, b.txt"),
+                json!(["a, b.txt"]),
+            ),
+            (
+                Schema {
+                    splits_at_commas: true,
+                    ..list_of(Kind::String)
+                },
                 json!("web, db"),
                 json!(["web", "db"]),
             ),
@@ -164,24 +207,44 @@ mod tests {
 
     #[test]
     fn whatever_is_accepted_has_the_wanted_type_and_is_accepted_unchanged_again() {
-        const PIECES: [&str; 16] =
-            ["{", "}", "[", "]", "\"a\"", ":", ",", "1", "-", ".", "e", "99999", "true", "null", " ", "é"];
-        const KINDS: [Kind; 6] =
-            [Kind::Any, Kind::String, Kind::Integer, Kind::Number, Kind::Boolean, Kind::Object];
+        const PIECES: [&str; 16] = [
+            "{", "}", "[", "]", "\"a\"", ":", ",", "1", "-", ".", "e", "99999", "true", "null",
+            " ", "é",
+        ];
+        const KINDS: [Kind; 6] = [
+            Kind::Any,
+            Kind::String,
+            Kind::Integer,
+            Kind::Number,
+            Kind::Boolean,
+            Kind::Object,
+        ];
         arcane_harness::fuzz(5_000, |random| {
-            let text: String = (0..random.usize(..8)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
-            let given =
-                if random.bool() { serde_json::from_str(&text).unwrap_or_default() } else { json!(text) };
+            let text: String = (0..random.usize(..8))
+                .map(|_| PIECES[random.usize(..PIECES.len())])
+                .collect();
+            let given = if random.bool() {
+                serde_json::from_str(&text).unwrap_or_default()
+            } else {
+                json!(text)
+            };
             let kind = KINDS[random.usize(..KINDS.len())];
             let schema = if random.bool() {
-                Schema { splits_at_commas: random.bool(), ..list_of(kind) }
+                Schema {
+                    splits_at_commas: random.bool(),
+                    ..list_of(kind)
+                }
             } else {
                 Schema::of(kind)
             };
             if let Ok(value) = coerce(given, &schema, "x", false) {
                 assert!(schema.kind != Kind::Integer || value.is_i64(), "{text}");
                 assert!(schema.kind != Kind::Array || value.is_array(), "{text}");
-                assert_eq!(coerce(value.clone(), &schema, "x", false), Ok(value), "{text}");
+                assert_eq!(
+                    coerce(value.clone(), &schema, "x", false),
+                    Ok(value),
+                    "{text}"
+                );
             }
         });
     }

@@ -12,18 +12,27 @@ const MAX_ARGUMENTS_CHARS: usize = 600;
 
 impl Step {
     /// Returns once the call may go ahead. `given` holds the arguments with the names that the caller used.
-    pub(super) async fn obtain_consent(&self, given: &Object, confirmed: bool, reveal: bool) -> Result<()> {
+    pub(super) async fn obtain_consent(
+        &self,
+        given: &Object,
+        confirmed: bool,
+        reveal: bool,
+    ) -> Result<()> {
         let is_destructive = self.action.is_destructive_with(&self.args) && !self.is_rehearsal();
         let mode = self.job.session.policy.confirm;
         if !(is_destructive || reveal) || (confirmed && mode == Confirm::Any) {
             return Ok(());
         }
 
-        let mut impact = if is_destructive { impact::of(self).await? } else { impact::Preview::default() };
+        let mut impact = if is_destructive {
+            impact::of(self).await?
+        } else {
+            impact::Preview::default()
+        };
         if reveal {
-            impact
-                .lines
-                .push("Secrets would be shown in clear to the assistant and its provider.".to_owned());
+            impact.lines.push(
+                "Secrets would be shown in clear to the assistant and its provider.".to_owned(),
+            );
         }
         let what = format!("`{}` {}", self.action.id(), self.shown(given));
         let question = Question {
@@ -36,7 +45,11 @@ impl Step {
             .to_owned(),
             scope: json!([self.action.id(), self.args, reveal, impact.subjects]).to_string(),
         };
-        let kind = if is_destructive { "is destructive" } else { "reveals secrets" };
+        let kind = if is_destructive {
+            "is destructive"
+        } else {
+            "reveals secrets"
+        };
         let unconfirmed = Error::new(
             Fault::Unconfirmed,
             format!("Nothing was done: {what} {kind} and needs confirmation."),
@@ -60,14 +73,19 @@ impl Step {
         let mut identifiers = self.identifiers();
         let mut rest = given.clone();
         for (name, value) in &mut identifiers {
-            *value = self.scrub(rest.shift_remove(name).as_ref().unwrap_or(value).text("")).into();
+            *value = self
+                .scrub(rest.shift_remove(name).as_ref().unwrap_or(value).text(""))
+                .into();
         }
         let mut rest = Value::Object(rest);
         self.with_known(|known| arcane_secrets::mask_request(&mut rest, known));
         let mut shown: Value = identifiers.into_iter().chain(object(rest)).collect();
         // Nobody can agree to a command without reading it.
         if self.action.entry().procedure == Some(crate::catalog::Procedure::Exec) {
-            shown["command"] = arcane_secrets::Known::default().scrubber().text(given.text("command")).into();
+            shown["command"] = arcane_secrets::Known::default()
+                .scrubber()
+                .text(given.text("command"))
+                .into();
             return shown.to_string();
         }
         shorten(&shown.to_string(), MAX_ARGUMENTS_CHARS)

@@ -10,7 +10,11 @@ impl Session {
     /// It does not queue behind the credential's other requests, and has no deadline of its own.
     pub async fn is_accepted(&self) -> Result<bool> {
         // Every version has this route, and it needs no permission.
-        let request = Request { public: false, slow: true, ..Request::public_get("/auth/me") };
+        let request = Request {
+            public: false,
+            slow: true,
+            ..Request::public_get("/auth/me")
+        };
         match self.account.client.send(&request).await {
             Ok(_) => Ok(true),
             Err(error) if error.fault() == Fault::Permission => Ok(true),

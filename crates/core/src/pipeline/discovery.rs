@@ -35,7 +35,12 @@ struct State {
 
 impl Discovery {
     pub fn new(client: Client, policy: Policy) -> Self {
-        Self { client, policy, state: Mutex::default(), fetching: tokio::sync::Mutex::default() }
+        Self {
+            client,
+            policy,
+            state: Mutex::default(),
+            fetching: tokio::sync::Mutex::default(),
+        }
     }
 
     pub async fn bound(&self) -> Result<Arc<Catalog>> {
@@ -50,17 +55,30 @@ impl Discovery {
     pub async fn bound_for(&self, id: &str) -> Result<Arc<Catalog>> {
         let catalog = self.bound().await?;
         // The document may have been missing for a moment only, while Arcane started.
-        let is_lacking =
-            catalog.is_built_in() || catalog.get(id).is_none_or(|action| action.unbound().is_some());
-        let is_stale =
-            || lock(&self.state).catalog.as_ref().is_some_and(|(_, read)| read.elapsed() > STALE_AFTER);
-        Ok(if is_lacking && is_stale() { self.refresh().await.unwrap_or(catalog) } else { catalog })
+        let is_lacking = catalog.is_built_in()
+            || catalog
+                .get(id)
+                .is_none_or(|action| action.unbound().is_some());
+        let is_stale = || {
+            lock(&self.state)
+                .catalog
+                .as_ref()
+                .is_some_and(|(_, read)| read.elapsed() > STALE_AFTER)
+        };
+        Ok(if is_lacking && is_stale() {
+            self.refresh().await.unwrap_or(catalog)
+        } else {
+            catalog
+        })
     }
 
     pub async fn for_listing(&self) -> Arc<Catalog> {
         let is_worth_trying = {
             let state = lock(&self.state);
-            state.catalog.is_some() || state.listing_gave_up.is_none_or(|then| then.elapsed() > LISTING_RETRY)
+            state.catalog.is_some()
+                || state
+                    .listing_gave_up
+                    .is_none_or(|then| then.elapsed() > LISTING_RETRY)
         };
         if is_worth_trying {
             match tokio::time::timeout(LISTING_PATIENCE, self.bound()).await {
@@ -78,8 +96,14 @@ impl Discovery {
         let asked = Instant::now();
         let _turn = self.fetching.lock().await;
         match &*lock(&self.state) {
-            State { catalog: Some((catalog, read)), .. } if *read > asked => return Ok(Arc::clone(catalog)),
-            State { failure: Some((error, when)), .. } if *when > asked => return Err(error.clone()),
+            State {
+                catalog: Some((catalog, read)),
+                ..
+            } if *read > asked => return Ok(Arc::clone(catalog)),
+            State {
+                failure: Some((error, when)),
+                ..
+            } if *when > asked => return Err(error.clone()),
             _ => {}
         }
         // Boxed, like other rare paths, so that every call does not carry room for it.
@@ -87,7 +111,11 @@ impl Discovery {
         let mut state = lock(&self.state);
         match &fetched {
             Ok(catalog) => {
-                if state.catalog.replace((Arc::clone(catalog), Instant::now())).is_none() {
+                if state
+                    .catalog
+                    .replace((Arc::clone(catalog), Instant::now()))
+                    .is_none()
+                {
                     self.policy
                         .stray_patterns(catalog)
                         .iter()
@@ -100,19 +128,29 @@ impl Discovery {
     }
 
     async fn fetch(&self) -> Result<Arc<Catalog>> {
-        match self.client.bytes(&Request::public_get("/openapi.json")).await {
+        match self
+            .client
+            .bytes(&Request::public_get("/openapi.json"))
+            .await
+        {
             Ok(document) => match Catalog::bind(&document) {
                 Ok(catalog)
-                    if catalog.get("environment.list").is_some_and(|list| list.unbound().is_none()) =>
+                    if catalog
+                        .get("environment.list")
+                        .is_some_and(|list| list.unbound().is_none()) =>
                 {
                     return Ok(Arc::new(catalog));
                 }
                 _ => {
-                    tracing::warn!("/api/openapi.json is not a description of Arcane; trying a built-in one")
+                    tracing::warn!(
+                        "/api/openapi.json is not a description of Arcane; trying a built-in one"
+                    )
                 }
             },
             // With no answer at all, the version routes would only fail the same way.
-            Err(error) if error.status().is_none() && error.fault() != Fault::Failed => return Err(error),
+            Err(error) if error.status().is_none() && error.fault() != Fault::Failed => {
+                return Err(error);
+            }
             Err(_) => {}
         }
         self.built_in_by_version_route().await
@@ -121,7 +159,10 @@ impl Discovery {
     /// A proxy hides the document, but each generation has its own version route.
     async fn built_in_by_version_route(&self) -> Result<Arc<Catalog>> {
         let mut problem = None;
-        for (path, generation) in [("/app/version", Generation::V3), ("/app-version", Generation::V2)] {
+        for (path, generation) in [
+            ("/app/version", Generation::V3),
+            ("/app-version", Generation::V2),
+        ] {
             match self.client.send(&Request::public_get(path)).await {
                 Ok(Reply::Value(reply)) if !reply.text("currentVersion").is_empty() => {
                     return Ok(Catalog::built_in(generation));

@@ -35,14 +35,28 @@ where
 {
     let hosts = select(step, selection).await?;
     let visits = hosts.into_iter().map(|host| {
-        let patience = Some(if host.is_listed_online { PATIENCE } else { PATIENCE_IF_OFFLINE });
-        let visit = host
-            .is_enabled
-            .then(|| work(Step { host: host.id.clone(), patience, ..step.clone() }.with(HOST, &*host.id)));
+        let patience = Some(if host.is_listed_online {
+            PATIENCE
+        } else {
+            PATIENCE_IF_OFFLINE
+        });
+        let visit = host.is_enabled.then(|| {
+            work(
+                Step {
+                    host: host.id.clone(),
+                    patience,
+                    ..step.clone()
+                }
+                .with(HOST, &*host.id),
+            )
+        });
         async move {
             let result = match visit {
                 Some(visit) => visit.await,
-                None => Err(Error::new(Fault::HostOffline, "The host is disabled in Arcane.")),
+                None => Err(Error::new(
+                    Fault::HostOffline,
+                    "The host is disabled in Arcane.",
+                )),
             };
             let result = result.map_err(|error| match error.fault() {
                 Fault::Timeout if !host.is_listed_online => {
@@ -59,10 +73,15 @@ where
 /// Whether the step names several hosts. Only a read that needs no object may.
 pub(super) fn is_asked_for(step: &Step) -> Result<bool> {
     let signature = step.action.signature();
-    if !signature.is_on_host() || !(step.host.eq_ignore_ascii_case("all") || step.host.contains(',')) {
+    if !signature.is_on_host()
+        || !(step.host.eq_ignore_ascii_case("all") || step.host.contains(','))
+    {
         return Ok(false);
     }
-    let names_an_object = signature.params.iter().any(|param| param.is_identifier() && param.name != HOST);
+    let names_an_object = signature
+        .params
+        .iter()
+        .any(|param| param.is_identifier() && param.name != HOST);
     if step.action.effect() != Effect::Read || names_an_object {
         return Err(Error::bad_call(format!(
             "`{}` works on one host, so `{HOST}` cannot be `all` or a list.",
@@ -76,13 +95,20 @@ pub(super) fn is_asked_for(step: &Step) -> Result<bool> {
 /// The hosts' lists one after another, paged as a whole, with the host on each row.
 pub(super) async fn run(step: &Step) -> Result<Value> {
     let is_paged = step.action.signature().get("start").is_some();
-    let limit = step.args.get("limit").and_then(Value::as_i64).unwrap_or(PAGE_SIZE);
-    let page = (is_paged && limit > 0).then(|| (step.args.number("start").max(0) as usize, limit as usize));
+    let limit = step
+        .args
+        .get("limit")
+        .and_then(Value::as_i64)
+        .unwrap_or(PAGE_SIZE);
+    let page = (is_paged && limit > 0)
+        .then(|| (step.args.number("start").max(0) as usize, limit as usize));
     let mut each = step.clone();
     if is_paged {
         each.args.shift_remove("start");
         // Arcane silently cuts some lists at 100, but gives all for -1.
-        let needed = page.map(|(start, limit)| start + limit).filter(|needed| *needed <= 100);
+        let needed = page
+            .map(|(start, limit)| start + limit)
+            .filter(|needed| *needed <= 100);
         each = each.with("limit", needed.map_or(-1, |needed| needed as i64));
     }
 
@@ -100,7 +126,9 @@ pub(super) async fn run(step: &Step) -> Result<Value> {
                 total += counted.max(rows.len() as i64);
                 items.extend(rows.into_iter().map(|row| on_host(&host, row)));
             }
-            Err(error) => failed.push(json!({"environment": host.name, "message": host_failure(&error)})),
+            Err(error) => {
+                failed.push(json!({"environment": host.name, "message": host_failure(&error)}))
+            }
         }
     }
     if !has_answer {
@@ -131,7 +159,11 @@ async fn select(step: &Step, selection: &str) -> Result<Vec<Host>> {
         .map(|item| Host {
             id: item.text("id").to_owned(),
             // Rows name their host, so a name that two share would not tell them apart.
-            name: match listed.iter().filter(|other| other["name"] == item["name"]).count() {
+            name: match listed
+                .iter()
+                .filter(|other| other["name"] == item["name"])
+                .count()
+            {
                 1 => item.text("name").to_owned(),
                 _ => item.text("id").to_owned(),
             },
@@ -153,15 +185,26 @@ async fn select(step: &Step, selection: &str) -> Result<Vec<Host>> {
                     .hint(format!("The hosts are: {}.", names.join(", ")))
             })
     };
-    let picked: Vec<String> =
-        selection.split(',').map(|wanted| Ok(pick(wanted.trim())?.id)).collect::<Result<_>>()?;
-    Ok(hosts.into_iter().filter(|host| picked.contains(&host.id)).collect())
+    let picked: Vec<String> = selection
+        .split(',')
+        .map(|wanted| Ok(pick(wanted.trim())?.id))
+        .collect::<Result<_>>()?;
+    Ok(hosts
+        .into_iter()
+        .filter(|host| picked.contains(&host.id))
+        .collect())
 }
 
 fn on_host(host: &Host, row: Value) -> Value {
-    let mut labelled =
-        Object::from_iter([(crate::output::HOST_COLUMN.to_owned(), host.name.as_str().into())]);
-    let mut row = if row.is_object() { object(row) } else { object(json!({"value": row})) };
+    let mut labelled = Object::from_iter([(
+        crate::output::HOST_COLUMN.to_owned(),
+        host.name.as_str().into(),
+    )]);
+    let mut row = if row.is_object() {
+        object(row)
+    } else {
+        object(json!({"value": row}))
+    };
     row.shift_remove(crate::output::HOST_COLUMN);
     labelled.append(&mut row);
     labelled.into()

@@ -58,7 +58,8 @@ impl Job {
         let (asker, questions) = mpsc::channel(1);
         let cancelled = CancellationToken::new();
         let record = Mutex::new(Record::new(&session, &call.origin, &call.action));
-        let (known, subject_learned, lists, plan, previewed, has_written, must_finish) = Default::default();
+        let (known, subject_learned, lists, plan, previewed, has_written, must_finish) =
+            Default::default();
         let jobs = session.arcane.jobs.clone();
         let job = Self {
             session,
@@ -74,7 +75,12 @@ impl Job {
             questions: asker,
         };
         let work = Work::new(jobs.track_future(Arc::new(job).supervise(call, cancelled.clone())));
-        Handle { work, status, questions, cancel_on_drop: cancelled.drop_guard() }
+        Handle {
+            work,
+            status,
+            questions,
+            cancel_on_drop: cancelled.drop_guard(),
+        }
     }
 
     pub async fn ask(&self, question: Question) -> Answer {
@@ -107,22 +113,36 @@ impl Job {
             if self.must_finish.load(Ordering::Relaxed) {
                 std::future::pending::<()>().await;
             }
-            if has_written() { unknown_outcome(&cause) } else { Error::new(fault, format!("{cause}.")) }
+            if has_written() {
+                unknown_outcome(&cause)
+            } else {
+                Error::new(fault, format!("{cause}."))
+            }
         };
         let outcome = tokio::select! {
             biased;
             error = interruption => Err(error),
             outcome = &mut work => outcome,
         };
-        let budget = if purpose.is_tool() { self.session.config().max_result_chars } else { usize::MAX };
-        let outcome = outcome.map_err(|error| error.scrubbed(&lock(&self.known).scrubber()).within(budget));
+        let budget = if purpose.is_tool() {
+            self.session.config().max_result_chars
+        } else {
+            usize::MAX
+        };
+        let outcome =
+            outcome.map_err(|error| error.scrubbed(&lock(&self.known).scrubber()).within(budget));
         let was_preview = !lock(&self.plan).is_empty();
         lock(&self.record).write(&outcome, was_preview);
         outcome
     }
 
     async fn run(self: &Arc<Self>, call: Call) -> Result<Reply> {
-        let Call { action, mut params, confirm, origin } = call;
+        let Call {
+            action,
+            mut params,
+            confirm,
+            origin,
+        } = call;
         let purpose = origin.purpose;
         if purpose != Purpose::Completion {
             self.session.admit()?;
@@ -138,8 +158,13 @@ impl Job {
         }
         let checked_and_run = async {
             guards::check(&step).await?;
-            step.obtain_consent(&given, confirm || common.confirm, common.reveal).await?;
-            if spans_hosts { fan_out::run(&step).await } else { step.perform().await }
+            step.obtain_consent(&given, confirm || common.confirm, common.reveal)
+                .await?;
+            if spans_hosts {
+                fan_out::run(&step).await
+            } else {
+                step.perform().await
+            }
         };
         match checked_and_run.await {
             Ok(value) => present::reply(&step, value, &common.shape, purpose).await,
@@ -152,9 +177,16 @@ impl Job {
         let permitted = |catalog: &Catalog| {
             let action = catalog.require(id)?;
             let policy = self.session.policy();
-            let reason = if purpose.is_view() { policy.forbids(action) } else { policy.withholds(action) };
+            let reason = if purpose.is_view() {
+                policy.forbids(action)
+            } else {
+                policy.withholds(action)
+            };
             match reason {
-                Some(reason) => Err(Error::new(Fault::Withheld, format!("`{id}` is withheld: {reason}."))),
+                Some(reason) => Err(Error::new(
+                    Fault::Withheld,
+                    format!("`{id}` is withheld: {reason}."),
+                )),
                 None if purpose == Purpose::ReadTool && action.effect() != Effect::Read => {
                     Err(Error::bad_call(format!("`{id}` is not a read."))
                         .hint("Run it with arcane_execute_action."))
@@ -187,7 +219,10 @@ impl Job {
             self.status.send_modify(|status| status.is_revealed = true);
         }
         if common.reveal && secrets == Secrets::Never {
-            return Err(Error::new(Fault::Withheld, "`reveal` is switched off by ARCANE_MCP_SECRETS=never."));
+            return Err(Error::new(
+                Fault::Withheld,
+                "`reveal` is switched off by ARCANE_MCP_SECRETS=never.",
+            ));
         }
         if common.reveal && purpose == Purpose::ReadTool {
             return Err(Error::bad_call("`reveal` needs confirmation.")
@@ -219,7 +254,10 @@ impl Job {
         } else {
             Vec::new()
         };
-        let step = Step { item_paths, ..Step::first(Arc::clone(self), action, given.clone(), view) };
+        let step = Step {
+            item_paths,
+            ..Step::first(Arc::clone(self), action, given.clone(), view)
+        };
         lock(&self.record).set_subject(&step.action, &step.args);
         step.check_identifiers()?;
         Ok((step, given))
@@ -233,7 +271,11 @@ impl Job {
             return Err(Error::refused(format!("`{path}` holds a placeholder, which would overwrite the real secret."))
                 .hint("Leave out what stays. `project.set_env` and `project.edit` change a file without its secrets."));
         }
-        let identifiers = action.signature().params.iter().filter(|param| param.is_identifier());
+        let identifiers = action
+            .signature()
+            .params
+            .iter()
+            .filter(|param| param.is_identifier());
         identifiers.for_each(|param| arguments[&param.name] = Value::Null);
         arcane_secrets::mask_request(&mut arguments, &mut lock(&self.known));
         Ok(())

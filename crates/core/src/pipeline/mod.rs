@@ -72,8 +72,10 @@ pub(crate) struct Account {
 impl Arcane {
     pub fn new(config: Config) -> Arc<Self> {
         let link = Arc::new(Link::new(config.connection.clone()));
-        let discovery =
-            Discovery::new(Client::new(Arc::clone(&link), Credential::None), config.policy.clone());
+        let discovery = Discovery::new(
+            Client::new(Arc::clone(&link), Credential::None),
+            config.policy.clone(),
+        );
         Arc::new(Self {
             config,
             link,
@@ -87,7 +89,11 @@ impl Arcane {
         &self.config
     }
 
-    pub fn session(self: &Arc<Self>, credential: Credential, fingerprint: Option<String>) -> Session {
+    pub fn session(
+        self: &Arc<Self>,
+        credential: Credential,
+        fingerprint: Option<String>,
+    ) -> Session {
         let account = Account {
             client: Client::new(Arc::clone(&self.link), credential),
             fingerprint,
@@ -121,7 +127,13 @@ impl Session {
 
     /// The same session, with everything but reads withheld.
     pub fn read_only(&self) -> Self {
-        Self { policy: Arc::new(Policy { read_only: true, ..Policy::clone(&self.policy) }), ..self.clone() }
+        Self {
+            policy: Arc::new(Policy {
+                read_only: true,
+                ..Policy::clone(&self.policy)
+            }),
+            ..self.clone()
+        }
     }
 
     /// The catalog for finding and listing: Arcane's own if it comes quickly, else a built-in one.

@@ -64,11 +64,19 @@ fn just_name() -> Vec<String> {
 impl Step {
     /// Refuses path tricks before anything is sent, look-ups included.
     pub(super) fn check_identifiers(&self) -> Result<()> {
-        for param in self.action.signature().params.iter().filter(|param| param.is_identifier()) {
-            let slashes = self.lookup(&param.name).is_some_and(|lookup| lookup.slashes);
-            self.args
-                .get(&param.name)
-                .map_or(Ok(()), |value| check_identifier(&param.name, &plain(value), slashes))?;
+        for param in self
+            .action
+            .signature()
+            .params
+            .iter()
+            .filter(|param| param.is_identifier())
+        {
+            let slashes = self
+                .lookup(&param.name)
+                .is_some_and(|lookup| lookup.slashes);
+            self.args.get(&param.name).map_or(Ok(()), |value| {
+                check_identifier(&param.name, &plain(value), slashes)
+            })?;
         }
         Ok(())
     }
@@ -77,8 +85,15 @@ impl Step {
     pub(super) async fn resolve_names(&mut self) -> Result<()> {
         self.resolve_own_activity()?;
         let action = std::sync::Arc::clone(&self.action);
-        for param in action.signature().params.iter().filter(|param| param.place != Place::Own) {
-            let Some(mut value) = self.args.get_mut(&param.name).map(Value::take) else { continue };
+        for param in action
+            .signature()
+            .params
+            .iter()
+            .filter(|param| param.place != Place::Own)
+        {
+            let Some(mut value) = self.args.get_mut(&param.name).map(Value::take) else {
+                continue;
+            };
             let mut places = Vec::new();
             strings_by_name(&param.name, &param.schema, &mut value, &mut places);
             for (name, given) in places {
@@ -96,13 +111,27 @@ impl Step {
 
     /// Adds the nearest names to Arcane's "not found".
     pub(super) async fn with_candidates(&self, error: Error) -> Error {
-        for param in self.action.signature().params.iter().filter(|param| param.is_identifier()) {
+        for param in self
+            .action
+            .signature()
+            .params
+            .iter()
+            .filter(|param| param.is_identifier())
+        {
             let given = self.args.text(&param.name);
-            let Some(lookup) = self.lookup(&param.name).filter(|lookup| !lookup.is_id(given)) else {
+            let Some(lookup) = self
+                .lookup(&param.name)
+                .filter(|lookup| !lookup.is_id(given))
+            else {
                 continue;
             };
-            match self.find_by_name(&param.name, lookup, given, Spelling::Exact).await {
-                Err(missing) if missing.fault() == Fault::NotFound => return error.hint(missing.next_step()),
+            match self
+                .find_by_name(&param.name, lookup, given, Spelling::Exact)
+                .await
+            {
+                Err(missing) if missing.fault() == Fault::NotFound => {
+                    return error.hint(missing.next_step());
+                }
                 _ => {}
             }
         }
@@ -113,22 +142,38 @@ impl Step {
         static LOOKUPS: LazyLock<IndexMap<String, Lookup>> =
             LazyLock::new(|| table::embedded("names", include_str!("../../data/names.toml")));
         // A list of IDs is looked up like one, and a target's kind is an argument of its own.
-        let name = name.strip_suffix('s').filter(|name| name.ends_with("Id")).unwrap_or(name);
-        let context = if name == "targetId" { self.arg("targetType") } else { self.action.domain() };
-        LOOKUPS.get(&[context, name].join(".")).or_else(|| LOOKUPS.get(name))
+        let name = name
+            .strip_suffix('s')
+            .filter(|name| name.ends_with("Id"))
+            .unwrap_or(name);
+        let context = if name == "targetId" {
+            self.arg("targetType")
+        } else {
+            self.action.domain()
+        };
+        LOOKUPS
+            .get(&[context, name].join("."))
+            .or_else(|| LOOKUPS.get(name))
     }
 
     /// The ID to send in place of `given`, unless that will do as it is.
     async fn id_for(&self, name: &str, given: &str, is_in_path: bool) -> Result<Option<String>> {
-        let Some(lookup) = self.lookup(name) else { return Ok(None) };
+        let Some(lookup) = self.lookup(name) else {
+            return Ok(None);
+        };
         let is_read = self.action.effect() == Effect::Read;
-        let is_native = lookup.native == Some(Native::Always) || (lookup.native.is_some() && is_read);
+        let is_native =
+            lookup.native == Some(Native::Always) || (lookup.native.is_some() && is_read);
         if given.is_empty() || is_native || lookup.is_id(given) {
             return Ok(None);
         }
         // It may be an ID of a shape that we do not know. In the path of a read, Arcane can safely be asked.
         let may_ask_arcane = is_read && is_in_path && !given.contains('/');
-        let spelling = if is_read { Spelling::Alike } else { Spelling::Exact };
+        let spelling = if is_read {
+            Spelling::Alike
+        } else {
+            Spelling::Exact
+        };
         match self.find_by_name(name, lookup, given, spelling).await {
             Err(error) if may_ask_arcane && error.fault() == Fault::NotFound => Ok(None),
             found => found.map(Some),
@@ -142,7 +187,10 @@ impl Step {
         given: &str,
         spelling: Spelling,
     ) -> Result<String> {
-        let items = match self.whole_list(&lookup.list, lookup.with.clone().into()).await {
+        let items = match self
+            .whole_list(&lookup.list, lookup.with.clone().into())
+            .await
+        {
             Err(error) if error.is_denial() => {
                 return Err(error
                     .context(format!("`{name}` cannot be looked up by name."))
@@ -150,8 +198,9 @@ impl Step {
             }
             items => items?,
         };
-        let matching =
-            |test: &dyn Fn(&Value) -> bool| items.iter().filter(|item| test(item)).collect::<Vec<_>>();
+        let matching = |test: &dyn Fn(&Value) -> bool| {
+            items.iter().filter(|item| test(item)).collect::<Vec<_>>()
+        };
         let has_name =
             |item: &Value, test: &dyn Fn(&str) -> bool| lookup.names_of(item).into_iter().any(test);
         let forms = [given.to_owned(), docker::familiar(given)];
@@ -163,27 +212,41 @@ impl Step {
             found = matching(&|item| bare_id(item.text("id")).starts_with(bare_id(given)));
         }
         if found.is_empty() && spelling == Spelling::Alike {
-            found = matching(&|item| has_name(item, &|name| forms.iter().any(|form| is_alike(name, form))));
+            found = matching(&|item| {
+                has_name(item, &|name| forms.iter().any(|form| is_alike(name, form)))
+            });
         }
         let shown = crate::output::shorten(given, 80);
         match found[..] {
             [only] => Ok(only.text("id").to_owned()),
             [] => {
-                let names = items.iter().flat_map(|item| lookup.names_of(item).into_iter().take(1));
+                let names = items
+                    .iter()
+                    .flat_map(|item| lookup.names_of(item).into_iter().take(1));
                 let hint = match closest(given, names, MAX_CANDIDATES).join(", ") {
                     nearest if nearest.is_empty() => format!("`{}` lists none.", lookup.list),
-                    nearest => format!("The nearest names are: {nearest}. `{}` lists all.", lookup.list),
+                    nearest => format!(
+                        "The nearest names are: {nearest}. `{}` lists all.",
+                        lookup.list
+                    ),
                 };
-                Err(Error::new(Fault::NotFound, format!("Nothing has the `{name}` {shown:?}."))
-                    .hint(self.scrub(&hint)))
+                Err(Error::new(
+                    Fault::NotFound,
+                    format!("Nothing has the `{name}` {shown:?}."),
+                )
+                .hint(self.scrub(&hint)))
             }
             _ => {
                 let describe = |item: &&Value| {
-                    let marks: Vec<&str> =
-                        lookup.names_of(item).into_iter().chain(item["path"].as_str()).collect();
+                    let marks: Vec<&str> = lookup
+                        .names_of(item)
+                        .into_iter()
+                        .chain(item["path"].as_str())
+                        .collect();
                     format!("{} ({})", item.text("id"), marks.join(", "))
                 };
-                let candidates: Vec<String> = found.iter().take(MAX_CANDIDATES).map(describe).collect();
+                let candidates: Vec<String> =
+                    found.iter().take(MAX_CANDIDATES).map(describe).collect();
                 Err(Error::bad_call(format!(
                     "The `{name}` {shown:?} is ambiguous: {} objects match.",
                     found.len()
@@ -199,10 +262,16 @@ impl Step {
         if self.action.route().is_none() || id.is_empty() {
             return Ok(());
         }
-        match self.account().running.get(id).and_then(|job| job.borrow().activity.clone()) {
-            Some((host, id)) => {
-                self.args.extend([(HOST.to_owned(), host.into()), ("activityId".to_owned(), id.into())])
-            }
+        match self
+            .account()
+            .running
+            .get(id)
+            .and_then(|job| job.borrow().activity.clone())
+        {
+            Some((host, id)) => self.args.extend([
+                (HOST.to_owned(), host.into()),
+                ("activityId".to_owned(), id.into()),
+            ]),
             None if Running::is_own_id(id) => {
                 return Err(Error::bad_call("Arcane has no activity for this work.")
                     .hint("Use `activity.wait {activityId}`."));
@@ -221,8 +290,10 @@ impl Lookup {
         if self.full_id {
             return text.starts_with("sha256:") && is_hash(64);
         }
-        let is_swarm_id =
-            text.len() == 25 && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+        let is_swarm_id = text.len() == 25
+            && text
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
         let is_local_host = self.list == "environment.list" && text == "0";
         is_local_host
             || (self.docker && (is_swarm_id || is_hash(SHORT_ID)))
@@ -230,7 +301,11 @@ impl Lookup {
     }
 
     fn names_of<'i>(&self, item: &'i Value) -> Vec<&'i str> {
-        let names = self.names.iter().flat_map(|path| gather(item, path)).filter_map(Value::as_str);
+        let names = self
+            .names
+            .iter()
+            .flat_map(|path| gather(item, path))
+            .filter_map(Value::as_str);
         names.map(|name| name.trim_start_matches('/')).collect()
     }
 }
@@ -267,5 +342,6 @@ fn bare_id(id: &str) -> &str {
 /// What a read lets pass: another case, or an image without its registry.
 fn is_alike(name: &str, given: &str) -> bool {
     let (name, given) = (name.to_lowercase(), given.to_lowercase());
-    name.strip_suffix(&given).is_some_and(|front| front.is_empty() || front.ends_with('/'))
+    name.strip_suffix(&given)
+        .is_some_and(|front| front.is_empty() || front.ends_with('/'))
 }

@@ -9,7 +9,12 @@ use crate::json::{Json, Object, object};
 use crate::output::{self, Shape};
 use crate::procedures::impact;
 
-pub(super) async fn reply(step: &Step, value: Value, shape: &Shape, purpose: Purpose) -> Result<Reply> {
+pub(super) async fn reply(
+    step: &Step,
+    value: Value,
+    shape: &Shape,
+    purpose: Purpose,
+) -> Result<Reply> {
     // Arcane ignores `start` when asked for everything.
     let start = if step.args.number("limit") == -1 {
         0
@@ -19,7 +24,9 @@ pub(super) async fn reply(step: &Step, value: Value, shape: &Shape, purpose: Pur
     let mut value = match purpose {
         Purpose::Resource => redacted(step, value),
         Purpose::Completion => object(value),
-        _ if step.is_rehearsal() && step.action.effect() != Effect::Read => rehearsed(step, value).await?,
+        _ if step.is_rehearsal() && step.action.effect() != Effect::Read => {
+            rehearsed(step, value).await?
+        }
         // The result of the awaited call has been given its shape already.
         _ if step.action.entry().procedure == Some(Procedure::WaitForActivity) => object(value),
         _ => output::shape(step.action.entry(), object(value), shape, start)?,
@@ -27,14 +34,25 @@ pub(super) async fn reply(step: &Step, value: Value, shape: &Shape, purpose: Pur
     value.extend(empty_search_hint(step, &value).map(|hint| ("hint".to_owned(), hint.into())));
     output::strip_escapes(&mut value);
     if purpose.is_tool() {
-        output::fit(&mut value, step.config().max_result_chars, start + shape.skip);
+        output::fit(
+            &mut value,
+            step.config().max_result_chars,
+            start + shape.skip,
+        );
     }
-    Ok(Reply { value, identifiers: step.identifiers() })
+    Ok(Reply {
+        value,
+        identifiers: step.identifiers(),
+    })
 }
 
 /// A search that finds nothing may have looked in the wrong place.
 fn empty_search_hint(step: &Step, value: &Object) -> Option<String> {
-    let search = step.action.signature().get("search").filter(|_| step.action.entry().describes("search"))?;
+    let search = step
+        .action
+        .signature()
+        .get("search")
+        .filter(|_| step.action.entry().describes("search"))?;
     let found_nothing = step.args.contains_key("search") && value.at("items") == &json!([]);
     found_nothing.then(|| format!("`search` matches only this: {}.", search.schema.description))
 }
@@ -46,7 +64,11 @@ async fn rehearsed(step: &Step, value: Value) -> Result<Object> {
         1 => result.insert("request".to_owned(), plan.remove(0)),
         _ => result.insert("steps".to_owned(), plan.into()),
     };
-    result.extend(value.get("diff").map(|diff| ("diff".to_owned(), diff.clone())));
+    result.extend(
+        value
+            .get("diff")
+            .map(|diff| ("diff".to_owned(), diff.clone())),
+    );
     if step.action.is_destructive_with(&step.args) {
         let lines = impact::of(step).await?.lines;
         result.extend((!lines.is_empty()).then(|| ("impact".to_owned(), lines.into())));
@@ -55,13 +77,22 @@ async fn rehearsed(step: &Step, value: Value) -> Result<Object> {
 }
 
 fn redacted(step: &Step, mut value: Value) -> Object {
-    value.as_object_mut().into_iter().for_each(output::strip_escapes);
-    let paths = arcane_secrets::redact_resource(step.action.operation_id(), step.action.id(), &mut value);
+    value
+        .as_object_mut()
+        .into_iter()
+        .for_each(output::strip_escapes);
+    let paths =
+        arcane_secrets::redact_resource(step.action.operation_id(), step.action.id(), &mut value);
     if !paths.is_empty() {
         let mut arguments = step.identifiers();
-        arguments.extend(step.args.get("limit").map(|limit| ("limit".to_owned(), limit.clone())));
+        arguments.extend(
+            step.args
+                .get("limit")
+                .map(|limit| ("limit".to_owned(), limit.clone())),
+        );
         arguments.extend(object(json!({"detail": "full", "reveal": true})));
-        value["_redacted"] = json!({"fullValue": step.action.id(), "arguments": arguments, "paths": paths});
+        value["_redacted"] =
+            json!({"fullValue": step.action.id(), "arguments": arguments, "paths": paths});
     }
     object(value)
 }

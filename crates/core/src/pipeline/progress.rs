@@ -71,11 +71,18 @@ async fn end_behind_silence(step: &Step, activity: Option<&str>) -> Option<Value
 async fn poll_to_end(step: &Step, id: &str) -> Result<Value> {
     let (mut pause, mut missed) = (FIRST_POLL, 0);
     loop {
-        match step.call("activity.get", json!({"activityId": id, "limit": 1})).await {
+        match step
+            .call("activity.get", json!({"activityId": id, "limit": 1}))
+            .await
+        {
             Ok(mut reply) => {
                 let activity = reply["activity"].take();
                 match activity.text("status") {
-                    "" => return Err(unknown_outcome("Arcane's record of the activity has no status")),
+                    "" => {
+                        return Err(unknown_outcome(
+                            "Arcane's record of the activity has no status",
+                        ));
+                    }
                     "queued" | "running" => {
                         step.progress(last_words(&activity).unwrap_or("Waiting for Arcane"))
                     }
@@ -100,12 +107,17 @@ fn verdict(activity: Value) -> Result<Value> {
 }
 
 fn last_words(activity: &Value) -> Option<&str> {
-    ["error", "latestMessage"].map(|key| activity.text(key)).into_iter().find(|text| !text.is_empty())
+    ["error", "latestMessage"]
+        .map(|key| activity.text(key))
+        .into_iter()
+        .find(|text| !text.is_empty())
 }
 
 fn note_activity(step: &Step, id: &str) {
     step.set_handle(id);
-    step.job.status.send_modify(|status| status.activity = Some((step.host.clone(), id.to_owned())));
+    step.job
+        .status
+        .send_modify(|status| status.activity = Some((step.host.clone(), id.to_owned())));
     if step.host != step.config().default_environment {
         step.tell_early(object(json!({HOST: step.host})));
     }

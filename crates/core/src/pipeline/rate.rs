@@ -17,7 +17,10 @@ pub(super) struct Bucket {
 
 impl Bucket {
     pub fn new(per_second: u32) -> Self {
-        Self { per_second, level: Mutex::new((BURST, Instant::now())) }
+        Self {
+            per_second,
+            level: Mutex::new((BURST, Instant::now())),
+        }
     }
 
     pub fn take(&self) -> Result<()> {
@@ -26,13 +29,15 @@ impl Bucket {
         }
         let mut level = lock(&self.level);
         let now = Instant::now();
-        let tokens = (level.0 + (now - level.1).as_secs_f64() * f64::from(self.per_second)).min(BURST);
+        let tokens =
+            (level.0 + (now - level.1).as_secs_f64() * f64::from(self.per_second)).min(BURST);
         if tokens < 1.0 {
-            let cause =
-                format!("Over the limit of {} calls a second (ARCANE_MCP_RATE_LIMIT).", self.per_second);
-            return Err(
-                Error::new(Fault::RateLimited, cause).hint("Nothing was sent. Wait a moment and try again.")
+            let cause = format!(
+                "Over the limit of {} calls a second (ARCANE_MCP_RATE_LIMIT).",
+                self.per_second
             );
+            return Err(Error::new(Fault::RateLimited, cause)
+                .hint("Nothing was sent. Wait a moment and try again."));
         }
         *level = (tokens - 1.0, now);
         Ok(())

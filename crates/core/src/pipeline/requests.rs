@@ -11,14 +11,23 @@ use crate::json::{Object, plain};
 
 pub(super) const PAGE_SIZE: i64 = 20;
 
-pub(super) fn build(action: &Action, arguments: &Object, mut files: Vec<Attachment>) -> Result<Request> {
+pub(super) fn build(
+    action: &Action,
+    arguments: &Object,
+    mut files: Vec<Attachment>,
+) -> Result<Request> {
     let (entry, signature) = (action.entry(), action.signature());
-    let route =
-        action.route().ok_or_else(|| crate::Error::bad_call(format!("`{}` has no route.", action.id())))?;
+    let route = action
+        .route()
+        .ok_or_else(|| crate::Error::bad_call(format!("`{}` has no route.", action.id())))?;
     let mut request = Request {
         method: route.method.to_owned(),
         path: route.path.to_owned(),
-        query: route.verb.map(|verb| ("action".to_owned(), verb.to_owned())).into_iter().collect(),
+        query: route
+            .verb
+            .map(|verb| ("action".to_owned(), verb.to_owned()))
+            .into_iter()
+            .collect(),
         writes: action.effect() != Effect::Read,
         public: entry.public,
         slow: entry.slow,
@@ -36,14 +45,16 @@ pub(super) fn build(action: &Action, arguments: &Object, mut files: Vec<Attachme
             (Place::Path, _) => {
                 let value = plain(value);
                 check_identifier(name, &value, false)?;
-                request.path = request.path.replace(&["{", &wire, "}"].concat(), &escape(&value));
+                request.path = request
+                    .path
+                    .replace(&["{", &wire, "}"].concat(), &escape(&value));
             }
-            (Place::RepeatedQuery, Value::Array(items)) => {
-                request.query.extend(items.iter().map(|item| (wire.clone(), plain(item))))
-            }
-            (Place::Query, Value::Array(items)) => {
-                request.query.push((wire, items.iter().map(plain).collect::<Vec<_>>().join(",")))
-            }
+            (Place::RepeatedQuery, Value::Array(items)) => request
+                .query
+                .extend(items.iter().map(|item| (wire.clone(), plain(item)))),
+            (Place::Query, Value::Array(items)) => request
+                .query
+                .push((wire, items.iter().map(plain).collect::<Vec<_>>().join(","))),
             (Place::Query | Place::RepeatedQuery, _) => request.query.push((wire, plain(value))),
             (Place::Body, _) => drop(members.insert(wire, value.clone())),
             (Place::FormPart, _) => drop(part.insert(wire, value.clone())),
@@ -52,8 +63,14 @@ pub(super) fn build(action: &Action, arguments: &Object, mut files: Vec<Attachme
         }
     }
     if entry.fill {
-        for param in signature.params.iter().filter(|param| param.demanded && param.place == Place::Body) {
-            members.entry(&param.wire).or_insert_with(|| param.schema.empty_value());
+        for param in signature
+            .params
+            .iter()
+            .filter(|param| param.demanded && param.place == Place::Body)
+        {
+            members
+                .entry(&param.wire)
+                .or_insert_with(|| param.schema.empty_value());
         }
     }
 
@@ -61,7 +78,9 @@ pub(super) fn build(action: &Action, arguments: &Object, mut files: Vec<Attachme
         Some(BodyKind::Form) => {
             members.extend(entry.form_part.clone().map(|name| (name, part.into())));
             if let Some(field) = signature.params.iter().find(|param| param.schema.binary) {
-                files.iter_mut().for_each(|file| file.field.clone_from(&field.wire));
+                files
+                    .iter_mut()
+                    .for_each(|file| file.field.clone_from(&field.wire));
             }
             Body::Form(members.into_iter().collect(), files)
         }
@@ -75,19 +94,29 @@ pub(super) fn build(action: &Action, arguments: &Object, mut files: Vec<Attachme
 
 /// The request as safe mode shows it.
 pub(super) fn preview(action: &Action, request: &Request, known: &mut Known) -> Value {
-    let describe =
-        |file: &Attachment| json!({"field": file.field, "name": file.name, "bytes": file.content.size()});
+    let describe = |file: &Attachment| json!({"field": file.field, "name": file.name, "bytes": file.content.size()});
     let (mut body, files) = match &request.body {
         Body::None => (Value::Null, Vec::new()),
         Body::Json(value) => (value.clone(), Vec::new()),
-        Body::Form(fields, files) => (fields.iter().cloned().collect(), files.iter().map(describe).collect()),
+        Body::Form(fields, files) => (
+            fields.iter().cloned().collect(),
+            files.iter().map(describe).collect(),
+        ),
         Body::Bytes(file) => (Value::Null, vec![describe(file)]),
     };
     arcane_secrets::mask_request(&mut body, known);
     let scrubber = known.scrubber();
-    let query =
-        request.query.iter().map(|(name, value)| (name.clone(), scrubber.text(value).into_owned())).collect();
-    let path = Request { path: request.path.clone(), query, ..Request::default() }.target();
+    let query = request
+        .query
+        .iter()
+        .map(|(name, value)| (name.clone(), scrubber.text(value).into_owned()))
+        .collect();
+    let path = Request {
+        path: request.path.clone(),
+        query,
+        ..Request::default()
+    }
+    .target();
     let mut preview = json!({"action": action.id(), "method": request.method, "path": path});
     if !body.is_null() {
         preview["body"] = body;
@@ -102,18 +131,24 @@ pub(super) fn preview(action: &Action, request: &Request, known: &mut Known) -> 
 fn paging(action: &Action, arguments: &Object) -> Object {
     let signature = action.signature();
     let is_open_list = signature.others == Some(Place::Query) && action.entry().sort.is_some();
-    let lacks = |name: &str| (is_open_list || signature.get(name).is_some()) && !arguments.contains_key(name);
+    let lacks = |name: &str| {
+        (is_open_list || signature.get(name).is_some()) && !arguments.contains_key(name)
+    };
     let mut added = Object::new();
     if lacks("sort") {
-        let listed = signature.get("sort").and_then(|param| param.schema.choices.first()?.as_str());
+        let listed = signature
+            .get("sort")
+            .and_then(|param| param.schema.choices.first()?.as_str());
         let sort = action.entry().sort.as_deref().or(listed).unwrap_or("name");
         added.insert("sort".to_owned(), sort.trim_start_matches('-').into());
         if sort.starts_with('-') && lacks("order") {
             added.insert("order".to_owned(), "desc".into());
         }
     }
-    let is_paged =
-        is_open_list || signature.get("start").is_some_and(|param| param.schema.kind == Kind::Integer);
+    let is_paged = is_open_list
+        || signature
+            .get("start")
+            .is_some_and(|param| param.schema.kind == Kind::Integer);
     if is_paged && lacks("limit") {
         added.insert("limit".to_owned(), PAGE_SIZE.into());
     }

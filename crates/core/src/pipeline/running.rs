@@ -36,7 +36,10 @@ pub(crate) struct Running(Mutex<IndexMap<String, watch::Receiver<Status>>>);
 
 impl Running {
     pub fn new_id() -> String {
-        format!("{OWN_PREFIX}{}", &uuid::Uuid::new_v4().simple().to_string()[..12])
+        format!(
+            "{OWN_PREFIX}{}",
+            &uuid::Uuid::new_v4().simple().to_string()[..12]
+        )
     }
 
     pub fn is_own_id(id: &str) -> bool {
@@ -46,7 +49,11 @@ impl Running {
     /// Keeps a job, and gives the ID under which to find it.
     pub(super) fn keep(&self, status: watch::Receiver<Status>) -> String {
         let mut jobs = lock(&self.0);
-        let mut excess = jobs.values().filter(|job| is_finished(job)).count().saturating_sub(MAX_FINISHED);
+        let mut excess = jobs
+            .values()
+            .filter(|job| is_finished(job))
+            .count()
+            .saturating_sub(MAX_FINISHED);
         jobs.retain(|_, job| {
             let is_dropped = excess > 0 && is_finished(job);
             excess -= usize::from(is_dropped);

@@ -18,14 +18,21 @@ impl Step {
     }
 
     pub async fn send_with(&self, files: Vec<Attachment>) -> Result<Value> {
-        self.or_rebound(async |step: Self| step.exchange(files.clone()).await).await
+        self.or_rebound(async |step: Self| step.exchange(files.clone()).await)
+            .await
     }
 
     /// Opens the action's WebSocket. In safe mode a write has none.
     pub async fn socket(&self, query: &[(&str, &str)]) -> Result<Option<WebSocket>> {
         let open = async |step: Self| {
-            let Some(mut request) = step.request(Vec::new())? else { return Ok(None) };
-            request.query.extend(query.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
+            let Some(mut request) = step.request(Vec::new())? else {
+                return Ok(None);
+            };
+            request.query.extend(
+                query
+                    .iter()
+                    .map(|(name, value)| ((*name).to_owned(), (*value).to_owned())),
+            );
             step.account().client.socket(&request).await.map(Some)
         };
         self.or_rebound(open).await
@@ -34,9 +41,18 @@ impl Step {
     /// The response whose body is the file. In safe mode there is none.
     pub async fn download(&self) -> Result<Option<reqwest::Response>> {
         let open = async |step: Self| {
-            let Some(request) = step.request(Vec::new())? else { return Ok(None) };
+            let Some(request) = step.request(Vec::new())? else {
+                return Ok(None);
+            };
             // Only our own folder is written to, so a broken connection leaves nothing in doubt.
-            step.account().client.download(&Request { writes: false, ..request }).await.map(Some)
+            step.account()
+                .client
+                .download(&Request {
+                    writes: false,
+                    ..request
+                })
+                .await
+                .map(Some)
         };
         self.or_rebound(open).await
     }
@@ -57,12 +73,18 @@ impl Step {
             self.job.has_written.store(true, Ordering::Relaxed);
             lock(&self.job.lists).clear();
         }
-        tracing::debug!(action = self.action.id(), method = request.method, "request to Arcane");
+        tracing::debug!(
+            action = self.action.id(),
+            method = request.method,
+            "request to Arcane"
+        );
         Ok(Some(request))
     }
 
     async fn exchange(&self, files: Vec<Attachment>) -> Result<Value> {
-        let Some(request) = self.request(files)? else { return Ok(json!({})) };
+        let Some(request) = self.request(files)? else {
+            return Ok(json!({}));
+        };
         let answered = async {
             match self.account().client.send(&request).await? {
                 Reply::Value(value) => Ok(value),
@@ -98,11 +120,18 @@ impl Step {
             return json!({"items": object(value).into_iter().filter(|(_, member)| member.is_object()).map(row).collect::<Vec<_>>()});
         }
         // A null is an empty list on a read, and no news on a write.
-        if was_write && value == json!({"items": []}) { json!({"status": "done"}) } else { value }
+        if was_write && value == json!({"items": []}) {
+            json!({"status": "done"})
+        } else {
+            value
+        }
     }
 
     /// Makes the attempt, and once more if Arcane turns out to have been upgraded.
-    async fn or_rebound<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn(Self) -> F) -> Result<T> {
+    async fn or_rebound<T, F: Future<Output = Result<T>>>(
+        &self,
+        attempt: impl Fn(Self) -> F,
+    ) -> Result<T> {
         match attempt(self.clone()).await {
             Err(error) => attempt(self.rebound(error).await?).await,
             done => done,
@@ -113,11 +142,13 @@ impl Step {
     /// form of its body. Such a request was turned away unread, so sending the new one repeats nothing.
     async fn rebound(&self, error: Error) -> Result<Self> {
         let has_body = self.action.signature().body.is_some();
-        let may_be_outdated =
-            error.fault() == Fault::NoRoute || (has_body && matches!(error.status(), Some(415 | 422)));
+        let may_be_outdated = error.fault() == Fault::NoRoute
+            || (has_body && matches!(error.status(), Some(415 | 422)));
         if may_be_outdated
             && self.job.session.arcane.discovery.refresh().await.is_ok()
-            && let Ok(step) = self.prepare(self.action.id(), self.args.clone().into()).await
+            && let Ok(step) = self
+                .prepare(self.action.id(), self.args.clone().into())
+                .await
             && (step.action.route(), step.action.signature().body)
                 != (self.action.route(), self.action.signature().body)
         {
@@ -134,7 +165,15 @@ fn failures(entry: &Entry, reply: &Value) -> Vec<String> {
         let failed = gather(reply, holders)
             .into_iter()
             .filter(|holder| !["skipped", "up_to_date"].contains(&holder.text("status")));
-        failed.flat_map(|holder| gather(holder, name)).map(plain).collect::<Vec<_>>()
+        failed
+            .flat_map(|holder| gather(holder, name))
+            .map(plain)
+            .collect::<Vec<_>>()
     };
-    entry.failures.iter().flat_map(at).filter(|text| !text.is_empty()).collect()
+    entry
+        .failures
+        .iter()
+        .flat_map(at)
+        .filter(|text| !text.is_empty())
+        .collect()
 }

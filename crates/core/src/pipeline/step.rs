@@ -45,7 +45,15 @@ impl Step {
         if action.signature().is_on_host() {
             host = plain(args.entry(HOST).or_insert(host.into()));
         }
-        Self { job, action, args, host, view, patience: None, item_paths: Vec::new() }
+        Self {
+            job,
+            action,
+            args,
+            host,
+            view,
+            patience: None,
+            item_paths: Vec::new(),
+        }
     }
 
     /// Runs another action on this step's host. The policy, the guards, masking and the audit log all apply.
@@ -82,7 +90,14 @@ impl Step {
 
     /// Every item of a list, unmasked, asked for at most once before the job's first write.
     pub async fn whole_list(&self, id: &str, args: Value) -> Result<Arc<Vec<Value>>> {
-        let key = format!("{id} {} {args}", if id == "environment.list" { "" } else { &self.host });
+        let key = format!(
+            "{id} {} {args}",
+            if id == "environment.list" {
+                ""
+            } else {
+                &self.host
+            }
+        );
         if let Some(items) = lock(&self.job.lists).get(&key) {
             return Ok(Arc::clone(items));
         }
@@ -93,7 +108,11 @@ impl Step {
 
     /// Every container on the host, hidden ones included, as a whole list.
     pub async fn containers(&self) -> Result<Arc<Vec<Value>>> {
-        self.whole_list("container.list", json!({"includeInternal": true, "includeHidden": true})).await
+        self.whole_list(
+            "container.list",
+            json!({"includeInternal": true, "includeHidden": true}),
+        )
+        .await
     }
 
     /// The step that `call` would run, or why it may not. A workflow asks this before its first write.
@@ -104,7 +123,11 @@ impl Step {
             args.insert(HOST.to_owned(), self.host.as_str().into());
         }
         let args = arguments::validate(&action, args, Author::Procedure)?;
-        Ok(Self { action, args, ..self.without_args() })
+        Ok(Self {
+            action,
+            args,
+            ..self.without_args()
+        })
     }
 
     /// The action, if the policy allows it and this Arcane has it.
@@ -112,16 +135,20 @@ impl Step {
         let catalog = self.job.session.bound_catalog().await?;
         let action = catalog.require(id)?;
         match self.job.session.policy().forbids(action) {
-            Some(reason) => {
-                Err(Error::new(Fault::Withheld, format!("It needs `{id}`, which is withheld: {reason}.")))
-            }
+            Some(reason) => Err(Error::new(
+                Fault::Withheld,
+                format!("It needs `{id}`, which is withheld: {reason}."),
+            )),
             None => Ok(Arc::clone(action)),
         }
     }
 
     /// The same step with unmasked results. The procedure must mask whatever it passes on.
     pub fn raw(&self) -> Self {
-        Self { view: View::Raw, ..self.clone() }
+        Self {
+            view: View::Raw,
+            ..self.clone()
+        }
     }
 
     /// The same step with one more argument.
@@ -131,7 +158,11 @@ impl Step {
     }
 
     pub(super) fn without_args(&self) -> Self {
-        let (job, action, host) = (Arc::clone(&self.job), Arc::clone(&self.action), self.host.clone());
+        let (job, action, host) = (
+            Arc::clone(&self.job),
+            Arc::clone(&self.action),
+            self.host.clone(),
+        );
         Self {
             job,
             action,
@@ -183,12 +214,16 @@ impl Step {
 
     /// Sets the ID under which the job can be followed, unless it has one.
     pub fn set_handle(&self, id: &str) {
-        self.job.status.send_modify(|status| status.handle = status.handle.take().or(Some(id.to_owned())));
+        self.job
+            .status
+            .send_modify(|status| status.handle = status.handle.take().or(Some(id.to_owned())));
     }
 
     /// Sets what a `status: "running"` answer tells besides the ID.
     pub fn tell_early(&self, facts: Object) {
-        self.job.status.send_modify(|status| status.facts.extend(facts));
+        self.job
+            .status
+            .send_modify(|status| status.facts.extend(facts));
     }
 
     /// From here on the job runs to its end, whatever becomes of its caller or of the server.
@@ -198,7 +233,12 @@ impl Step {
 
     /// The arguments that say which object the step is about, its host included.
     pub fn identifiers(&self) -> Object {
-        let identifiers = self.action.signature().params.iter().filter(|param| param.is_identifier());
+        let identifiers = self
+            .action
+            .signature()
+            .params
+            .iter()
+            .filter(|param| param.is_identifier());
         identifiers
             .filter_map(|param| Some((param.name.clone(), self.args.get(&param.name)?.clone())))
             .collect()

@@ -24,7 +24,10 @@ pub(super) struct Work {
 impl Work {
     pub fn new(work: impl Future<Output = Result<Reply>> + Send + 'static) -> Self {
         Self {
-            outcome: AssertUnwindSafe(work).catch_unwind().map(or_internal_error).boxed(),
+            outcome: AssertUnwindSafe(work)
+                .catch_unwind()
+                .map(or_internal_error)
+                .boxed(),
             is_attached: true,
         }
     }
@@ -57,7 +60,12 @@ impl Drop for Work {
 }
 
 fn or_internal_error<Panic>(ended: Result<Result<Reply>, Panic>) -> Result<Reply> {
-    ended.unwrap_or_else(|_| Err(Error::new(Fault::OutcomeUnknown, "The call ended by an internal error.")))
+    ended.unwrap_or_else(|_| {
+        Err(Error::new(
+            Fault::OutcomeUnknown,
+            "The call ended by an internal error.",
+        ))
+    })
 }
 
 #[cfg(test)]

@@ -32,7 +32,11 @@ pub(super) async fn list_backups(step: &Step) -> Result<Value> {
     if has_any || is_listed().await {
         return Ok(backups);
     }
-    match step.raw().call("volume.get", json!({"volumeName": name})).await {
+    match step
+        .raw()
+        .call("volume.get", json!({"volumeName": name}))
+        .await
+    {
         Err(error) if error.fault() == Fault::NotFound => Err(error),
         _ => Ok(backups),
     }
@@ -44,13 +48,22 @@ pub(super) async fn create_project(step: &Step) -> Result<Value> {
     let mut created = step.send().await?;
     let is_gone = |error: Error| error.fault() == Fault::NotFound;
     if step.is_rehearsal()
-        || !step.call("project.get", json!({"projectId": created["id"]})).await.is_err_and(is_gone)
+        || !step
+            .call("project.get", json!({"projectId": created["id"]}))
+            .await
+            .is_err_and(is_gone)
     {
         return Ok(created);
     }
     for _ in 0..MAX_SCAN_PAUSES {
-        let projects = step.all("project.list", json!({})).await.unwrap_or_default();
-        if let Some(found) = projects.iter().find(|project| project["path"] == created["path"]) {
+        let projects = step
+            .all("project.list", json!({}))
+            .await
+            .unwrap_or_default();
+        if let Some(found) = projects
+            .iter()
+            .find(|project| project["path"] == created["path"])
+        {
             created["id"] = found["id"].clone();
             return Ok(created);
         }
@@ -60,7 +73,9 @@ pub(super) async fn create_project(step: &Step) -> Result<Value> {
         Fault::OutcomeUnknown,
         "The project's files were saved, but Arcane has lost its record of them.",
     )
-    .hint("Do not create it again. `project.list` shows it after Arcane's next scan of the folder."))
+    .hint(
+        "Do not create it again. `project.list` shows it after Arcane's next scan of the folder.",
+    ))
 }
 
 /// With the daemon down, Arcane gives the status that it last stored, and no containers.
@@ -77,7 +92,10 @@ pub(super) async fn project_runtime(step: &Step) -> Result<Value> {
 
 /// Arcane removes a running stack's services, looks for their tasks, and stops there with "not found".
 pub(super) async fn delete_stack(step: &Step) -> Result<Value> {
-    let existed = step.call("swarm_stack.get", step.identifiers().into()).await.is_ok();
+    let existed = step
+        .call("swarm_stack.get", step.identifiers().into())
+        .await
+        .is_ok();
     step.send().await.map_err(|error| match error.fault() {
         Fault::NotFound if existed => Error::new(
             Fault::Failed,

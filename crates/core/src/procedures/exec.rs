@@ -19,7 +19,12 @@ const MAX_TYPED_LINE: usize = 500;
 
 pub(super) async fn run(step: &Step) -> Result<Value> {
     // Reading the container also learns its secrets, which the output must not repeat.
-    let container = step.call("container.get", json!({"containerId": step.arg("containerId")})).await?;
+    let container = step
+        .call(
+            "container.get",
+            json!({"containerId": step.arg("containerId")}),
+        )
+        .await?;
     if container["state"]["status"] != "running" {
         return Err(Error::new(
             Fault::Failed,
@@ -28,7 +33,11 @@ pub(super) async fn run(step: &Step) -> Result<Value> {
         .hint("A command needs a running container; see `container.start`."));
     }
     let Some(mut socket) = step.socket(&[("shell", step.arg("shell"))]).await? else {
-        step.plan(format!("Run: {}", step.with_known(|known| known.scrubber()).text(step.arg("command"))));
+        step.plan(format!(
+            "Run: {}",
+            step.with_known(|known| known.scrubber())
+                .text(step.arg("command"))
+        ));
         return Ok(json!({}));
     };
 
@@ -39,7 +48,10 @@ pub(super) async fn run(step: &Step) -> Result<Value> {
     let line = format!(
         "printf '%s%s\\n' BEGIN {nonce}; sh -c {command} </dev/null; printf '\\n%s%s:%d\\n' END {nonce} $?; exit\n"
     );
-    socket.send(Message::Text(line)).await.map_err(|_| unknown_outcome("The terminal closed"))?;
+    socket
+        .send(Message::Text(line))
+        .await
+        .map_err(|_| unknown_outcome("The terminal closed"))?;
 
     let limit = Duration::from_secs(step.args.number("timeoutSeconds").unsigned_abs());
     let (mut received, mut notices) = (Vec::new(), String::new());
@@ -50,7 +62,8 @@ pub(super) async fn run(step: &Step) -> Result<Value> {
                 Message::Text(text) if notices.len() < MAX_OUTPUT_BYTES => notices += &text,
                 _ => {}
             }
-            let tail = String::from_utf8_lossy(&received[received.len().saturating_sub(4 * end.len())..]);
+            let tail =
+                String::from_utf8_lossy(&received[received.len().saturating_sub(4 * end.len())..]);
             if received.len() > MAX_OUTPUT_BYTES || exit_code(&tail, &end).is_some() {
                 break;
             }
@@ -81,7 +94,13 @@ pub(super) async fn run(step: &Step) -> Result<Value> {
 }
 
 fn exit_code(text: &str, end: &str) -> Option<i64> {
-    text.split_once(end)?.1.split_once('\n')?.0.trim().parse().ok()
+    text.split_once(end)?
+        .1
+        .split_once('\n')?
+        .0
+        .trim()
+        .parse()
+        .ok()
 }
 
 /// One shell word that a terminal passes on unchanged: only printable ASCII and line ends, in short lines.
@@ -111,14 +130,21 @@ mod tests {
     #[test]
     fn a_shell_reads_back_exactly_the_command_that_was_quoted() {
         let long = "x".repeat(3_000);
-        for command in ["echo 'it''s' \"$HOME\" `id` !! \\", "a\tb\nc\x03\x04\r", "東京", &long] {
+        for command in [
+            "echo 'it''s' \"$HOME\" `id` !! \\",
+            "a\tb\nc\x03\x04\r",
+            "東京",
+            &long,
+        ] {
             let word = quoted(command);
             assert!(
-                word.lines()
-                    .all(|line| line.len() < 600 && line.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
+                word.lines().all(|line| line.len() < 600
+                    && line.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
             );
-            let printed =
-                std::process::Command::new("sh").args(["-c", &format!("printf %s {word}")]).output().unwrap();
+            let printed = std::process::Command::new("sh")
+                .args(["-c", &format!("printf %s {word}")])
+                .output()
+                .unwrap();
             assert_eq!(String::from_utf8(printed.stdout).unwrap(), command);
         }
     }

@@ -20,7 +20,9 @@ pub(super) async fn update(step: &Step, merge: &Merge) -> Result<Value> {
         .iter()
         .filter(|param| matches!(param.place, Place::Body | Place::WholeBody))
     {
-        let mut value = current.at(merge.from.get(&param.name).unwrap_or(&param.wire)).clone();
+        let mut value = current
+            .at(merge.from.get(&param.name).unwrap_or(&param.wire))
+            .clone();
         fit_to(&param.schema, &mut value);
         if let Some(change) = step.args.get(&param.name) {
             match merge.keys.get(&param.name) {
@@ -46,18 +48,33 @@ pub(super) async fn update(step: &Step, merge: &Merge) -> Result<Value> {
 
 async fn read(step: &Step, merge: &Merge) -> Result<Value> {
     let reader = step.permitted(&merge.read).await?;
-    let identifies = |name: &String| reader.signature().get(name).is_some_and(|param| param.is_identifier());
+    let identifies = |name: &String| {
+        reader
+            .signature()
+            .get(name)
+            .is_some_and(|param| param.is_identifier())
+    };
     let current = step
         .raw()
         .call(
             &merge.read,
-            Value::Object(step.args.clone().into_iter().filter(|(name, _)| identifies(name)).collect()),
+            Value::Object(
+                step.args
+                    .clone()
+                    .into_iter()
+                    .filter(|(name, _)| identifies(name))
+                    .collect(),
+            ),
         )
         .await?;
-    let Some(pick) = &merge.pick else { return Ok(current) };
+    let Some(pick) = &merge.pick else {
+        return Ok(current);
+    };
     let items = into_items(current);
     let wanted = step.args.at(pick);
-    let found = items.into_iter().find(|item| item["id"] == *wanted || item[pick] == *wanted);
+    let found = items
+        .into_iter()
+        .find(|item| item["id"] == *wanted || item[pick] == *wanted);
     found.ok_or_else(|| {
         Error::new(Fault::NotFound, format!("Nothing has this `{pick}`."))
             .hint(format!("See `{}`.", merge.read))
@@ -76,9 +93,10 @@ fn fit_to(schema: &Schema, value: &mut Value) {
                 None => !schema.closed,
             })
         }
-        Value::Array(items) => {
-            schema.inner.iter().for_each(|inner| items.iter_mut().for_each(|item| fit_to(inner, item)))
-        }
+        Value::Array(items) => schema
+            .inner
+            .iter()
+            .for_each(|inner| items.iter_mut().for_each(|item| fit_to(inner, item))),
         Value::Object(_) if schema.kind != Kind::Any => *value = Value::Null,
         _ => {}
     }
@@ -97,8 +115,14 @@ fn merge_into(value: &mut Value, change: &Value, name: &str) {
             }
         }
         (Value::Array(variables), Value::Array(changes)) if name == "Env" => {
-            let name_of =
-                |variable: &Value| variable.text("").split('=').next().unwrap_or_default().to_owned();
+            let name_of = |variable: &Value| {
+                variable
+                    .text("")
+                    .split('=')
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned()
+            };
             for change in changes {
                 upsert(
                     variables,
@@ -115,8 +139,14 @@ fn merge_into(value: &mut Value, change: &Value, name: &str) {
 fn merge_rows(value: &mut Value, changes: &Value, key: &str) {
     let mut rows = value.list("").to_vec();
     for change in changes.list("") {
-        let is_removal = change.as_object().is_some_and(|row| row.values().any(Value::is_null));
-        upsert(&mut rows, |row| row[key] == change[key], (!is_removal).then_some(change));
+        let is_removal = change
+            .as_object()
+            .is_some_and(|row| row.values().any(Value::is_null));
+        upsert(
+            &mut rows,
+            |row| row[key] == change[key],
+            (!is_removal).then_some(change),
+        );
     }
     *value = rows.into();
 }
@@ -151,7 +181,14 @@ mod tests {
     #[test]
     fn rows_are_set_and_removed_by_their_key() {
         let mut rows = json!([{"key": "A", "value": "1"}, {"key": "B", "value": "2"}]);
-        merge_rows(&mut rows, &json!([{"key": "A", "value": null}, {"key": "C", "value": "3"}]), "key");
-        assert_eq!(rows, json!([{"key": "B", "value": "2"}, {"key": "C", "value": "3"}]));
+        merge_rows(
+            &mut rows,
+            &json!([{"key": "A", "value": null}, {"key": "C", "value": "3"}]),
+            "key",
+        );
+        assert_eq!(
+            rows,
+            json!([{"key": "B", "value": "2"}, {"key": "C", "value": "3"}])
+        );
     }
 }

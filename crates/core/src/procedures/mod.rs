@@ -26,7 +26,8 @@ use crate::workflows::{audit, deploy, diagnose, edit, overview, upgrade};
 pub(crate) async fn run(step: &Step) -> Result<Value> {
     let entry = step.action.entry();
     // Each is boxed, or a plain read would carry a future as large as the largest workflow.
-    let work: futures_util::future::BoxFuture<Result<Value>> = match (entry.procedure, &entry.merge) {
+    let work: futures_util::future::BoxFuture<Result<Value>> = match (entry.procedure, &entry.merge)
+    {
         (Some(Procedure::ReadActivities), _) => Box::pin(activity::read(step)),
         (Some(Procedure::CreateProject), _) => Box::pin(detours::create_project(step)),
         (Some(Procedure::ProjectRuntime), _) => Box::pin(detours::project_runtime(step)),

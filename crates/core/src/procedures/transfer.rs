@@ -30,11 +30,20 @@ pub(super) async fn upload(step: &Step) -> Result<Value> {
 /// The `file` argument, opened.
 pub(super) fn local_file(step: &Step) -> Result<Attachment> {
     let (folder, path) = locate(step, "file")?;
-    let opened = folder.metadata(&path).and_then(|metadata| match metadata.is_file() {
-        true => Ok(Content::File(Arc::new(folder.open(&path)?.into_std()), metadata.len())),
-        false => Err(io::Error::other("it is not a regular file")),
-    });
-    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let opened = folder
+        .metadata(&path)
+        .and_then(|metadata| match metadata.is_file() {
+            true => Ok(Content::File(
+                Arc::new(folder.open(&path)?.into_std()),
+                metadata.len(),
+            )),
+            false => Err(io::Error::other("it is not a regular file")),
+        });
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     Ok(Attachment {
         field: "file".to_owned(),
         name,
@@ -44,11 +53,20 @@ pub(super) fn local_file(step: &Step) -> Result<Attachment> {
 
 /// Sends a file the way that the step's operation takes it: in the request, or ahead of it in chunks.
 pub(super) async fn send_file(step: &Step, file: Attachment) -> Result<Value> {
-    let is_chunked = step.action.signature().get("uploadId").is_some_and(|param| !param.is_identifier());
+    let is_chunked = step
+        .action
+        .signature()
+        .get("uploadId")
+        .is_some_and(|param| !param.is_identifier());
     if !is_chunked {
         return step.send_with(vec![file]).await;
     }
-    let kind = step.action.entry().upload.as_deref().unwrap_or("build-workspace");
+    let kind = step
+        .action
+        .entry()
+        .upload
+        .as_deref()
+        .unwrap_or("build-workspace");
     let size = file.content.size();
     let session = step
         .call(
@@ -58,34 +76,62 @@ pub(super) async fn send_file(step: &Step, file: Attachment) -> Result<Value> {
         .await?;
     if step.is_rehearsal() {
         step.plan(format!("Send {size} bytes in chunks"));
-        return step.clone().with("uploadId", "<from upload.create>").send().await;
+        return step
+            .clone()
+            .with("uploadId", "<from upload.create>")
+            .send()
+            .await;
     }
     let ids = json!({"kind": kind, "uploadId": session["id"]});
-    if let Err(error) =
-        send_chunks(step, &file, &ids, u64::try_from(session.number("chunkSize")).unwrap_or(0)).await
+    if let Err(error) = send_chunks(
+        step,
+        &file,
+        &ids,
+        u64::try_from(session.number("chunkSize")).unwrap_or(0),
+    )
+    .await
     {
         // If this fails too, Arcane drops the idle session by itself.
         let _ = step.call("upload.delete", ids).await;
         return Err(error.context("The upload failed, and nothing was changed."));
     }
-    step.clone().with("uploadId", session.text("id")).send().await
+    step.clone()
+        .with("uploadId", session.text("id"))
+        .send()
+        .await
 }
 
 async fn send_chunks(step: &Step, file: &Attachment, ids: &Value, chunk_size: u64) -> Result<()> {
-    let chunk_size = if chunk_size == 0 { CHUNK_BYTES } else { chunk_size };
+    let chunk_size = if chunk_size == 0 {
+        CHUNK_BYTES
+    } else {
+        chunk_size
+    };
     let unreadable = |error: io::Error| unusable("file", &error);
     let mut source: Box<dyn tokio::io::AsyncRead + Send + Unpin> = match &file.content {
         Content::Memory(content) => Box::new(io::Cursor::new(content.clone())),
-        Content::File(file, _) => Box::new(tokio::fs::File::from_std(file.try_clone().map_err(unreadable)?)),
+        Content::File(file, _) => Box::new(tokio::fs::File::from_std(
+            file.try_clone().map_err(unreadable)?,
+        )),
     };
     let count = file.content.size().div_ceil(chunk_size);
     for index in 0..count {
         let mut chunk = Vec::new();
-        (&mut source).take(chunk_size).read_to_end(&mut chunk).await.map_err(unreadable)?;
+        (&mut source)
+            .take(chunk_size)
+            .read_to_end(&mut chunk)
+            .await
+            .map_err(unreadable)?;
         let mut args = ids.clone();
         (args["index"], args["file"]) = (index.into(), file.name.as_str().into());
-        let chunk = Attachment { content: Content::Memory(chunk.into()), ..file.clone() };
-        step.prepare("upload.send_chunk", args).await?.send_with(vec![chunk]).await?;
+        let chunk = Attachment {
+            content: Content::Memory(chunk.into()),
+            ..file.clone()
+        };
+        step.prepare("upload.send_chunk", args)
+            .await?
+            .send_with(vec![chunk])
+            .await?;
         step.progress(&format!("Sent chunk {} of {count}", index + 1));
     }
     Ok(())
@@ -100,36 +146,54 @@ pub(super) async fn download(step: &Step) -> Result<Value> {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(unwritable(error)),
         _ => {}
     }
-    let Some(mut chunks) = open_download(step).await? else { return Ok(json!({})) };
+    let Some(mut chunks) = open_download(step).await? else {
+        return Ok(json!({}));
+    };
 
-    let partial =
-        Partial { path: path.with_file_name(format!(".{}.part", uuid::Uuid::new_v4().simple())), folder };
+    let partial = Partial {
+        path: path.with_file_name(format!(".{}.part", uuid::Uuid::new_v4().simple())),
+        folder,
+    };
     let mut file = tokio::fs::File::from_std(partial.create(&partial.path).map_err(unwritable)?);
     let broken = || {
-        Error::new(Fault::Unreachable, "The download broke off or stalled, and nothing was saved.")
-            .hint("Try again.")
+        Error::new(
+            Fault::Unreachable,
+            "The download broke off or stalled, and nothing was saved.",
+        )
+        .hint("Try again.")
     };
     let mut size = 0;
     loop {
         let chunk = tokio::time::timeout(step.config().connection.timeout, chunks.try_next()).await;
-        let Some(chunk) = chunk.map_err(|_| broken())?.map_err(|_| broken())? else { break };
+        let Some(chunk) = chunk.map_err(|_| broken())?.map_err(|_| broken())? else {
+            break;
+        };
         file.write_all(&chunk).await.map_err(unwritable)?;
         size += chunk.len() as i64;
         step.progress(&format!("Saved {}", bytes(size)));
     }
-    file.flush().await.and(file.sync_all().await).map_err(unwritable)?;
+    file.flush()
+        .await
+        .and(file.sync_all().await)
+        .map_err(unwritable)?;
     drop(file);
     if !overwrite {
         // Claims the name, in case a file of that name has appeared meanwhile.
         partial.create(&path).map_err(unwritable)?;
     }
-    partial.folder.rename(&partial.path, &partial.folder, &path).map_err(unwritable)?;
+    partial
+        .folder
+        .rename(&partial.path, &partial.folder, &path)
+        .map_err(unwritable)?;
     Ok(json!({"savedAs": path.to_string_lossy(), "bytes": size}))
 }
 
 async fn open_download(step: &Step) -> Result<Option<BoxStream<'static, reqwest::Result<Bytes>>>> {
     if step.action.signature().get("maxBytes").is_none() {
-        return Ok(step.download().await?.map(|response| response.bytes_stream().boxed()));
+        return Ok(step
+            .download()
+            .await?
+            .map(|response| response.bytes_stream().boxed()));
     }
     // The download route of the build folder is broken in 2.x, so the file comes through its viewer.
     let content = encoded_content(&step.raw(), MAX_ENCODED_BYTES + 1)
@@ -150,7 +214,9 @@ async fn open_download(step: &Step) -> Result<Option<BoxStream<'static, reqwest:
 /// At most `limit` bytes of a file that the step's route gives as base64.
 pub(super) async fn encoded_content(step: &Step, limit: usize) -> Result<Option<Vec<u8>>> {
     let reply = step.clone().with("maxBytes", limit).send().await?;
-    Ok(base64::engine::general_purpose::STANDARD.decode(reply.text("content")).ok())
+    Ok(base64::engine::general_purpose::STANDARD
+        .decode(reply.text("content"))
+        .ok())
 }
 
 /// A download's temporary file, which goes however the download ends.
@@ -165,7 +231,10 @@ impl Partial {
         // Backups and certificate bundles hold secrets.
         #[cfg(unix)]
         cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        Ok(self.folder.open_with(path, options.write(true).create_new(true))?.into_std())
+        Ok(self
+            .folder
+            .open_with(path, options.write(true).create_new(true))?
+            .into_std())
     }
 }
 
@@ -181,8 +250,8 @@ fn locate(step: &Step, name: &str) -> Result<(Dir, PathBuf)> {
         Error::new(Fault::Settings, "Local files are off.")
             .hint("The operator can set ARCANE_MCP_FILES_DIR to the one folder that may be used. Over HTTP they stay off.")
     })?;
-    let folder =
-        Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(|error| unusable(name, &error))?;
+    let folder = Dir::open_ambient_dir(root, cap_std::ambient_authority())
+        .map_err(|error| unusable(name, &error))?;
     let path = Path::new(step.arg(name));
     match path.file_name() {
         Some(_) => Ok((folder, path.strip_prefix(root).unwrap_or(path).to_owned())),

@@ -11,18 +11,28 @@ use crate::{Error, Fault, Result};
 
 pub(crate) async fn run(step: &Step) -> Result<Value> {
     let seconds = step.args.number("verifySeconds").unsigned_abs();
-    let watch = |duration| Watch { duration, health_patience: Duration::ZERO, ignored: &[], must_run: &[] };
+    let watch = |duration| Watch {
+        duration,
+        health_patience: Duration::ZERO,
+        ignored: &[],
+        must_run: &[],
+    };
     let deployed = match step.send().await {
         // Arcane's message names a container that died while it waited, but not why.
         Err(error) if seconds > 0 && blames_a_container(&error) => {
-            let failures =
-                watch(Duration::ZERO).run(step).await.map(|verdict| verdict.failures).unwrap_or_default();
+            let failures = watch(Duration::ZERO)
+                .run(step)
+                .await
+                .map(|verdict| verdict.failures)
+                .unwrap_or_default();
             return Err(error.details(json!({"failed": failures})));
         }
         deployed => deployed?,
     };
     if seconds == 0 {
-        return Ok(json!({"status": "deployed", "verified": "no", "activityId": deployed["activityId"]}));
+        return Ok(
+            json!({"status": "deployed", "verified": "no", "activityId": deployed["activityId"]}),
+        );
     }
     if step.is_rehearsal() {
         step.plan(format!("Watch the services for {seconds} s"));
@@ -41,13 +51,18 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
     if verdict.failures.is_empty() {
         return Ok(json!({"status": "deployed", "verified": verdict.summary()}));
     }
-    Err(Error::new(Fault::Failed, "The project was deployed, but a service does not work.")
-        .details(json!({"failed": verdict.failures}))
-        .hint("Mend it with `project.edit` or `project.set_env`. `container.diagnose` tells more."))
+    Err(Error::new(
+        Fault::Failed,
+        "The project was deployed, but a service does not work.",
+    )
+    .details(json!({"failed": verdict.failures}))
+    .hint("Mend it with `project.edit` or `project.set_env`. `container.diagnose` tells more."))
 }
 
 /// Whether a deploy failed over a container that exited or stayed unhealthy.
 pub(super) fn blames_a_container(error: &Error) -> bool {
     error.fault() == Fault::Failed
-        && ["exited", "unhealthy", "restarting"].iter().any(|word| error.cause().contains(word))
+        && ["exited", "unhealthy", "restarting"]
+            .iter()
+            .any(|word| error.cause().contains(word))
 }

@@ -16,12 +16,22 @@ use crate::{Error, Result};
 
 pub(crate) async fn set_env(step: &Step) -> Result<Value> {
     let set = step.args.at("set").as_object().into_iter().flatten();
-    let set: Vec<(String, String)> = set.map(|(name, value)| (name.clone(), plain(value))).collect();
-    let unset: Vec<String> = step.args.texts("unset").into_iter().map(str::to_owned).collect();
+    let set: Vec<(String, String)> = set
+        .map(|(name, value)| (name.clone(), plain(value)))
+        .collect();
+    let unset: Vec<String> = step
+        .args
+        .texts("unset")
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
     if set.is_empty() && unset.is_empty() {
         return Err(Error::bad_call("Nothing to change.").hint("Give `set`, `unset` or both."));
     }
-    change(step, ".env", |_, text, _| arcane_secrets::set_env(text, &set, &unset)).await
+    change(step, ".env", |_, text, _| {
+        arcane_secrets::set_env(text, &set, &unset)
+    })
+    .await
 }
 
 pub(crate) async fn replace(step: &Step) -> Result<Value> {
@@ -36,7 +46,8 @@ async fn change(
     path: &str,
     edit: impl Fn(FileKind, &str, &Known) -> Result<String, EditError>,
 ) -> Result<Value> {
-    let project = json!({"projectId": step.arg("projectId"), DROP_ANONYMOUS: step.args.flag(DROP_ANONYMOUS)});
+    let project =
+        json!({"projectId": step.arg("projectId"), DROP_ANONYMOUS: step.args.flag(DROP_ANONYMOUS)});
     let apply = step.args.flag("apply");
     if apply {
         // Whatever would stop the deploy must do so before the file changes.
@@ -54,7 +65,8 @@ async fn change(
     }
     let old = file.read(step).await?;
     let new = step.with_known(|known| edit(file.kind, &old, known));
-    let new = new.map_err(|error| Error::refused(format!("{} was not changed: {error}", file.path)))?;
+    let new =
+        new.map_err(|error| Error::refused(format!("{} was not changed: {error}", file.path)))?;
     if file.kind == FileKind::Compose && uncovers_a_file(&old, &new) {
         return Err(Error::refused(format!(
             "{} was not changed: a file that it names as a secret or `env_file` would lose its mask.",
@@ -92,10 +104,15 @@ async fn change(
 
 /// Whether a file would stop being masked because the Compose file no longer says what it is.
 fn uncovers_a_file(old: &str, new: &str) -> bool {
-    let (Ok(old), Ok(new)) = (Declared::read(old), Declared::read(new)) else { return false };
+    let (Ok(old), Ok(new)) = (Declared::read(old), Declared::read(new)) else {
+        return false;
+    };
     let is_file = |value: &&String| value.contains(['.', '/']);
     let by_its_name = |path: &&String| FileKind::of(path) == FileKind::Dotenv;
-    old.secrets.iter().filter(is_file).any(|path| !new.secrets.contains(path))
+    old.secrets
+        .iter()
+        .filter(is_file)
+        .any(|path| !new.secrets.contains(path))
         || old
             .env_files
             .iter()
@@ -105,7 +122,8 @@ fn uncovers_a_file(old: &str, new: &str) -> bool {
 
 /// Edits of one project through this process take turns, so that parallel calls all succeed.
 async fn turn_to_edit(project: &str) -> OwnedMutexGuard<()> {
-    static QUEUES: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    static QUEUES: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<()>>>> =
+        Mutex::new(BTreeMap::new());
     let queue = {
         let mut queues = lock(&QUEUES);
         queues.retain(|_, queue| Arc::strong_count(queue) > 1);

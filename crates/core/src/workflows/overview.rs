@@ -41,16 +41,28 @@ struct Survey {
 pub(crate) async fn run(step: &Step) -> Result<Value> {
     let (mut hosts, mut problems) = (Vec::new(), Vec::new());
     for (host, survey) in each_host(step, step.arg("environmentId"), survey).await? {
-        let Survey { counts, problems: found } =
-            survey.unwrap_or_else(|error| unreachable_host(&host, &error));
+        let Survey {
+            counts,
+            problems: found,
+        } = survey.unwrap_or_else(|error| unreachable_host(&host, &error));
         let mut row = json!({"name": host.name});
-        row.as_object_mut().into_iter().for_each(|row| row.extend(crate::json::object(counts.clone())));
+        row.as_object_mut()
+            .into_iter()
+            .for_each(|row| row.extend(crate::json::object(counts.clone())));
         hosts.push(row);
-        problems.extend(found.into_iter().map(|problem| (problem.severity, row_of(step, &host, problem))));
+        problems.extend(
+            found
+                .into_iter()
+                .map(|problem| (problem.severity, row_of(step, &host, problem))),
+        );
     }
     problems.sort_by_key(|(severity, _)| *severity);
     let left_out = problems.len().saturating_sub(MAX_PROBLEMS);
-    let problems: Vec<Value> = problems.into_iter().take(MAX_PROBLEMS).map(|(_, row)| row).collect();
+    let problems: Vec<Value> = problems
+        .into_iter()
+        .take(MAX_PROBLEMS)
+        .map(|(_, row)| row)
+        .collect();
     Ok(json!({
         "hosts": hosts,
         "problems": if problems.is_empty() { json!("none") } else { problems.into() },
@@ -69,7 +81,9 @@ async fn survey(step: Step) -> Result<Survey> {
         running += usize::from(state == "running");
         match container_problem(container, state) {
             Some(problem) => problems.push(problem),
-            None => young.extend(recent_uptime(container.text("status")).map(|seconds| (seconds, container))),
+            None => young.extend(
+                recent_uptime(container.text("status")).map(|seconds| (seconds, container)),
+            ),
         }
     }
     let (restarts, projects, images) = tokio::join!(
@@ -81,7 +95,10 @@ async fn survey(step: Step) -> Result<Survey> {
     problems.extend(restarts);
     let mut checked = |what: &str, list: Result<Vec<Value>>| {
         list.inspect_err(|error| {
-            problems.push(unchecked(format!("{what} not checked: {}", host_failure(error))))
+            problems.push(unchecked(format!(
+                "{what} not checked: {}",
+                host_failure(error)
+            )))
         })
         .ok()
     };
@@ -101,9 +118,16 @@ fn unreachable_host(host: &Host, error: &Error) -> Survey {
         _ => ("unknown", "system.info"),
     };
     let counts = json!({"status": status});
-    let problem = Problem { severity: Severity::HostDown, text, next: Some((next, String::new())) };
+    let problem = Problem {
+        severity: Severity::HostDown,
+        text,
+        next: Some((next, String::new())),
+    };
     // A host that was switched off on purpose is no problem.
-    Survey { counts, problems: host.is_enabled.then_some(problem).into_iter().collect() }
+    Survey {
+        counts,
+        problems: host.is_enabled.then_some(problem).into_iter().collect(),
+    }
 }
 
 fn container_problem(container: &Value, state: &str) -> Option<Problem> {
@@ -113,7 +137,10 @@ fn container_problem(container: &Value, state: &str) -> Option<Problem> {
     let (severity, what) = match state {
         "restarting" => (
             Severity::CrashLoop,
-            format!("is in a crash loop: Docker is restarting it after exit {}", code()),
+            format!(
+                "is in a crash loop: Docker is restarting it after exit {}",
+                code()
+            ),
         ),
         "running" if docker::is_listed_unhealthy(container) => {
             (Severity::Unhealthy, "is unhealthy".to_owned())
@@ -131,13 +158,18 @@ fn container_problem(container: &Value, state: &str) -> Option<Problem> {
 /// uptime, are inspected.
 async fn restarts(step: &Step, mut young: Vec<(u32, &Value)>) -> Vec<Problem> {
     young.sort_by_key(|(seconds, _)| *seconds);
-    let inspect =
-        |(_, container): &(u32, &Value)| step.call("container.get", json!({"containerId": container["id"]}));
+    let inspect = |(_, container): &(u32, &Value)| {
+        step.call("container.get", json!({"containerId": container["id"]}))
+    };
     let inspected = join_all(young.iter().take(MAX_INSPECTED).map(inspect)).await;
 
     // One that has gone since the list was read is no gap.
-    let is_seen =
-        |result: &&Result<Value>| result.as_ref().err().is_none_or(|error| error.fault() == Fault::NotFound);
+    let is_seen = |result: &&Result<Value>| {
+        result
+            .as_ref()
+            .err()
+            .is_none_or(|error| error.fault() == Fault::NotFound)
+    };
     let missed = young.len() - inspected.iter().filter(is_seen).count();
     let restarted = inspected.iter().flatten().filter_map(|container| {
         if container["state"]["status"] == "restarting" {
@@ -157,10 +189,11 @@ async fn restarts(step: &Step, mut young: Vec<(u32, &Value)>) -> Vec<Problem> {
         ))
     });
     restarted
-        .chain(
-            (missed > 0)
-                .then(|| unchecked(format!("{missed} recently started containers not checked for restarts"))),
-        )
+        .chain((missed > 0).then(|| {
+            unchecked(format!(
+                "{missed} recently started containers not checked for restarts"
+            ))
+        }))
         .collect()
 }
 
@@ -170,27 +203,35 @@ fn recent_uptime(status: &str) -> Option<u32> {
         ["Less", ..] => Some(0),
         ["About", "a", "minute", ..] => Some(60),
         [count, "second" | "seconds", ..] => count.parse().ok(),
-        [count, "minutes", ..] => {
-            count.parse().ok().filter(|minutes| *minutes <= 5).map(|minutes: u32| minutes * 60)
-        }
+        [count, "minutes", ..] => count
+            .parse()
+            .ok()
+            .filter(|minutes| *minutes <= 5)
+            .map(|minutes: u32| minutes * 60),
         _ => None,
     }
 }
 
 fn project_problem(project: &Value) -> Option<Problem> {
     let name = project.text("name");
-    project.text("status").starts_with("partial").then(|| Problem {
-        severity: Severity::PartlyRunning,
-        text: format!(
-            "project {name} runs {} of {} services",
-            project["runningCount"], project["serviceCount"]
-        ),
-        next: Some(("project.diagnose", format!("projectId: {name}"))),
-    })
+    project
+        .text("status")
+        .starts_with("partial")
+        .then(|| Problem {
+            severity: Severity::PartlyRunning,
+            text: format!(
+                "project {name} runs {} of {} services",
+                project["runningCount"], project["serviceCount"]
+            ),
+            next: Some(("project.diagnose", format!("projectId: {name}"))),
+        })
 }
 
 fn pending_update(image: &Value) -> Option<Problem> {
-    let users: Vec<&str> = gather(image, "usedBy.name").into_iter().filter_map(Value::as_str).collect();
+    let users: Vec<&str> = gather(image, "usedBy.name")
+        .into_iter()
+        .filter_map(Value::as_str)
+        .collect();
     let (action, parameter) = if image.at("usedBy.0.type") == "project" {
         ("project.upgrade", "projectId")
     } else {
@@ -198,8 +239,14 @@ fn pending_update(image: &Value) -> Option<Problem> {
     };
     (image.flag("updateInfo.hasUpdate") && image.flag("inUse")).then(|| Problem {
         severity: Severity::Update,
-        text: format!("update for {}, used by {}", image.text("repoTags.0"), listed(&users, 5)),
-        next: users.first().map(|user| (action, format!("{parameter}: {user}"))),
+        text: format!(
+            "update for {}, used by {}",
+            image.text("repoTags.0"),
+            listed(&users, 5)
+        ),
+        next: users
+            .first()
+            .map(|user| (action, format!("{parameter}: {user}"))),
     })
 }
 
@@ -213,17 +260,27 @@ fn about_container(severity: Severity, container: &Value, what: &str) -> Problem
 }
 
 fn unchecked(text: String) -> Problem {
-    Problem { severity: Severity::Unchecked, text, next: None }
+    Problem {
+        severity: Severity::Unchecked,
+        text,
+        next: None,
+    }
 }
 
 fn row_of(step: &Step, host: &Host, problem: Problem) -> Value {
     let is_default = [&host.id, &host.name].contains(&&step.config().default_environment);
     let next = problem.next.map(|(action, arguments)| {
         let on_host = (!is_default).then(|| format!("environmentId: {}", host.name));
-        let arguments: Vec<String> =
-            on_host.into_iter().chain((!arguments.is_empty()).then_some(arguments)).collect();
+        let arguments: Vec<String> = on_host
+            .into_iter()
+            .chain((!arguments.is_empty()).then_some(arguments))
+            .collect();
         format!("{action} {{{}}}", arguments.join(", "))
     });
-    let text = if problem.severity == Severity::Unchecked { step.scrub(&problem.text) } else { problem.text };
+    let text = if problem.severity == Severity::Unchecked {
+        step.scrub(&problem.text)
+    } else {
+        problem.text
+    };
     json!({"host": host.name, "problem": text, "next": next})
 }

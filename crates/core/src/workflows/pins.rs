@@ -27,10 +27,15 @@ pub(super) async fn pin_images(
 ) -> Result<Vec<Pinned>> {
     let mut images: Vec<Pinned> = Vec::new();
     for (service, container) in services {
-        let Some(reference) = tag_in_use(service, container)? else { continue };
+        let Some(reference) = tag_in_use(service, container)? else {
+            continue;
+        };
         let (name, image_id) = (service.text("name").to_owned(), container.text("imageId"));
         let is_chosen = chosen.contains(&name.as_str());
-        match images.iter_mut().find(|pinned| pinned.reference == reference) {
+        match images
+            .iter_mut()
+            .find(|pinned| pinned.reference == reference)
+        {
             Some(pinned) if pinned.image_id != image_id => {
                 return Err(no_way_back(&format!(
                     "{name} and {} run different images under one tag",
@@ -45,9 +50,18 @@ pub(super) async fn pin_images(
             }
             None => {
                 let image = step.call("image.get", json!({"imageId": image_id})).await?;
-                let digest = image.text("repoDigests.0").split_once('@').map(|(_, digest)| digest.to_owned());
+                let digest = image
+                    .text("repoDigests.0")
+                    .split_once('@')
+                    .map(|(_, digest)| digest.to_owned());
                 let (reference, image_id) = (reference.to_owned(), image_id.to_owned());
-                images.push(Pinned { reference, services: vec![name], image_id, digest, is_chosen });
+                images.push(Pinned {
+                    reference,
+                    services: vec![name],
+                    image_id,
+                    digest,
+                    is_chosen,
+                });
             }
         }
     }
@@ -58,7 +72,9 @@ pub(super) async fn pin_images(
 fn tag_in_use<'v>(service: &'v Value, container: &Value) -> Result<Option<&'v str>> {
     let (name, config) = (service.text("name"), &service["serviceConfig"]);
     let reference = config["image"].as_str().unwrap_or(service.text("image"));
-    if reference.contains("sha256:") && container["image"] == reference || !config["build"].is_null() {
+    if reference.contains("sha256:") && container["image"] == reference
+        || !config["build"].is_null()
+    {
         return Ok(None);
     }
     if familiar(container.text("image")) != familiar(reference) {

@@ -19,17 +19,33 @@ impl Tags {
     /// The ID of the image that has this tag.
     pub fn image_of(&self, reference: &str) -> Option<&str> {
         let reference = familiar(reference);
-        let has_it = |image: &&Value| image.texts("repoTags").iter().any(|tag| familiar(tag) == reference);
+        let has_it = |image: &&Value| {
+            image
+                .texts("repoTags")
+                .iter()
+                .any(|tag| familiar(tag) == reference)
+        };
         self.0.iter().find(has_it).map(|image| image.text("id"))
     }
 }
 
 /// Points a tag at an image, and checks that it does. Older servers have no tag route; there, building
 /// nothing on top of the image in any `folder` tags that same image.
-pub(super) async fn point(step: &Step, reference: &str, image_id: &str, folder: &str) -> Result<()> {
+pub(super) async fn point(
+    step: &Step,
+    reference: &str,
+    image_id: &str,
+    folder: &str,
+) -> Result<()> {
     let reference = &familiar(reference);
     let (repository, tag) = docker::split_tag(reference);
-    match step.call("image.tag", json!({"imageId": image_id, "repository": repository, "tag": tag})).await {
+    match step
+        .call(
+            "image.tag",
+            json!({"imageId": image_id, "repository": repository, "tag": tag}),
+        )
+        .await
+    {
         Err(error) if lacks_tag_route(&error) => {
             let dockerfile = format!("FROM {image_id}\n");
             step.call("image.build", json!({"contextDir": folder, "dockerfileInline": dockerfile, "tags": [reference], "load": true})).await?
@@ -41,7 +57,10 @@ pub(super) async fn point(step: &Step, reference: &str, image_id: &str, folder: 
     }
     Err(Error::new(
         Fault::Failed,
-        format!("{reference} does not point at image {} after tagging.", short_id(image_id)),
+        format!(
+            "{reference} does not point at image {} after tagging.",
+            short_id(image_id)
+        ),
     ))
 }
 

@@ -21,7 +21,8 @@ use crate::{Error, Fault, Result, docker};
 const HEALTH_PATIENCE: Duration = Duration::from_secs(600);
 /// The old version has run before, so a shorter watch tells whether it runs again.
 const MAX_ROLLBACK_WATCH: Duration = Duration::from_secs(10);
-const DATA_NOTE: &str = "Data was not rolled back: what the new version changed in volumes stays changed.";
+const DATA_NOTE: &str =
+    "Data was not rolled back: what the new version changed in volumes stays changed.";
 
 struct Upgrade<'s> {
     step: &'s Step,
@@ -40,7 +41,12 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
     let upgrade = Upgrade::note_what_runs(step).await?;
     let previous = object(json!({"previous": upgrade.previous()}));
     step.tell_early(previous.clone());
-    if let Some(other) = upgrade.moved_tags().await?.iter().find(|pinned| !pinned.is_chosen) {
+    if let Some(other) = upgrade
+        .moved_tags()
+        .await?
+        .iter()
+        .find(|pinned| !pinned.is_chosen)
+    {
         return Err(Error::refused(format!(
             "Refused: a newer {} is already on the host, and the deploy would bring it too.",
             other.reference
@@ -51,8 +57,10 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
     upgrade.prove_way_back().await.map_err(|error| {
         error.context("Refused: the old images could not be put back. Nothing was changed.")
     })?;
-    let mut result =
-        upgrade.pull_deploy_verify().await.map_err(|error| error.details(previous.clone().into()))?;
+    let mut result = upgrade
+        .pull_deploy_verify()
+        .await
+        .map_err(|error| error.details(previous.clone().into()))?;
     if result["status"] == "upgraded" {
         result["previous"] = upgrade.previous();
     }
@@ -62,13 +70,26 @@ pub(crate) async fn run(step: &Step) -> Result<Value> {
 impl<'s> Upgrade<'s> {
     async fn note_what_runs(step: &'s Step) -> Result<Self> {
         // Only image references and policies are taken from the resolved configuration.
-        let project = step.raw().call("project.runtime", json!({"projectId": step.arg("projectId")})).await?;
+        let project = step
+            .raw()
+            .call(
+                "project.runtime",
+                json!({"projectId": step.arg("projectId")}),
+            )
+            .await?;
         let chosen = docker::chosen_services(&project, step.args.texts("services"))?;
         let services: Vec<&Value> = docker::deployed_services(&project).collect();
-        let inspect =
-            |service: &&Value| step.call("container.get", json!({"containerId": service["containerId"]}));
+        let inspect = |service: &&Value| {
+            step.call(
+                "container.get",
+                json!({"containerId": service["containerId"]}),
+            )
+        };
         let containers = try_join_all(services.iter().map(inspect)).await?;
-        if !containers.iter().any(|container| container.flag("state.running")) {
+        if !containers
+            .iter()
+            .any(|container| container.flag("state.running"))
+        {
             return Err(Error::refused(
                 "Nothing of this project runs, so there is no version to go back to.",
             )
@@ -81,27 +102,42 @@ impl<'s> Upgrade<'s> {
             .hint("Use `server.upgrade`."));
         }
 
-        let images = pin_images(step, &chosen, services.iter().copied().zip(&containers).collect()).await?;
+        let images = pin_images(
+            step,
+            &chosen,
+            services.iter().copied().zip(&containers).collect(),
+        )
+        .await?;
         let failing = containers
             .iter()
             .filter(|container| trouble(container, container.text("state.startedAt")).is_some());
-        let running = containers.iter().filter(|container| container["state"]["status"] == "running");
+        let running = containers
+            .iter()
+            .filter(|container| container["state"]["status"] == "running");
         Ok(Self {
             step,
-            were_running: running.map(|container| container.text(docker::SERVICE_LABEL).to_owned()).collect(),
+            were_running: running
+                .map(|container| container.text(docker::SERVICE_LABEL).to_owned())
+                .collect(),
             folder: project.text("path").to_owned(),
             images,
-            already_failing: failing.map(|container| container.text("id").to_owned()).collect(),
+            already_failing: failing
+                .map(|container| container.text("id").to_owned())
+                .collect(),
             watch_time: Duration::from_secs(step.args.number("verifySeconds").unsigned_abs()),
         })
     }
 
     /// Tags an image with the tag that it already has: that changes nothing, and proves route and permission.
     async fn prove_way_back(&self) -> Result<()> {
-        let Some(pinned) = self.images.iter().find(|pinned| pinned.is_chosen) else { return Ok(()) };
+        let Some(pinned) = self.images.iter().find(|pinned| pinned.is_chosen) else {
+            return Ok(());
+        };
         self.step.progress("Proving the way back");
         let tagged = Tags::read(self.step).await?;
-        let image_id = tagged.image_of(&pinned.reference).unwrap_or(&pinned.image_id);
+        let image_id = tagged
+            .image_of(&pinned.reference)
+            .unwrap_or(&pinned.image_id);
         tags::point(self.step, &pinned.reference, image_id, &self.folder).await
     }
 
@@ -109,11 +145,14 @@ impl<'s> Upgrade<'s> {
         let step = self.step;
         for pinned in self.images.iter().filter(|pinned| pinned.is_chosen) {
             step.progress(&format!("Pulling {}", pinned.reference));
-            if let Err(error) = step.call("image.pull", json!({"imageName": pinned.reference})).await {
+            if let Err(error) = step
+                .call("image.pull", json!({"imageName": pinned.reference}))
+                .await
+            {
                 // Otherwise the next plain deploy would bring a part of the upgrade, unwatched.
-                self.restore_tags()
-                    .await
-                    .map_err(|stuck| stuck.context("A pull failed, and the tags could not be put back."))?;
+                self.restore_tags().await.map_err(|stuck| {
+                    stuck.context("A pull failed, and the tags could not be put back.")
+                })?;
                 return Err(error.context("Nothing was deployed."));
             }
         }
@@ -133,7 +172,8 @@ impl<'s> Upgrade<'s> {
         step.progress("Deploying the new images");
         let failure = match self.deploy_and_watch(self.watch_time).await {
             Ok(verdict) if verdict.failures.is_empty() && verdict.starting.is_empty() => {
-                let services: Vec<&String> = moved.iter().flat_map(|pinned| &pinned.services).collect();
+                let services: Vec<&String> =
+                    moved.iter().flat_map(|pinned| &pinned.services).collect();
                 return Ok(
                     json!({"status": "upgraded", "services": services, "verified": verdict.summary()}),
                 );
@@ -158,12 +198,14 @@ impl<'s> Upgrade<'s> {
         self.step.progress("Rolling back");
         let verdict = async {
             self.restore_tags().await?;
-            self.deploy_and_watch(self.watch_time.min(MAX_ROLLBACK_WATCH)).await
+            self.deploy_and_watch(self.watch_time.min(MAX_ROLLBACK_WATCH))
+                .await
         };
         let (rollback, hint) = match verdict.await {
-            Ok(verdict) if verdict.failures.is_empty() => {
-                (json!({"rolledBack": format!("the old images run again, {}", verdict.summary())}), "")
-            }
+            Ok(verdict) if verdict.failures.is_empty() => (
+                json!({"rolledBack": format!("the old images run again, {}", verdict.summary())}),
+                "",
+            ),
             Ok(verdict) => (
                 json!({"rolledBack": "the old images are back, but THEY FAIL TOO", "failedAfterRollback": verdict.failures}),
                 " The cause may be in the data, or in an edit of its files that had not been deployed before.",
@@ -185,10 +227,15 @@ impl<'s> Upgrade<'s> {
         };
         match self.deploy().await {
             // Arcane gave up over a container. If that one was failing before, the watch will tell.
-            Err(error) if deploy::blames_a_container(&error) && !self.already_failing.is_empty() => {}
+            Err(error)
+                if deploy::blames_a_container(&error) && !self.already_failing.is_empty() => {}
             Err(error) if deploy::blames_a_container(&error) => {
                 let verdict = watch(Duration::ZERO, Duration::ZERO).run(self.step).await?;
-                return if verdict.failures.is_empty() { Err(error) } else { Ok(verdict) };
+                return if verdict.failures.is_empty() {
+                    Err(error)
+                } else {
+                    Ok(verdict)
+                };
             }
             deployed => drop(deployed?),
         }
@@ -201,21 +248,36 @@ impl<'s> Upgrade<'s> {
 
     /// A deploy that stopped half-way leaves containers that run well, but on the wrong image.
     async fn check_images_match_tags(&self) -> Result<()> {
-        let project =
-            self.step.call("project.runtime", json!({"projectId": self.step.arg("projectId")})).await?;
+        let project = self
+            .step
+            .call(
+                "project.runtime",
+                json!({"projectId": self.step.arg("projectId")}),
+            )
+            .await?;
         let tagged = Tags::read(self.step).await?;
         for service in docker::deployed_services(&project) {
-            let pinned =
-                self.images.iter().find(|pinned| pinned.services.iter().any(|name| service["name"] == *name));
+            let pinned = self
+                .images
+                .iter()
+                .find(|pinned| pinned.services.iter().any(|name| service["name"] == *name));
             let Some(wanted) = pinned.and_then(|pinned| tagged.image_of(&pinned.reference)) else {
                 continue;
             };
-            let container =
-                self.step.call("container.get", json!({"containerId": service["containerId"]})).await?;
+            let container = self
+                .step
+                .call(
+                    "container.get",
+                    json!({"containerId": service["containerId"]}),
+                )
+                .await?;
             if container["imageId"] != wanted || container["state"]["status"] == "created" {
                 return Err(Error::new(
                     Fault::Failed,
-                    format!("The deploy did not start {} on its image.", service.text("name")),
+                    format!(
+                        "The deploy did not start {} on its image.",
+                        service.text("name")
+                    ),
                 ));
             }
         }
@@ -254,7 +316,12 @@ impl<'s> Upgrade<'s> {
     fn previous(&self) -> Value {
         let chosen = self.images.iter().filter(|pinned| pinned.is_chosen);
         chosen
-            .map(|pinned| (pinned.services.join(","), pinned.digest.as_deref().unwrap_or(&pinned.image_id)))
+            .map(|pinned| {
+                (
+                    pinned.services.join(","),
+                    pinned.digest.as_deref().unwrap_or(&pinned.image_id),
+                )
+            })
             .collect()
     }
 }

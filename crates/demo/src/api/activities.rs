@@ -9,8 +9,15 @@ use crate::json::{text, without_nulls};
 use crate::world::World;
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
-    Page::of(host.activities.iter().rev().map(|activity| summary(activity, call)), Source::Database, call)
-        .reply()
+    Page::of(
+        host.activities
+            .iter()
+            .rev()
+            .map(|activity| summary(activity, call)),
+        Source::Database,
+        call,
+    )
+    .reply()
 }
 
 pub fn get(host: &mut Host, call: &Call) -> Answer {
@@ -35,15 +42,19 @@ pub fn cancel(host: &mut Host, call: &Call) -> Answer {
 }
 
 pub fn events(world: &mut World, call: &Call) -> Answer {
-    let hosts =
-        world.hosts.iter().filter(|host| call.path.get("environmentId").is_none_or(|id| *id == host.id));
+    let hosts = world.hosts.iter().filter(|host| {
+        call.path
+            .get("environmentId")
+            .is_none_or(|id| *id == host.id)
+    });
     let mut events: Vec<Value> = hosts.flat_map(|host| host.events.clone()).collect();
     events.sort_by_cached_key(|event| text(&event["timestamp"]).parse::<jiff::Timestamp>().ok());
     Page::of(events.into_iter().rev(), Source::Database, call).reply()
 }
 
 fn find<'a>(host: &'a mut Host, call: &Call) -> Result<&'a mut Activity, Fault> {
-    host.activity(call.path("activityId")).ok_or(Fault::problem(404, "activity not found"))
+    host.activity(call.path("activityId"))
+        .ok_or(Fault::problem(404, "activity not found"))
 }
 
 fn summary(activity: &Activity, call: &Call) -> Value {

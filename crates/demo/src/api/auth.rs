@@ -15,18 +15,28 @@ const LOGINS_A_MINUTE: usize = 5;
 
 /// A bad key is refused even beside a good token.
 pub fn authorize(world: &World, call: &Call, permission: &str) -> Result<(), Fault> {
-    let token = call.authorization.as_deref().and_then(|header| header.strip_prefix("Bearer "));
+    let token = call
+        .authorization
+        .as_deref()
+        .and_then(|header| header.strip_prefix("Bearer "));
     match call.api_key.as_deref() {
         _ if permission == PUBLIC => Ok(()),
         Some(API_KEY) => Ok(()),
-        Some(NARROW_KEY) if call.is_on_host && call.path("id") != "0" => {
-            Err(proxy_fault(403, "You don't have permission to perform this action on this environment"))
-        }
+        Some(NARROW_KEY) if call.is_on_host && call.path("id") != "0" => Err(proxy_fault(
+            403,
+            "You don't have permission to perform this action on this environment",
+        )),
         Some(NARROW_KEY) if [SIGNED_IN, "containers:list"].contains(&permission) => Ok(()),
-        Some(NARROW_KEY) => Err(Fault::problem(403, format!("permission denied: {permission}"))),
+        Some(NARROW_KEY) => Err(Fault::problem(
+            403,
+            format!("permission denied: {permission}"),
+        )),
         Some(_) => Err(Fault::problem(401, "Unauthorized: invalid API key")),
         None if token.is_some_and(|token| world.sessions.access_tokens.contains(token)) => Ok(()),
-        None => Err(Fault::problem(401, "Unauthorized: valid authentication required")),
+        None => Err(Fault::problem(
+            401,
+            "Unauthorized: valid authentication required",
+        )),
     }
 }
 
@@ -37,7 +47,10 @@ pub fn login(world: &mut World, call: &Call) -> Answer {
         return Err(Fault::Bare(429, json!({ "error": "rate limit exceeded" })));
     }
     recent.push(Instant::now());
-    match (call.body["username"].as_str(), call.body["password"].as_str()) {
+    match (
+        call.body["username"].as_str(),
+        call.body["password"].as_str(),
+    ) {
         (Some(USERNAME), Some(PASSWORD)) => data(with(
             issue(&mut world.sessions),
             json!({ "success": true, "status": "authenticated", "user": user() }),
@@ -53,7 +66,11 @@ pub fn login(world: &mut World, call: &Call) -> Answer {
 
 /// A refresh token works once.
 pub fn refresh(world: &mut World, call: &Call) -> Answer {
-    if !world.sessions.refresh_tokens.remove(&call.field::<String>("refreshToken")) {
+    if !world
+        .sessions
+        .refresh_tokens
+        .remove(&call.field::<String>("refreshToken"))
+    {
         return Err(Fault::problem(401, "Invalid or expired refresh token"));
     }
     data(issue(&mut world.sessions))

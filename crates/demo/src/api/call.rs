@@ -87,10 +87,18 @@ impl Call {
 
     /// A multipart field that holds JSON. One with a file name does not count.
     pub fn json_part<T: DeserializeOwned>(&self, name: &str) -> Result<T, Fault> {
-        match self.parts.iter().filter(|part| part.name == name && !part.is_file).collect::<Vec<_>>()[..] {
+        match self
+            .parts
+            .iter()
+            .filter(|part| part.name == name && !part.is_file)
+            .collect::<Vec<_>>()[..]
+        {
             [part] => serde_json::from_str(&part.text)
                 .map_err(|_| Fault::problem(400, format!("invalid {name} JSON"))),
-            _ => Err(Fault::problem(400, format!("exactly one {name} part is required"))),
+            _ => Err(Fault::problem(
+                400,
+                format!("exactly one {name} part is required"),
+            )),
         }
     }
 }
@@ -126,7 +134,11 @@ pub fn progress(
 ) -> Answer {
     let (resource_type, verb) = kind.split_once('_').unwrap_or_default();
     let activity = host.begin_activity(kind, resource_type, resource, &format!("Starting {verb}"));
-    Ok(Reply::Progress(Job { host_id: host.id.clone(), activity, run: Box::new(run) }))
+    Ok(Reply::Progress(Job {
+        host_id: host.id.clone(),
+        activity,
+        run: Box::new(run),
+    }))
 }
 
 /// Opens a WebSocket, which gets a turn at each interval and for each message.
@@ -135,5 +147,9 @@ pub fn socket(
     interval: Duration,
     turn: impl FnMut(&mut Host, &str) -> Option<Vec<Message>> + Send + 'static,
 ) -> Answer {
-    Ok(Reply::Socket(Socket { host_id: host.id.clone(), interval, turn: Box::new(turn) }))
+    Ok(Reply::Socket(Socket {
+        host_id: host.id.clone(),
+        interval,
+        turn: Box::new(turn),
+    }))
 }

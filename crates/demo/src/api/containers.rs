@@ -10,7 +10,8 @@ use super::time::since;
 use super::{Answer, Call, data, done, updates, volumes};
 use crate::compose::{Mount, Port, Service, assignments};
 use crate::host::{
-    Container, FILES_LABEL, FOLDER_LABEL, Health, Host, PROJECT_LABEL, Phase, SERVICE_LABEL, daemon_error,
+    Container, FILES_LABEL, FOLDER_LABEL, Health, Host, PROJECT_LABEL, Phase, SERVICE_LABEL,
+    daemon_error,
 };
 use crate::json::{text, with, without_nulls};
 
@@ -20,7 +21,11 @@ pub fn list(host: &mut Host, call: &Call) -> Answer {
         standalone.is_none_or(|standalone| standalone == container.label(PROJECT_LABEL).is_empty())
     });
     let rows = wanted.map(|container| summary(host, container));
-    let page = Page::of(rows.filter(|row| updates::passes_filter(row, call)), Source::Docker, call);
+    let page = Page::of(
+        rows.filter(|row| updates::passes_filter(row, call)),
+        Source::Docker,
+        call,
+    );
     let groups = (call.query("groupBy") == "project").then(|| groups(&page.rows));
     page.reply_with(json!({ "counts": status_counts(host), "groups": groups }))
 }
@@ -36,14 +41,19 @@ pub fn get(host: &mut Host, call: &Call) -> Answer {
 /// Also starts it.
 pub fn create(host: &mut Host, call: &Call) -> Answer {
     let (body, config) = (&call.body, &call.body["hostConfig"]);
-    let either = |first: &Value, second: &Value| if first.is_null() { second } else { first }.clone();
+    let either =
+        |first: &Value, second: &Value| if first.is_null() { second } else { first }.clone();
     let short_ports = call
         .field::<BTreeMap<String, String>>("ports")
         .into_iter()
         .map(|(inner, outer)| format!("{outer}:{inner}"));
     let bindings = config["portBindings"].as_object().into_iter().flatten();
     let bindings = bindings.map(|(inner, outer)| {
-        format!("{}:{}:{inner}", text(&outer[0]["hostIp"]), text(&outer[0]["hostPort"]))
+        format!(
+            "{}:{}:{inner}",
+            text(&outer[0]["hostIp"]),
+            text(&outer[0]["hostPort"])
+        )
     });
     let service = json!({
         "image": body["image"], "entrypoint": body["entrypoint"], "labels": body["labels"],
@@ -82,22 +92,28 @@ pub fn restart(host: &mut Host, call: &Call) -> Answer {
 }
 
 pub fn kill(host: &mut Host, call: &Call) -> Answer {
-    act(host, call, "kill", "killed", |host, id| match call.query("signal").trim_start_matches("SIG") {
-        _ if !host.container(id)?.phase().is_up() => {
-            Err(daemon_error(format!("container {id} is not running")))
+    act(host, call, "kill", "killed", |host, id| {
+        match call.query("signal").trim_start_matches("SIG") {
+            _ if !host.container(id)?.phase().is_up() => {
+                Err(daemon_error(format!("container {id} is not running")))
+            }
+            "" | "KILL" | "9" => host.stop(id, 137),
+            "TERM" | "15" | "INT" | "2" | "QUIT" | "3" => host.stop(id, 0),
+            _ => Ok(()),
         }
-        "" | "KILL" | "9" => host.stop(id, 137),
-        "TERM" | "15" | "INT" | "2" | "QUIT" | "3" => host.stop(id, 0),
-        _ => Ok(()),
     })
 }
 
 pub fn pause(host: &mut Host, call: &Call) -> Answer {
-    act(host, call, "pause", "paused", |host, id| toggle_pause(host, id, Phase::Running))
+    act(host, call, "pause", "paused", |host, id| {
+        toggle_pause(host, id, Phase::Running)
+    })
 }
 
 pub fn unpause(host: &mut Host, call: &Call) -> Answer {
-    act(host, call, "unpause", "unpaused", |host, id| toggle_pause(host, id, Phase::Paused))
+    act(host, call, "unpause", "unpaused", |host, id| {
+        toggle_pause(host, id, Phase::Paused)
+    })
 }
 
 pub fn delete(host: &mut Host, call: &Call) -> Answer {
@@ -128,33 +144,60 @@ fn act(
     let container = host.container(call.path("containerId"))?;
     let (id, name) = (container.id.clone(), container.name.clone());
     action(host, &id)?;
-    done(host, &format!("container.{verb}"), &id, &name, &format!("Container {participle} successfully"))
+    done(
+        host,
+        &format!("container.{verb}"),
+        &id,
+        &name,
+        &format!("Container {participle} successfully"),
+    )
 }
 
 fn toggle_pause(host: &mut Host, id: &str, from: Phase) -> Result<(), String> {
-    let process = host.container_mut(id)?.process.as_mut().filter(|process| process.state().phase == from);
-    process.ok_or_else(|| daemon_error(format!("container {id} is not {}", from.name())))?.paused ^= true;
+    let process = host
+        .container_mut(id)?
+        .process
+        .as_mut()
+        .filter(|process| process.state().phase == from);
+    process
+        .ok_or_else(|| daemon_error(format!("container {id} is not {}", from.name())))?
+        .paused ^= true;
     Ok(())
 }
 
 fn status_counts(host: &Host) -> Value {
-    let (running, total) =
-        (host.container_ids(|container| container.phase() == Phase::Running).len(), host.containers.len());
+    let (running, total) = (
+        host.container_ids(|container| container.phase() == Phase::Running)
+            .len(),
+        host.containers.len(),
+    );
     json!({ "runningContainers": running, "stoppedContainers": total - running, "totalContainers": total })
 }
 
 fn groups(rows: &[Value]) -> Vec<Value> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for row in rows {
-        groups.entry(row["labels"][PROJECT_LABEL].as_str().unwrap_or("No Project")).or_default().push(row);
+        groups
+            .entry(
+                row["labels"][PROJECT_LABEL]
+                    .as_str()
+                    .unwrap_or("No Project"),
+            )
+            .or_default()
+            .push(row);
     }
-    groups.into_iter().map(|(name, items)| json!({ "groupName": name, "items": items })).collect()
+    groups
+        .into_iter()
+        .map(|(name, items)| json!({ "groupName": name, "items": items }))
+        .collect()
 }
 
 fn summary(host: &Host, container: &Container) -> Value {
     // Once the tag has moved on, Docker lists the image by its ID.
     let image = &container.service.image;
-    let is_current = host.image(image).is_ok_and(|current| current.id == container.image_id);
+    let is_current = host
+        .image(image)
+        .is_ok_and(|current| current.id == container.image_id);
     let row = json!({
         "id": container.id, "names": [container.name], "image": if is_current { image } else { &container.image_id },
         "command": container.argv().join(" "), "created": container.created.as_second(),
@@ -166,11 +209,14 @@ fn summary(host: &Host, container: &Container) -> Value {
 
 fn details(host: &Host, container: &Container) -> Value {
     let (service, state, health) = (&container.service, container.state(), container.health());
-    let time =
-        |time: Option<Timestamp>| time.map_or("0001-01-01T00:00:00Z".to_owned(), |time| time.to_string());
+    let time = |time: Option<Timestamp>| {
+        time.map_or("0001-01-01T00:00:00Z".to_owned(), |time| time.to_string())
+    };
     let check = service.get("healthcheck");
-    let interval =
-        text(&check["interval"]).parse::<SignedDuration>().ok().map(|interval| interval.as_nanos() as i64);
+    let interval = text(&check["interval"])
+        .parse::<SignedDuration>()
+        .ok()
+        .map(|interval| interval.as_nanos() as i64);
     let compose_info = json!({
         "projectName": container.label(PROJECT_LABEL), "serviceName": container.label(SERVICE_LABEL),
         "workingDir": container.label(FOLDER_LABEL),
@@ -200,8 +246,12 @@ fn details(host: &Host, container: &Container) -> Value {
 
 /// The fields that a row and the details share.
 fn common(host: &Host, container: &Container) -> Value {
-    let network_id = host.network(container.network()).ok().map(|network| &network.id);
-    let endpoint = without_nulls(json!({ "networkId": network_id, "ipAddress": host.address(container) }));
+    let network_id = host
+        .network(container.network())
+        .ok()
+        .map(|network| &network.id);
+    let endpoint =
+        without_nulls(json!({ "networkId": network_id, "ipAddress": host.address(container) }));
     json!({
         "imageId": container.image_id, "labels": container.service.labels,
         "ports": container.published_ports().map(port).collect::<Vec<_>>(),
@@ -211,15 +261,22 @@ fn common(host: &Host, container: &Container) -> Value {
 }
 
 fn port(port: &Port) -> Value {
-    let ip = if port.host_ip.is_empty() { "0.0.0.0" } else { &port.host_ip };
+    let ip = if port.host_ip.is_empty() {
+        "0.0.0.0"
+    } else {
+        &port.host_ip
+    };
     json!({ "ip": ip, "privatePort": port.target, "publicPort": port.published.parse::<u16>().ok(), "type": port.protocol })
 }
 
 fn mount(mount: &Mount) -> Value {
     let row = json!({ "type": mount.kind, "source": mount.source, "destination": mount.target, "rw": !mount.read_only });
-    let volume =
-        json!({ "name": mount.source, "source": volumes::mountpoint(&mount.source), "driver": "local" });
-    if mount.is_volume() { with(row, volume) } else { row }
+    let volume = json!({ "name": mount.source, "source": volumes::mountpoint(&mount.source), "driver": "local" });
+    if mount.is_volume() {
+        with(row, volume)
+    } else {
+        row
+    }
 }
 
 fn health_report(health: Health) -> Value {

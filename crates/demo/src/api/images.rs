@@ -11,7 +11,12 @@ use crate::json::{text, with};
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let rows = host.images.iter().rev().map(|image| summary(host, image));
-    Page::of(rows.filter(|row| updates::passes_filter(row, call)), Source::Docker, call).reply()
+    Page::of(
+        rows.filter(|row| updates::passes_filter(row, call)),
+        Source::Docker,
+        call,
+    )
+    .reply()
 }
 
 pub fn get(host: &mut Host, call: &Call) -> Answer {
@@ -40,10 +45,16 @@ pub fn pull(host: &mut Host, call: &Call) -> Answer {
 
 /// A Dockerfile of one `FROM` line yields that same image, so it only moves tags.
 pub fn build(host: &mut Host, call: &Call) -> Answer {
-    let (dockerfile, tags): (String, Vec<String>) = (call.field("dockerfileInline"), call.field("tags"));
+    let (dockerfile, tags): (String, Vec<String>) =
+        (call.field("dockerfileInline"), call.field("tags"));
     let base = match dockerfile.split_whitespace().collect::<Vec<_>>()[..] {
         ["FROM", base] => base.to_owned(),
-        _ => return Err(Fault::problem(501, "a build of more than an inline FROM line is not in the demo")),
+        _ => {
+            return Err(Fault::problem(
+                501,
+                "a build of more than an inline FROM line is not in the demo",
+            ));
+        }
     };
     progress(host, "image_build", &tags.join(", "), move |host, log| {
         let id = host.ensure_image(&base)?.id();
@@ -63,10 +74,12 @@ pub fn remove(host: &mut Host, call: &Call) -> Answer {
     let reference = call.path("imageId");
     let Image { id, tags, .. } = host.image(reference)?.clone();
     let tag = full_tag(reference);
-    let blockers =
-        host.container_ids(|user| user.image_id == id && (user.phase().is_up() || !call.flag("force")));
+    let blockers = host
+        .container_ids(|user| user.image_id == id && (user.phase().is_up() || !call.flag("force")));
     if tags.len() > 1 && tags.contains(&tag) {
-        host.images.iter_mut().for_each(|image| image.tags.retain(|other| *other != tag));
+        host.images
+            .iter_mut()
+            .for_each(|image| image.tags.retain(|other| *other != tag));
     } else if let Some(user) = blockers.first() {
         let conflict = format!(
             "conflict: unable to delete {reference} - image is being used by container {}",
@@ -82,10 +95,15 @@ pub fn remove(host: &mut Host, call: &Call) -> Answer {
 
 /// With no arguments it takes every unused image, tagged or not.
 pub fn prune(host: &mut Host, call: &Call) -> Answer {
-    let dangling = call.body["dangling"].as_bool().unwrap_or(call.flag("dangling"));
+    let dangling = call.body["dangling"]
+        .as_bool()
+        .unwrap_or(call.flag("dangling"));
     let pruned = prune_by(
         host,
-        &with(json!({ "mode": if dangling { "dangling" } else { "all" } }), call.body.clone()),
+        &with(
+            json!({ "mode": if dangling { "dangling" } else { "all" } }),
+            call.body.clone(),
+        ),
     )?;
     let ids: Vec<&String> = pruned.iter().map(|image| &image.id).collect();
     data(
@@ -105,24 +123,36 @@ pub fn prune_by(host: &mut Host, options: &Value) -> Result<Vec<Image>, String> 
 }
 
 fn tagged(name: String, tag: String) -> String {
-    if tag.is_empty() { name } else { format!("{name}:{tag}") }
+    if tag.is_empty() {
+        name
+    } else {
+        format!("{name}:{tag}")
+    }
 }
 
-fn identity(Image { id, release, tags, .. }: &Image) -> Value {
+fn identity(
+    Image {
+        id, release, tags, ..
+    }: &Image,
+) -> Value {
     let digests = [format!("{}@{}", release.repository(), release.digest())];
     json!({ "id": id, "repoTags": tags, "repoDigests": digests, "size": release.size() })
 }
 
 fn summary(host: &Host, image: &Image) -> Value {
     let tag = image.tags.first();
-    let (repo, version) =
-        tag.and_then(|tag| tag.rsplit_once(':')).unwrap_or((image.release.repository(), "<none>"));
-    let mut users: Vec<Value> = (host.containers.iter().filter(|user| user.image_id == image.id))
-        .map(|user| match user.label(PROJECT_LABEL) {
-            "" => json!({ "type": "container", "name": user.name, "id": user.id }),
-            project => json!({ "type": "project", "name": project }),
-        })
-        .collect();
+    let (repo, version) = tag
+        .and_then(|tag| tag.rsplit_once(':'))
+        .unwrap_or((image.release.repository(), "<none>"));
+    let mut users: Vec<Value> = (host
+        .containers
+        .iter()
+        .filter(|user| user.image_id == image.id))
+    .map(|user| match user.label(PROJECT_LABEL) {
+        "" => json!({ "type": "container", "name": user.name, "id": user.id }),
+        project => json!({ "type": "project", "name": project }),
+    })
+    .collect();
     users.dedup();
     let row = json!({
         "repo": repo, "tag": version, "created": image.created.as_second(), "virtualSize": -1,

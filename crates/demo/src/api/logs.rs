@@ -11,13 +11,22 @@ use super::{Answer, Call, Fault, socket};
 use crate::host::{Container, Host, Line, SWARM_LABEL};
 
 /// The only way to read a log that the demo has.
-const REQUIRED_QUERY: [(&str, &str); 3] = [("follow", "false"), ("format", "json"), ("timestamps", "true")];
+const REQUIRED_QUERY: [(&str, &str); 3] = [
+    ("follow", "false"),
+    ("format", "json"),
+    ("timestamps", "true"),
+];
 const DEFAULT_TAIL: usize = 100;
 const BATCH: usize = 50;
 
 pub fn of_container(host: &mut Host, call: &Call) -> Answer {
     let found = host.container(call.path("containerId"));
-    let logs = found.map(|container| vec![Log { lines: container.log(), prefix: String::new() }]);
+    let logs = found.map(|container| {
+        vec![Log {
+            lines: container.log(),
+            prefix: String::new(),
+        }]
+    });
     open(
         host,
         call,
@@ -30,8 +39,14 @@ pub fn of_service(host: &mut Host, call: &Call) -> Answer {
     let logs = host.service(call.path("serviceId")).map(|service| {
         let log = |task: &Container| {
             let task_id = task.name.rsplit('.').next().unwrap_or_default();
-            let prefix = format!("{SWARM_LABEL}={},com.docker.swarm.task.id={task_id} ", service.id);
-            Log { lines: task.log(), prefix }
+            let prefix = format!(
+                "{SWARM_LABEL}={},com.docker.swarm.task.id={task_id} ",
+                service.id
+            );
+            Log {
+                lines: task.log(),
+                prefix,
+            }
         };
         host.tasks_of(service).map(log).collect()
     });
@@ -52,17 +67,31 @@ struct Query {
 }
 
 fn open(host: &Host, call: &Call, kind: &'static str, logs: Result<Vec<Log>, String>) -> Answer {
-    if let Some((name, value)) = REQUIRED_QUERY.iter().find(|(name, value)| call.query(name) != *value) {
-        return Err(Fault::problem(501, format!("a log without {name}={value} is not in the demo")));
+    if let Some((name, value)) = REQUIRED_QUERY
+        .iter()
+        .find(|(name, value)| call.query(name) != *value)
+    {
+        return Err(Fault::problem(
+            501,
+            format!("a log without {name}={value} is not in the demo"),
+        ));
     }
-    let mut unsent = Some(host.reach_daemon().and_then(|()| Ok((Query::of(call)?, logs?))));
+    let mut unsent = Some(
+        host.reach_daemon()
+            .and_then(|()| Ok((Query::of(call)?, logs?))),
+    );
     socket(host, Duration::from_secs(1), move |_, _| {
         let frames = match unsent.take() {
             Some(Ok((query, logs))) => query.frames(logs),
             Some(Err(cause)) => vec![failure(&format!("Failed to stream {kind} logs: {cause}"))],
             None => Vec::new(),
         };
-        Some(frames.iter().map(|frame| Message::text(frame.to_string())).collect())
+        Some(
+            frames
+                .iter()
+                .map(|frame| Message::text(frame.to_string()))
+                .collect(),
+        )
     })
 }
 
@@ -76,7 +105,11 @@ impl Query {
             "" => Timestamp::MIN,
             time => parse_time(time)?,
         };
-        Ok(Query { tail, since, batched: call.flag("batched") })
+        Ok(Query {
+            tail,
+            since,
+            batched: call.flag("batched"),
+        })
     }
 
     fn frames(&self, logs: Vec<Log>) -> Vec<Value> {
@@ -93,7 +126,11 @@ impl Query {
                 }));
             }
         }
-        if self.batched { entries.chunks(BATCH).map(Value::from).collect() } else { entries }
+        if self.batched {
+            entries.chunks(BATCH).map(Value::from).collect()
+        } else {
+            entries
+        }
     }
 }
 

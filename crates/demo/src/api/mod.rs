@@ -50,7 +50,8 @@ enum Handler {
 
 /// `validity` is the verdict on the request's form, which counts only once the caller is known.
 pub fn answer(world: &mut World, call: &Call, validity: Result<(), Fault>) -> Answer {
-    let (permission, handler) = operation(&call.operation).unwrap_or((SIGNED_IN, Manager(not_modelled)));
+    let (permission, handler) =
+        operation(&call.operation).unwrap_or((SIGNED_IN, Manager(not_modelled)));
     auth::authorize(world, call, permission)?;
     if call.is_on_host {
         host(world, call)?;
@@ -61,14 +62,19 @@ pub fn answer(world: &mut World, call: &Call, validity: Result<(), Fault>) -> An
         Records(run) => return run(online_host(world, call)?, call),
         Docker(what, run) => (500, format!("Failed to {what}"), run),
         Getter(opening, run) => (404, opening.to_owned(), run),
-        Swarm(run) if online_host(world, call)?.in_swarm => (500, "Swarm request failed".to_owned(), run),
+        Swarm(run) if online_host(world, call)?.in_swarm => {
+            (500, "Swarm request failed".to_owned(), run)
+        }
         Swarm(_) => return Err(Fault::problem(409, "Swarm mode is not enabled")),
     };
     let host = online_host(world, call)?;
-    host.reach_daemon().map_err(Fault::Cause).and_then(|()| run(host, call)).map_err(|fault| match fault {
-        Fault::Cause(cause) => Fault::Problem(status, format!("{opening}: {cause}")),
-        other => other,
-    })
+    host.reach_daemon()
+        .map_err(Fault::Cause)
+        .and_then(|()| run(host, call))
+        .map_err(|fault| match fault {
+            Fault::Cause(cause) => Fault::Problem(status, format!("{opening}: {cause}")),
+            other => other,
+        })
 }
 
 /// The permission and the handler, by the operation's id in Arcane 2.8.
@@ -191,11 +197,16 @@ fn operation(id: &str) -> Option<(&'static str, Handler)> {
 }
 
 fn not_modelled(_: &mut World, call: &Call) -> Answer {
-    Err(Fault::problem(501, format!("{} is not in the demo", call.operation)))
+    Err(Fault::problem(
+        501,
+        format!("{} is not in the demo", call.operation),
+    ))
 }
 
 fn host<'a>(world: &'a mut World, call: &Call) -> Result<&'a mut Host, Fault> {
-    world.host(call.path("id")).ok_or_else(|| proxy_fault(404, "Environment not found"))
+    world
+        .host(call.path("id"))
+        .ok_or_else(|| proxy_fault(404, "Environment not found"))
 }
 
 fn online_host<'a>(world: &'a mut World, call: &Call) -> Result<&'a mut Host, Fault> {
@@ -214,5 +225,8 @@ fn online_host<'a>(world: &'a mut World, call: &Call) -> Result<&'a mut Host, Fa
 
 /// The shape of errors from the part of Arcane that forwards to other hosts.
 fn proxy_fault(status: u16, error: &str) -> Fault {
-    Fault::Bare(status, json!({ "success": false, "data": { "error": error } }))
+    Fault::Bare(
+        status,
+        json!({ "success": false, "data": { "error": error } }),
+    )
 }

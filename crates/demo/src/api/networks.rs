@@ -11,7 +11,10 @@ use crate::json::with;
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let row = |network| {
         let in_use = members(host, network).next().is_some();
-        with(summary(network), json!({ "inUse": in_use, "isDefault": network.is_predefined() }))
+        with(
+            summary(network),
+            json!({ "inUse": in_use, "isDefault": network.is_predefined() }),
+        )
     };
     let rows: Vec<Value> = host.networks.iter().map(row).collect();
     let counts = usage_counts(&rows);
@@ -20,11 +23,20 @@ pub fn list(host: &mut Host, call: &Call) -> Answer {
 
 pub fn get(host: &mut Host, call: &Call) -> Answer {
     let network = host.network(call.path("networkId"))?;
-    let address = |member| host.address(member).map(|address| address + "/16").unwrap_or_default();
-    let by_id = members(host, network)
-        .map(|member| (&member.id, json!({ "Name": member.name, "IPv4Address": address(member) })));
-    let listed = members(host, network)
-        .map(|member| json!({ "id": member.id, "name": member.name, "ipv4Address": address(member) }));
+    let address = |member| {
+        host.address(member)
+            .map(|address| address + "/16")
+            .unwrap_or_default()
+    };
+    let by_id = members(host, network).map(|member| {
+        (
+            &member.id,
+            json!({ "Name": member.name, "IPv4Address": address(member) }),
+        )
+    });
+    let listed = members(host, network).map(
+        |member| json!({ "id": member.id, "name": member.name, "ipv4Address": address(member) }),
+    );
     let details = json!({
         "internal": false, "attachable": false, "ingress": false, "enableIPv6": false, "ipam": { "driver": "default" },
         "containers": by_id.collect::<Value>(), "containersList": listed.collect::<Value>(),
@@ -38,7 +50,11 @@ pub fn create(host: &mut Host, call: &Call) -> Answer {
         return Err(daemon_error(format!("network with name {name} already exists")).into());
     }
     let labels = Labels::deserialize(&options["labels"]).unwrap_or_default();
-    let id = host.create_network(&name, options["driver"].as_str().unwrap_or("bridge"), labels);
+    let id = host.create_network(
+        &name,
+        options["driver"].as_str().unwrap_or("bridge"),
+        labels,
+    );
     data(
         json!({ "id": id, "activityId": host.record("network.create", &id, &name, "Network created successfully") }),
     )
@@ -46,7 +62,10 @@ pub fn create(host: &mut Host, call: &Call) -> Answer {
 
 pub fn delete(host: &mut Host, call: &Call) -> Answer {
     let network = host.network(call.path("networkId"))?.clone();
-    if host.prune_networks(|other| other.id == network.id).is_empty() {
+    if host
+        .prune_networks(|other| other.id == network.id)
+        .is_empty()
+    {
         let reason = if network.is_predefined() {
             "is a pre-defined network and cannot be removed"
         } else {
@@ -54,17 +73,30 @@ pub fn delete(host: &mut Host, call: &Call) -> Answer {
         };
         return Err(daemon_error(format!("network {} {reason}", network.name)).into());
     }
-    done(host, "network.delete", &network.id, &network.name, "Network removed successfully")
+    done(
+        host,
+        "network.delete",
+        &network.id,
+        &network.name,
+        "Network removed successfully",
+    )
 }
 
 pub fn prune(host: &mut Host, _: &Call) -> Answer {
     let pruned = host.prune_networks(|_| true);
-    let activity = host.record("network.delete", "bulk_prune", "bulk_prune", "Networks pruned successfully");
+    let activity = host.record(
+        "network.delete",
+        "bulk_prune",
+        "bulk_prune",
+        "Networks pruned successfully",
+    );
     data(json!({ "networksDeleted": pruned, "spaceReclaimed": 0, "activityId": activity }))
 }
 
 fn members<'a>(host: &'a Host, network: &'a Network) -> impl Iterator<Item = &'a Container> {
-    host.containers.iter().filter(|container| container.is_on(network))
+    host.containers
+        .iter()
+        .filter(|container| container.is_on(network))
 }
 
 fn summary(network: &Network) -> Value {

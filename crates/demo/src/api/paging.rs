@@ -43,7 +43,13 @@ impl Page {
         let grand_total = (source == Source::Docker).then_some(rows.len());
         rows.retain(|row| is_wanted(row, call));
         let (key, descending) = (call.query("sort"), call.query("order") == "desc");
-        rows.sort_by(|a, b| if descending { compare(b, a, key) } else { compare(a, b, key) });
+        rows.sort_by(|a, b| {
+            if descending {
+                compare(b, a, key)
+            } else {
+                compare(a, b, key)
+            }
+        });
 
         let total = rows.len();
         let start = call.query("start").parse().unwrap_or(0);
@@ -58,7 +64,10 @@ impl Page {
             "currentPage": (start / size).saturating_add(1), "itemsPerPage": size,
         });
         let pagination = with(pagination, json!({ "grandTotalItems": grand_total }));
-        Page { rows: rows.into_iter().skip(start).take(size).collect(), pagination }
+        Page {
+            rows: rows.into_iter().skip(start).take(size).collect(),
+            pagination,
+        }
     }
 
     pub fn reply(self) -> Answer {
@@ -83,18 +92,25 @@ pub fn usage_counts(rows: &[Value]) -> Value {
 fn is_wanted(row: &Value, call: &Call) -> bool {
     let passes = |name: &&str| {
         let wanted = call.query(name);
-        wanted.is_empty() || row.get(name).is_none_or(|value| wanted.split(',').any(|one| one == text(value)))
+        wanted.is_empty()
+            || row
+                .get(name)
+                .is_none_or(|value| wanted.split(',').any(|one| one == text(value)))
     };
     let search = call.query("search").to_lowercase();
     FILTERS.iter().all(passes)
-        && SEARCHED.iter().any(|name| text(&row[name]).to_lowercase().contains(&search))
+        && SEARCHED
+            .iter()
+            .any(|name| text(&row[name]).to_lowercase().contains(&search))
 }
 
 /// An unknown key leaves the order alone.
 fn compare(a: &Value, b: &Value, key: &str) -> Ordering {
     // A container's `name` is under `names`, and a volume's `created` under `createdAt`.
     let rank = |row: &Value| {
-        let value = ["", "s", "At"].iter().find_map(|suffix| row.get(format!("{key}{suffix}")))?;
+        let value = ["", "s", "At"]
+            .iter()
+            .find_map(|suffix| row.get(format!("{key}{suffix}")))?;
         Some((value.as_i64(), text(value.get(0).unwrap_or(value))))
     };
     rank(a).cmp(&rank(b))

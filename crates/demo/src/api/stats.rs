@@ -15,7 +15,10 @@ pub fn of_container(host: &mut Host, call: &Call) -> Answer {
     let (mut frames, mut failed) = (0, false);
     socket(host, Duration::from_secs(1), move |host, _| {
         frames += 1;
-        let frame = match host.reach_daemon().and_then(|()| host.container(&reference)) {
+        let frame = match host
+            .reach_daemon()
+            .and_then(|()| host.container(&reference))
+        {
             Ok(container) => sample(container, frames),
             Err(_) if std::mem::replace(&mut failed, true) => return None,
             Err(cause) => {
@@ -29,7 +32,11 @@ pub fn of_container(host: &mut Host, call: &Call) -> Answer {
 pub fn of_system(host: &mut Host, call: &Call) -> Answer {
     let seconds = call.query("interval").parse().unwrap_or(2).clamp(1, 3600);
     socket(host, Duration::from_secs(seconds), |host, _| {
-        let running = || host.containers.iter().filter(|container| container.phase() == Phase::Running);
+        let running = || {
+            host.containers
+                .iter()
+                .filter(|container| container.phase() == Phase::Running)
+        };
         let frame = json!({
             "cpuUsage": running().map(cpu_permille).sum::<u64>() as f64 / (10 * CPUS) as f64, "cpuCount": CPUS,
             "memoryUsage": running().map(memory).sum::<u64>(), "memoryTotal": MEMORY,
@@ -50,7 +57,10 @@ fn sample(container: &Container, frame: u64) -> Value {
             "system_cpu_usage": nanoseconds * CPUS, "online_cpus": CPUS,
         })
     };
-    let (used, limit) = (running * memory(container), container.service.memory_limit().unwrap_or(MEMORY));
+    let (used, limit) = (
+        running * memory(container),
+        container.service.memory_limit().unwrap_or(MEMORY),
+    );
     json!({
         "id": container.id, "name": format!("/{}", container.name), "read": Timestamp::now().to_string(),
         "cpu_stats": cpu(frame), "precpu_stats": cpu(frame - 1), "pids_stats": { "current": running * 3 },

@@ -13,7 +13,10 @@ pub fn status(host: &mut Host, _: &Call) -> Answer {
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let row = |service: &SwarmService| {
-        let running = host.tasks_of(service).filter(|task| task.phase() == Phase::Running).count();
+        let running = host
+            .tasks_of(service)
+            .filter(|task| task.phase() == Phase::Running)
+            .count();
         let row = json!({
             "name": service.name(), "image": service.container_spec()["Image"], "mode": "replicated",
             "replicas": service.replicas(), "runningReplicas": running, "labels": service.spec["Labels"],
@@ -75,9 +78,14 @@ pub fn rollback(host: &mut Host, call: &Call) -> Answer {
 
 fn find(host: &Host, call: &Call) -> Result<SwarmService, Fault> {
     let missing = |cause| {
-        Fault::problem(404, format!("Swarm service not found: failed to inspect swarm service: {cause}"))
+        Fault::problem(
+            404,
+            format!("Swarm service not found: failed to inspect swarm service: {cause}"),
+        )
     };
-    host.service(call.path("serviceId")).cloned().map_err(missing)
+    host.service(call.path("serviceId"))
+        .cloned()
+        .map_err(missing)
 }
 
 fn apply(host: &mut Host, spec: Value, change: Change) -> Answer {

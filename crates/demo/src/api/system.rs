@@ -19,7 +19,9 @@ pub fn app_version(world: &mut World, _: &Call) -> Answer {
 }
 
 pub fn version_check(world: &mut World, _: &Call) -> Answer {
-    Ok(Reply::Json(json!({ "currentVersion": world.version.0, "updateAvailable": false })))
+    Ok(Reply::Json(
+        json!({ "currentVersion": world.version.0, "updateAvailable": false }),
+    ))
 }
 
 pub fn host_version(host: &mut Host, _: &Call) -> Answer {
@@ -27,11 +29,20 @@ pub fn host_version(host: &mut Host, _: &Call) -> Answer {
 }
 
 pub fn environments(world: &mut World, call: &Call) -> Answer {
-    Page::of(world.hosts.iter().map(environment_row), Source::Database, call).reply()
+    Page::of(
+        world.hosts.iter().map(environment_row),
+        Source::Database,
+        call,
+    )
+    .reply()
 }
 
 pub fn environment(world: &mut World, call: &Call) -> Answer {
-    data(environment_row(world.host(call.path("id")).ok_or(Fault::problem(404, "Environment not found"))?))
+    data(environment_row(
+        world
+            .host(call.path("id"))
+            .ok_or(Fault::problem(404, "Environment not found"))?,
+    ))
 }
 
 /// Says "online" even when the daemon is dead.
@@ -40,7 +51,10 @@ pub fn test_connection(host: &mut Host, _: &Call) -> Answer {
 }
 
 pub fn docker_info(host: &mut Host, _: &Call) -> Answer {
-    let count = |phases: &[Phase]| host.container_ids(|container| phases.contains(&container.phase())).len();
+    let count = |phases: &[Phase]| {
+        host.container_ids(|container| phases.contains(&container.phase()))
+            .len()
+    };
     Ok(Reply::Json(json!({
         "success": true, "Name": host.hostname(), "ServerVersion": "28.3.2", "apiVersion": "1.51",
         "OperatingSystem": "Debian GNU/Linux 12 (simulated)", "OSType": "linux", "Architecture": "x86_64",
@@ -60,7 +74,8 @@ pub fn prune(host: &mut Host, call: &Call) -> Answer {
     };
     if let Some(options) = asked("containers") {
         let cutoff = prune_cutoff(options)?;
-        host.containers.retain(|container| container.phase().is_up() || container.created > cutoff);
+        host.containers
+            .retain(|container| container.phase().is_up() || container.created > cutoff);
     }
     if let Some(options) = asked("images") {
         images::prune_by(host, options)?;
@@ -77,7 +92,8 @@ pub fn prune(host: &mut Host, call: &Call) -> Answer {
 }
 
 pub fn vulnerabilities(host: &mut Host, _: &Call) -> Answer {
-    let nothing = json!({ "critical": 0, "high": 0, "medium": 0, "low": 0, "unknown": 0, "total": 0 });
+    let nothing =
+        json!({ "critical": 0, "high": 0, "medium": 0, "low": 0, "unknown": 0, "total": 0 });
     data(json!({ "totalImages": host.images.len(), "scannedImages": 0, "summary": nothing }))
 }
 
@@ -91,5 +107,8 @@ fn version_info(Version(version): Version) -> Value {
 fn environment_row(host: &Host) -> Value {
     let status = if host.online { "online" } else { "offline" };
     let row = json!({ "id": host.id, "name": host.name, "apiUrl": host.url, "status": status, "enabled": true, "isEdge": false });
-    with(row, json!({ "lastSeen": host.online.then(|| host.now().to_string()) }))
+    with(
+        row,
+        json!({ "lastSeen": host.online.then(|| host.now().to_string()) }),
+    )
 }

@@ -18,7 +18,11 @@ pub fn parse_time(given: &str) -> Result<Timestamp, String> {
 
 /// The time after which a prune with these options spares an object.
 pub fn prune_cutoff(options: &Value) -> Result<Timestamp, String> {
-    if options["mode"] == "olderThan" { parse_time(&text(&options["until"])) } else { Ok(Timestamp::MAX) }
+    if options["mode"] == "olderThan" {
+        parse_time(&text(&options["until"]))
+    } else {
+        Ok(Timestamp::MAX)
+    }
 }
 
 /// How long ago, in the words of `docker ps`.

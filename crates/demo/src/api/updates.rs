@@ -7,11 +7,20 @@ use crate::host::{DeployOptions, Host, Release, full_tag};
 use crate::json::with;
 
 pub fn stored(host: &mut Host, call: &Call) -> Answer {
-    data(call.query("imageRefs").split(',').filter_map(|tag| Some((tag, info(host, tag)?))).collect())
+    data(
+        call.query("imageRefs")
+            .split(',')
+            .filter_map(|tag| Some((tag, info(host, tag)?)))
+            .collect(),
+    )
 }
 
 pub fn summary(host: &mut Host, _: &Call) -> Answer {
-    let outdated = host.update_checks.keys().filter(|tag| host.has_update(tag)).count();
+    let outdated = host
+        .update_checks
+        .keys()
+        .filter(|tag| host.has_update(tag))
+        .count();
     data(
         json!({ "totalImages": host.images.len(), "imagesWithUpdates": outdated, "digestUpdates": outdated, "errorsCount": 0 }),
     )
@@ -20,25 +29,42 @@ pub fn summary(host: &mut Host, _: &Call) -> Answer {
 pub fn check_one(host: &mut Host, call: &Call) -> Answer {
     let tag = match call.path("imageId") {
         "" => call.query("imageRef").to_owned(),
-        id => host.image(id)?.tags.first().cloned().ok_or_else(|| format!("image {id} has no tag"))?,
+        id => host
+            .image(id)?
+            .tags
+            .first()
+            .cloned()
+            .ok_or_else(|| format!("image {id} has no tag"))?,
     };
     data(check(host, &tag))
 }
 
 pub fn check_batch(host: &mut Host, call: &Call) -> Answer {
-    data(call.field::<Vec<String>>("imageRefs").iter().map(|tag| (tag, check(host, tag))).collect())
+    data(
+        call.field::<Vec<String>>("imageRefs")
+            .iter()
+            .map(|tag| (tag, check(host, tag)))
+            .collect(),
+    )
 }
 
 pub fn check_all(host: &mut Host, _: &Call) -> Answer {
-    let tags: Vec<String> = host.images.iter().flat_map(|image| image.tags.clone()).collect();
+    let tags: Vec<String> = host
+        .images
+        .iter()
+        .flat_map(|image| image.tags.clone())
+        .collect();
     data(tags.iter().map(|tag| (tag, check(host, tag))).collect())
 }
 
 /// Applies the stored updates of projects, deletes the old images, and does not look at what runs afterwards.
 pub fn run(host: &mut Host, call: &Call) -> Answer {
     // Before 2.1 Arcane updates everything, whatever was named.
-    let named: Vec<String> =
-        if host.version.is_before([2, 1, 0]) { Vec::new() } else { call.field("resourceIds") };
+    let named: Vec<String> = if host.version.is_before([2, 1, 0]) {
+        Vec::new()
+    } else {
+        call.field("resourceIds")
+    };
     let dry_run: bool = call.field("dryRun");
     let mut pending = Vec::new();
     for project in &host.projects {

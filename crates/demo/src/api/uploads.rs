@@ -8,13 +8,30 @@ use crate::host::{Host, Release, Upload, digest};
 const MEBIBYTE: u64 = 1 << 20;
 
 pub fn create(host: &mut Host, call: &Call) -> Answer {
-    let (size, chunk_size) =
-        (call.field("size"), call.field::<Option<u64>>("chunkSize").unwrap_or(10 * MEBIBYTE));
+    let (size, chunk_size) = (
+        call.field("size"),
+        call.field::<Option<u64>>("chunkSize")
+            .unwrap_or(10 * MEBIBYTE),
+    );
     if size == 0 || !(MEBIBYTE..=50 * MEBIBYTE).contains(&chunk_size) {
-        return Err(Fault::problem(400, "size must be positive and chunkSize between 1 and 50 MiB"));
+        return Err(Fault::problem(
+            400,
+            "size must be positive and chunkSize between 1 and 50 MiB",
+        ));
     }
-    let (id, kind, filename) = (host.new_uuid(), call.path("kind").to_owned(), call.field("filename"));
-    let upload = Upload { kind, filename, size, chunk_size, chunks: Default::default(), created: host.now() };
+    let (id, kind, filename) = (
+        host.new_uuid(),
+        call.path("kind").to_owned(),
+        call.field("filename"),
+    );
+    let upload = Upload {
+        kind,
+        filename,
+        size,
+        chunk_size,
+        chunks: Default::default(),
+        created: host.now(),
+    };
     let reply = session(&id, &upload);
     host.uploads.insert(id, upload);
     reply
@@ -26,13 +43,22 @@ pub fn get(host: &mut Host, call: &Call) -> Answer {
 
 pub fn put_chunk(host: &mut Host, call: &Call) -> Answer {
     let upload = find(host, call.path("uploadId"))?;
-    let index = call.path("index").parse().ok().filter(|&index| index < upload.total_chunks());
+    let index = call
+        .path("index")
+        .parse()
+        .ok()
+        .filter(|&index| index < upload.total_chunks());
     let index: u64 = index.ok_or(Fault::problem(400, "chunk index is out of range"))?;
-    let expected = upload.chunk_size.min(upload.size - index * upload.chunk_size);
+    let expected = upload
+        .chunk_size
+        .min(upload.size - index * upload.chunk_size);
     if call.bytes.len() as u64 != expected {
         return Err(Fault::problem(
             400,
-            format!("chunk {index} must be {expected} bytes, got {}", call.bytes.len()),
+            format!(
+                "chunk {index} must be {expected} bytes, got {}",
+                call.bytes.len()
+            ),
         ));
     }
     upload.chunks.insert(index, call.bytes.to_vec());
@@ -52,9 +78,16 @@ pub fn load_image(host: &mut Host, call: &Call) -> Answer {
     if !upload.is_complete() {
         return Err(Fault::problem(409, "upload session is incomplete"));
     }
-    let bytes = std::mem::take(&mut upload.chunks).into_values().collect::<Vec<_>>().concat();
+    let bytes = std::mem::take(&mut upload.chunks)
+        .into_values()
+        .collect::<Vec<_>>()
+        .concat();
     let tag = format!("uploaded:{}", &digest(bytes)[..12]);
-    let release = Release { tag: tag.clone(), megabytes: upload.size / 1_000_000, ..Release::default() };
+    let release = Release {
+        tag: tag.clone(),
+        megabytes: upload.size / 1_000_000,
+        ..Release::default()
+    };
     host.uploads.remove(&id);
     host.add_image(release.clone());
     host.tag(&release.id(), &tag)?;
@@ -62,7 +95,9 @@ pub fn load_image(host: &mut Host, call: &Call) -> Answer {
 }
 
 fn find<'a>(host: &'a mut Host, id: &str) -> Result<&'a mut Upload, Fault> {
-    host.uploads.get_mut(id).ok_or(Fault::problem(404, "upload session not found"))
+    host.uploads
+        .get_mut(id)
+        .ok_or(Fault::problem(404, "upload session not found"))
 }
 
 fn session(id: &str, upload: &Upload) -> Answer {

@@ -8,9 +8,13 @@ use crate::host::{BACKUP_VOLUME, Host, Volume, daemon_error};
 use crate::json::with;
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
-    let shown =
-        host.volumes.iter().filter(|(name, _)| *name != BACKUP_VOLUME || call.flag("includeInternal"));
-    let rows: Vec<Value> = shown.map(|(name, volume)| summary(host, name, volume)).collect();
+    let shown = host
+        .volumes
+        .iter()
+        .filter(|(name, _)| *name != BACKUP_VOLUME || call.flag("includeInternal"));
+    let rows: Vec<Value> = shown
+        .map(|(name, volume)| summary(host, name, volume))
+        .collect();
     let counts = usage_counts(&rows);
     Page::of(rows, Source::Docker, call).reply_with(counts)
 }
@@ -19,7 +23,10 @@ pub fn get(host: &mut Host, call: &Call) -> Answer {
     let name = call.path("volumeName");
     let volume = host.volume(name)?;
     let usage = json!({ "RefCount": host.volume_users(name).len(), "Size": volume.size() });
-    data(with(summary(host, name, volume), json!({ "size": volume.size(), "usageData": usage })))
+    data(with(
+        summary(host, name, volume),
+        json!({ "size": volume.size(), "usageData": usage }),
+    ))
 }
 
 pub fn usage(host: &mut Host, call: &Call) -> Answer {
@@ -42,7 +49,10 @@ pub fn create(host: &mut Host, call: &Call) -> Answer {
         (volume.labels, volume.options) = (call.field("labels"), call.field("driverOpts"));
     }
     let activity = host.record("volume.create", &name, &name, "Volume created successfully");
-    data(with(summary(host, &name, host.volume(&name)?), json!({ "activityId": activity })))
+    data(with(
+        summary(host, &name, host.volume(&name)?),
+        json!({ "activityId": activity }),
+    ))
 }
 
 pub fn remove(host: &mut Host, call: &Call) -> Answer {
@@ -55,7 +65,13 @@ pub fn remove(host: &mut Host, call: &Call) -> Answer {
         ))
         .into());
     }
-    done(host, "volume.delete", name, name, "Volume removed successfully")
+    done(
+        host,
+        "volume.delete",
+        name,
+        name,
+        "Volume removed successfully",
+    )
 }
 
 /// As on a daemon before Docker 23, it takes named volumes too, and so every backup.

@@ -34,34 +34,51 @@ pub fn tree(host: &mut Host, call: &Call) -> Answer {
 
 pub fn file(host: &mut Host, call: &Call) -> Answer {
     let (workspace, path) = (Workspace::open(host, call)?, call.query("relativePath"));
-    let content = json!({ "content": workspace.read(path)?, "mimeType": "text/plain; charset=utf-8" });
+    let content =
+        json!({ "content": workspace.read(path)?, "mimeType": "text/plain; charset=utf-8" });
     data(with(workspace.entry(path), content))
 }
 
 pub fn download(host: &mut Host, call: &Call) -> Answer {
-    let text = Workspace::open(host, call)?.read(call.query("relativePath"))?.clone();
+    let text = Workspace::open(host, call)?
+        .read(call.query("relativePath"))?
+        .clone();
     Ok(Reply::Bytes("application/octet-stream", text.into()))
 }
 
 /// All changes or none. Nothing checks what the files hold, so a broken include is saved.
 pub fn update(host: &mut Host, call: &Call) -> Answer {
-    let (manifest, workspace): (Manifest, _) = (call.json_part("manifest")?, Workspace::open(host, call)?);
+    let (manifest, workspace): (Manifest, _) =
+        (call.json_part("manifest")?, Workspace::open(host, call)?);
     if manifest.file_tree_revision.is_empty() {
         return Err(Fault::problem(400, "workspace revision is required"));
     }
     if !(1..=500).contains(&manifest.file_changes.len()) {
-        return Err(Fault::problem(400, "fileChanges must contain between 1 and 500 changes"));
+        return Err(Fault::problem(
+            400,
+            "fileChanges must contain between 1 and 500 changes",
+        ));
     }
     if manifest.file_tree_revision != workspace.revision() {
-        return Err(Fault::problem(409, "workspace changed; refresh it and try again"));
+        return Err(Fault::problem(
+            409,
+            "workspace changed; refresh it and try again",
+        ));
     }
     let mut files = workspace.files.clone();
-    let uploads = call.parts.iter().filter(|part| part.name == "files" && part.is_file);
+    let uploads = call
+        .parts
+        .iter()
+        .filter(|part| part.name == "files" && part.is_file);
     let uploads: Vec<&String> = uploads.map(|part| &part.text).collect();
     for change in &manifest.file_changes {
         change.apply(&mut files, &uploads)?;
     }
-    if workspace.protected.iter().any(|name| files.get(*name) != workspace.files.get(*name)) {
+    if workspace
+        .protected
+        .iter()
+        .any(|name| files.get(*name) != workspace.files.get(*name))
+    {
         return Err(Fault::problem(
             403,
             "protected project configuration cannot be modified through the workspace",
@@ -82,14 +99,25 @@ impl Change {
         let exists = files.keys().any(|name| is_within(name, path));
         match self.operation.as_str() {
             "create_file" | "create_folder" if exists => {
-                return Err(Fault::problem(409, format!("workspace path already exists: {path}")));
+                return Err(Fault::problem(
+                    409,
+                    format!("workspace path already exists: {path}"),
+                ));
             }
-            "create_file" => drop(files.insert(path.to_owned(), upload(self.upload_index)?.clone())),
+            "create_file" => {
+                drop(files.insert(path.to_owned(), upload(self.upload_index)?.clone()))
+            }
             "create_folder" => drop(files.insert(format!("{path}/"), String::new())),
-            _ if !exists => return Err(Fault::problem(404, format!("workspace path not found: {path}"))),
+            _ if !exists => {
+                return Err(Fault::problem(
+                    404,
+                    format!("workspace path not found: {path}"),
+                ));
+            }
             "update_file" => {
-                let file =
-                    files.get_mut(path).ok_or(Fault::problem(400, format!("path is a folder: {path}")))?;
+                let file = files
+                    .get_mut(path)
+                    .ok_or(Fault::problem(400, format!("path is a folder: {path}")))?;
                 if self.baseline_index.is_some() && upload(self.baseline_index)? != file {
                     let detail = "file content changed since it was loaded: workspace changed; refresh it and try again";
                     return Err(Fault::problem(409, detail));
@@ -98,7 +126,11 @@ impl Change {
             }
             "delete" => {
                 let folder = format!("{path}/");
-                if !self.recursive && files.keys().any(|name| name.starts_with(&folder) && *name != folder) {
+                if !self.recursive
+                    && files
+                        .keys()
+                        .any(|name| name.starts_with(&folder) && *name != folder)
+                {
                     return Err(Fault::problem(409, "folder is not empty"));
                 }
                 files.retain(|name, _| !is_within(name, path));
@@ -106,7 +138,12 @@ impl Change {
             other @ ("rename" | "move" | "restore_file") => {
                 return Err(Fault::problem(501, format!("{other} is not in the demo")));
             }
-            other => return Err(Fault::problem(400, format!("unsupported workspace operation {other:?}"))),
+            other => {
+                return Err(Fault::problem(
+                    400,
+                    format!("unsupported workspace operation {other:?}"),
+                ));
+            }
         }
         Ok(())
     }
@@ -123,7 +160,10 @@ struct Workspace<'a> {
 impl<'a> Workspace<'a> {
     fn open(host: &'a mut Host, call: &Call) -> Result<Workspace<'a>, Fault> {
         if let Some(name) = call.path.get("volumeName") {
-            let volume = host.volumes.get_mut(name).ok_or(Fault::problem(404, "volume not found"))?;
+            let volume = host
+                .volumes
+                .get_mut(name)
+                .ok_or(Fault::problem(404, "volume not found"))?;
             return Ok(Workspace {
                 root: String::new(),
                 modified: volume.created,
@@ -131,8 +171,9 @@ impl<'a> Workspace<'a> {
                 protected: &[],
             });
         }
-        let project =
-            host.project(call.path("projectId")).map_err(|_| Fault::problem(404, "Project not found"))?;
+        let project = host
+            .project(call.path("projectId"))
+            .map_err(|_| Fault::problem(404, "Project not found"))?;
         let protected = &[COMPOSE_FILE, OVERRIDE_FILE, ENV_FILE];
         Ok(Workspace {
             root: project.path(),
@@ -145,17 +186,27 @@ impl<'a> Workspace<'a> {
     fn read(&self, path: &str) -> Result<&String, Fault> {
         let path = checked(path)?;
         if self.protected.contains(&path) {
-            return Err(Fault::problem(403, "project configuration is not part of the workspace"));
+            return Err(Fault::problem(
+                403,
+                "project configuration is not part of the workspace",
+            ));
         }
-        self.files.get(path).ok_or(Fault::problem(404, "workspace file not found"))
+        self.files
+            .get(path)
+            .ok_or(Fault::problem(404, "workspace file not found"))
     }
 
     /// Every file and folder.
     fn paths(&self) -> BTreeSet<&str> {
-        let names = self.files.keys().filter(|name| !self.protected.contains(&name.as_str()));
+        let names = self
+            .files
+            .keys()
+            .filter(|name| !self.protected.contains(&name.as_str()));
         names
             .flat_map(|name| {
-                name.match_indices('/').map(|(at, _)| &name[..at]).chain([name.trim_end_matches('/')])
+                name.match_indices('/')
+                    .map(|(at, _)| &name[..at])
+                    .chain([name.trim_end_matches('/')])
             })
             .collect()
     }
@@ -188,12 +239,19 @@ impl<'a> Workspace<'a> {
 /// The path without a leading `./`, if it stays inside the workspace.
 fn checked(path: &str) -> Result<&str, Fault> {
     let path = path.trim_start_matches("./");
-    if path.split('/').any(|segment| ["", ".", ".."].contains(&segment)) {
-        return Err(Fault::problem(403, format!("invalid workspace path: {path}")));
+    if path
+        .split('/')
+        .any(|segment| ["", ".", ".."].contains(&segment))
+    {
+        return Err(Fault::problem(
+            403,
+            format!("invalid workspace path: {path}"),
+        ));
     }
     Ok(path)
 }
 
 fn is_within(name: &str, path: &str) -> bool {
-    name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    name.strip_prefix(path)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -33,19 +33,35 @@ pub struct Compose {
 impl Compose {
     /// `path` is where the folder would be on disk, which relative mounts start from.
     pub fn load(files: &Files, path: &str) -> Result<Compose, String> {
-        let variables =
-            if files.contains_key(ENV_FILE) { read_env(files, ENV_FILE)? } else { Variables::new() };
+        let variables = if files.contains_key(ENV_FILE) {
+            read_env(files, ENV_FILE)?
+        } else {
+            Variables::new()
+        };
         let mut document = read_yaml(files, COMPOSE_FILE, &variables)?;
-        let includes: Vec<String> =
-            list(&document["include"]).iter().map(|entry| file_name(entry).to_owned()).collect();
-        let override_file = files.get(OVERRIDE_FILE).filter(|text| !text.is_empty()).map(|_| OVERRIDE_FILE);
+        let includes: Vec<String> = list(&document["include"])
+            .iter()
+            .map(|entry| file_name(entry).to_owned())
+            .collect();
+        let override_file = files
+            .get(OVERRIDE_FILE)
+            .filter(|text| !text.is_empty())
+            .map(|_| OVERRIDE_FILE);
         for name in includes.iter().map(String::as_str).chain(override_file) {
             merge(&mut document, read_yaml(files, name, &variables)?);
         }
 
-        let mut compose = Compose { includes, ..Compose::default() };
-        compose.volumes.extend(document["volumes"].as_object().cloned().unwrap_or_default());
-        for (name, written) in document["services"].as_object().ok_or("services must be a mapping")? {
+        let mut compose = Compose {
+            includes,
+            ..Compose::default()
+        };
+        compose
+            .volumes
+            .extend(document["volumes"].as_object().cloned().unwrap_or_default());
+        for (name, written) in document["services"]
+            .as_object()
+            .ok_or("services must be a mapping")?
+        {
             let mut service = Service::parse(written.clone(), path)
                 .map_err(|cause| format!("service {name:?}: {cause}"))?;
             for entry in list(&written["env_file"]).iter().rev() {
@@ -53,8 +69,9 @@ impl Compose {
                     service.environment.entry(key).or_insert(value);
                 }
             }
-            if let Some(volume) =
-                service.named_volumes().find(|&volume| !compose.volumes.contains_key(volume))
+            if let Some(volume) = service
+                .named_volumes()
+                .find(|&volume| !compose.volumes.contains_key(volume))
             {
                 return Err(format!(
                     "service {name:?} refers to undefined volume {volume}: invalid compose project"
@@ -82,11 +99,18 @@ fn list(value: &Value) -> &[Value] {
 }
 
 fn file_name(entry: &Value) -> &str {
-    entry.get("path").unwrap_or(entry).as_str().unwrap_or_default().trim_start_matches("./")
+    entry
+        .get("path")
+        .unwrap_or(entry)
+        .as_str()
+        .unwrap_or_default()
+        .trim_start_matches("./")
 }
 
 fn read<'a>(files: &'a Files, name: &str) -> Result<&'a String, String> {
-    files.get(name).ok_or_else(|| format!("open {name}: no such file or directory"))
+    files
+        .get(name)
+        .ok_or_else(|| format!("open {name}: no such file or directory"))
 }
 
 fn read_env(files: &Files, name: &str) -> Result<Variables, String> {
@@ -105,8 +129,12 @@ fn read_yaml(files: &Files, name: &str, variables: &Variables) -> Result<Value, 
 fn fill_in(value: &mut Value, variables: &Variables) -> Result<(), String> {
     match value {
         Value::String(text) => interpolate(text, variables).map(|filled| *text = filled),
-        Value::Array(items) => items.iter_mut().try_for_each(|item| fill_in(item, variables)),
-        Value::Object(fields) => fields.values_mut().try_for_each(|field| fill_in(field, variables)),
+        Value::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| fill_in(item, variables)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .try_for_each(|field| fill_in(field, variables)),
         _ => Ok(()),
     }
 }
@@ -114,7 +142,9 @@ fn fill_in(value: &mut Value, variables: &Variables) -> Result<(), String> {
 fn merge(base: &mut Value, other: Value) {
     match (base, other) {
         (Value::Object(base), Value::Object(other)) => {
-            other.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+            other
+                .into_iter()
+                .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
         }
         (base, other) => *base = other,
     }

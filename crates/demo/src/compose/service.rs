@@ -55,7 +55,9 @@ pub struct Mount {
 impl Service {
     /// Takes the short forms too. Relative mounts start from `folder`.
     pub fn parse(written: Value, folder: &str) -> Result<Service, String> {
-        let Value::Object(mut fields) = written else { return Err("must be a mapping".to_owned()) };
+        let Value::Object(mut fields) = written else {
+            return Err("must be a mapping".to_owned());
+        };
         fields.retain(|_, value| !value.is_null());
         for (key, value) in &mut fields {
             *value = match (key.as_str(), value.take()) {
@@ -64,14 +66,26 @@ impl Service {
                 }
                 ("command" | "entrypoint", words) => list(&words).iter().map(text).collect(),
                 ("environment" | "labels", pairs) => json!(long_pairs(&pairs)),
-                ("ports", ports) => json!(list(&ports).iter().map(long_port).collect::<Result<Vec<_>, _>>()?),
-                ("volumes", mounts) => list(&mounts).iter().map(|mount| long_mount(mount, folder)).collect(),
-                ("env_file", files) => {
-                    list(&files).iter().map(|file| json!({ "path": file_name(file) })).collect()
-                }
+                ("ports", ports) => json!(
+                    list(&ports)
+                        .iter()
+                        .map(long_port)
+                        .collect::<Result<Vec<_>, _>>()?
+                ),
+                ("volumes", mounts) => list(&mounts)
+                    .iter()
+                    .map(|mount| long_mount(mount, folder))
+                    .collect(),
+                ("env_file", files) => list(&files)
+                    .iter()
+                    .map(|file| json!({ "path": file_name(file) }))
+                    .collect(),
                 ("depends_on", Value::Array(names)) => {
                     let started = json!({ "condition": "service_started", "required": true });
-                    names.iter().map(|name| (text(name), started.clone())).collect()
+                    names
+                        .iter()
+                        .map(|name| (text(name), started.clone()))
+                        .collect()
                 }
                 ("healthcheck", mut check) if check["test"].is_string() => {
                     check["test"] = json!(["CMD-SHELL", check["test"]]);
@@ -80,10 +94,12 @@ impl Service {
                 (_, unchanged) => unchanged,
             };
         }
-        let service: Service = serde_json::from_value(fields.into()).map_err(|error| error.to_string())?;
+        let service: Service =
+            serde_json::from_value(fields.into()).map_err(|error| error.to_string())?;
         if service.image.is_empty() {
             return Err(
-                "has neither an image nor a build context specified: invalid compose project".to_owned()
+                "has neither an image nor a build context specified: invalid compose project"
+                    .to_owned(),
             );
         }
         Ok(service)
@@ -102,17 +118,29 @@ impl Service {
     }
 
     pub fn restart_policy(&self) -> &str {
-        self.get("restart").as_str().filter(|policy| !policy.is_empty()).unwrap_or("no")
+        self.get("restart")
+            .as_str()
+            .filter(|policy| !policy.is_empty())
+            .unwrap_or("no")
     }
 
     /// In bytes.
     pub fn memory_limit(&self) -> Option<u64> {
-        let limit = self.get("deploy").pointer("/resources/limits/memory").unwrap_or(self.get("mem_limit"));
+        let limit = self
+            .get("deploy")
+            .pointer("/resources/limits/memory")
+            .unwrap_or(self.get("mem_limit"));
         let limit = text(limit).to_lowercase();
         let limit = limit.trim_end_matches('b');
-        let shift =
-            ["k", "m", "g"].iter().position(|unit| limit.ends_with(unit)).map_or(0, |at| 10 * (at + 1));
-        limit.trim_end_matches(['k', 'm', 'g']).parse::<u64>().ok()?.checked_mul(1 << shift)
+        let shift = ["k", "m", "g"]
+            .iter()
+            .position(|unit| limit.ends_with(unit))
+            .map_or(0, |at| 10 * (at + 1));
+        limit
+            .trim_end_matches(['k', 'm', 'g'])
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(1 << shift)
     }
 }
 
@@ -125,7 +153,10 @@ impl Mount {
 /// From a mapping, or a list of `KEY=value`.
 fn long_pairs(pairs: &Value) -> BTreeMap<String, String> {
     match pairs {
-        Value::Object(pairs) => pairs.iter().map(|(key, value)| (key.clone(), text(value))).collect(),
+        Value::Object(pairs) => pairs
+            .iter()
+            .map(|(key, value)| (key.clone(), text(value)))
+            .collect(),
         pairs => list(pairs)
             .iter()
             .filter_map(|pair| pair.as_str()?.split_once('='))
@@ -159,7 +190,9 @@ fn long_port(port: &Value) -> Result<Port, String> {
 
 /// From `[source:]target[:mode]`.
 fn long_mount(mount: &Value, folder: &str) -> Value {
-    let Some(short) = mount.as_str() else { return mount.clone() };
+    let Some(short) = mount.as_str() else {
+        return mount.clone();
+    };
     let (source, rest) = short.split_once(':').unwrap_or(("", short));
     let (target, mode) = rest.split_once(':').unwrap_or((rest, "rw"));
     let source = match source.strip_prefix("./") {
@@ -167,6 +200,10 @@ fn long_mount(mount: &Value, folder: &str) -> Value {
         None if source == "." => folder.to_owned(),
         None => source.to_owned(),
     };
-    let kind = if source.contains('/') { "bind" } else { "volume" };
+    let kind = if source.contains('/') {
+        "bind"
+    } else {
+        "volume"
+    };
     json!({ "type": kind, "source": source, "target": target, "read_only": mode.contains("ro") })
 }

@@ -11,7 +11,9 @@ pub fn parse_dotenv(source: &str) -> Result<Variables, String> {
     while !rest.is_empty() {
         let read = read_statement(rest, &mut variables);
         let line = || source[..source.len() - rest.len()].matches('\n').count() + 1;
-        rest = read.map_err(|cause| format!("line {}: {cause}", line()))?.trim_start();
+        rest = read
+            .map_err(|cause| format!("line {}: {cause}", line()))?
+            .trim_start();
     }
     Ok(variables)
 }
@@ -22,8 +24,8 @@ pub fn interpolate(template: &str, variables: &Variables) -> Result<String, Stri
     while let Some((before, after)) = rest.split_once('$') {
         output.push_str(before);
         let (value, length) = if after.starts_with('{') {
-            let end =
-                closing_brace(after).ok_or_else(|| format!("invalid interpolation format: {template:?}"))?;
+            let end = closing_brace(after)
+                .ok_or_else(|| format!("invalid interpolation format: {template:?}"))?;
             (substitute(&after[1..end], variables)?, end + 1)
         } else {
             match leading_name(after) {
@@ -39,7 +41,10 @@ pub fn interpolate(template: &str, variables: &Variables) -> Result<String, Stri
 
 /// As `NAME=value`.
 pub fn assignments(variables: &Variables) -> Vec<String> {
-    variables.iter().map(|(name, value)| format!("{name}={value}")).collect()
+    variables
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect()
 }
 
 /// Reads one comment or assignment, and returns what follows it.
@@ -49,20 +54,34 @@ fn read_statement<'a>(source: &'a str, variables: &mut Variables) -> Result<&'a 
         return Ok(next_lines);
     }
     let separator = line.find(['=', ':']);
-    let key = line[..separator.unwrap_or(line.len())].trim_start_matches("export ").trim();
-    if let Some(odd) = key.chars().find(|&c| !c.is_alphanumeric() && !"_.-[]".contains(c)) {
-        return Err(format!("unexpected character \"{odd}\" in variable name {line:?}"));
+    let key = line[..separator.unwrap_or(line.len())]
+        .trim_start_matches("export ")
+        .trim();
+    if let Some(odd) = key
+        .chars()
+        .find(|&c| !c.is_alphanumeric() && !"_.-[]".contains(c))
+    {
+        return Err(format!(
+            "unexpected character \"{odd}\" in variable name {line:?}"
+        ));
     }
-    let Some(separator) = separator else { return Ok(next_lines) };
+    let Some(separator) = separator else {
+        return Ok(next_lines);
+    };
     let value = source[separator + 1..].trim_start_matches([' ', '\t']);
     let (value, rest) = match value.chars().next() {
         Some('\'') => unquote(value, '\'')?,
-        Some('"') => {
-            unquote(value, '"').and_then(|(text, rest)| Ok((interpolate(&text, variables)?, rest)))?
-        }
+        Some('"') => unquote(value, '"')
+            .and_then(|(text, rest)| Ok((interpolate(&text, variables)?, rest)))?,
         _ => {
             let value = line[separator + 1..].trim_start();
-            (interpolate(value.split(" #").next().unwrap_or(value).trim_end(), variables)?, next_lines)
+            (
+                interpolate(
+                    value.split(" #").next().unwrap_or(value).trim_end(),
+                    variables,
+                )?,
+                next_lines,
+            )
         }
     };
     variables.insert(key.to_owned(), value);
@@ -88,28 +107,42 @@ fn unquote(source: &str, quote: char) -> Result<(String, &str), String> {
             Some(other) => value.extend(['\\', other]),
         }
     }
-    Err(format!("unterminated quoted value {}", source.lines().next().unwrap_or(source)))
+    Err(format!(
+        "unterminated quoted value {}",
+        source.lines().next().unwrap_or(source)
+    ))
 }
 
 /// The value of what stands between `${` and `}`.
 fn substitute(expression: &str, variables: &Variables) -> Result<String, String> {
     let name = leading_name(expression);
     let modifier = &expression[name.len()..];
-    let value = variables.get(name).filter(|value| !(value.is_empty() && modifier.starts_with(':')));
+    let value = variables
+        .get(name)
+        .filter(|value| !(value.is_empty() && modifier.starts_with(':')));
     match (modifier.trim_start_matches(':').split_at_checked(1), value) {
         (None | Some(("-" | "?", _)), Some(value)) => Ok(value.clone()),
         (None | Some(("+", _)), None) if !name.is_empty() => Ok(String::new()),
         (Some(("-", other)), None) | (Some(("+", other)), Some(_)) => interpolate(other, variables),
-        (Some(("?", message)), None) => {
-            Err(format!("required variable {name} is missing a value: {message}"))
-        }
-        _ => Err(format!("invalid interpolation format: \"${{{expression}}}\"")),
+        (Some(("?", message)), None) => Err(format!(
+            "required variable {name} is missing a value: {message}"
+        )),
+        _ => Err(format!(
+            "invalid interpolation format: \"${{{expression}}}\""
+        )),
     }
 }
 
 fn leading_name(text: &str) -> &str {
-    let name = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
-    if name.starts_with(|c: char| c.is_ascii_digit()) { "" } else { name }
+    let name = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .next()
+        .unwrap_or_default();
+    if name.starts_with(|c: char| c.is_ascii_digit()) {
+        ""
+    } else {
+        name
+    }
 }
 
 fn closing_brace(text: &str) -> Option<usize> {
@@ -134,12 +167,19 @@ mod tests {
             ("V=\"two\nlines\"", "two\nlines"),
             ("V=${B:-${A}}${A:+x}$5", "1x$5"),
         ] {
-            assert_eq!(parse_dotenv(&format!("A=1\n{line}\n")).unwrap()["V"], expected, "{line}");
+            assert_eq!(
+                parse_dotenv(&format!("A=1\n{line}\n")).unwrap()["V"],
+                expected,
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn a_broken_line_is_named() {
-        assert_eq!(parse_dotenv("A=1\nB=\"open\n").unwrap_err(), "line 2: unterminated quoted value \"open");
+        assert_eq!(
+            parse_dotenv("A=1\nB=\"open\n").unwrap_err(),
+            "line 2: unterminated quoted value \"open"
+        );
     }
 }

@@ -13,8 +13,8 @@ pub fn parse_yaml(text: &str) -> Result<Value, String> {
     // Each collection that is still open: its anchor, and its items (keys and values in turn, for a mapping).
     let mut open: Vec<(usize, Vec<Value>)> = Vec::new();
     for event in Parser::new_from_str(text.trim_start_matches('\u{feff}')) {
-        let (event, _) =
-            event.map_err(|error| format!("yaml: line {}: {}", error.marker().line(), error.info()))?;
+        let (event, _) = event
+            .map_err(|error| format!("yaml: line {}: {}", error.marker().line(), error.info()))?;
         let (anchor, value) = match event {
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
                 open.push((anchor, Vec::new()));
@@ -22,7 +22,14 @@ pub fn parse_yaml(text: &str) -> Result<Value, String> {
             }
             Event::SequenceEnd | Event::MappingEnd => {
                 let (anchor, items) = open.pop().unwrap_or_default();
-                (anchor, if event == Event::MappingEnd { mapping(items)? } else { Value::Array(items) })
+                (
+                    anchor,
+                    if event == Event::MappingEnd {
+                        mapping(items)?
+                    } else {
+                        Value::Array(items)
+                    },
+                )
             }
             Event::Scalar(text, ScalarStyle::Plain, anchor, _) => (anchor, plain(&text)),
             Event::Scalar(text, _, anchor, _) => (anchor, Value::from(text)),
@@ -44,7 +51,9 @@ fn plain(text: &str) -> Value {
     match text {
         "" | "~" | "null" => Value::Null,
         "true" | "false" => Value::from(text == "true"),
-        _ => text.parse::<i64>().map_or_else(|_| Value::from(text), Value::from),
+        _ => text
+            .parse::<i64>()
+            .map_or_else(|_| Value::from(text), Value::from),
     }
 }
 

@@ -32,7 +32,10 @@ pub struct Health {
 
 impl Container {
     pub fn state(&self) -> State {
-        self.process.as_ref().map(Process::state).unwrap_or_default()
+        self.process
+            .as_ref()
+            .map(Process::state)
+            .unwrap_or_default()
     }
 
     pub fn phase(&self) -> Phase {
@@ -40,7 +43,11 @@ impl Container {
     }
 
     pub fn log(&self) -> Vec<Line> {
-        self.earlier_log.iter().cloned().chain(self.process.iter().flat_map(Process::log)).collect()
+        self.earlier_log
+            .iter()
+            .cloned()
+            .chain(self.process.iter().flat_map(Process::log))
+            .collect()
     }
 
     pub fn label(&self, key: &str) -> &str {
@@ -48,7 +55,11 @@ impl Container {
     }
 
     pub fn network(&self) -> &str {
-        self.service.get("network_mode").as_str().filter(|name| !name.is_empty()).unwrap_or("bridge")
+        self.service
+            .get("network_mode")
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .unwrap_or("bridge")
     }
 
     /// Only a container that is up is attached.
@@ -57,24 +68,45 @@ impl Container {
     }
 
     pub fn argv(&self) -> Vec<String> {
-        self.service.entrypoint.iter().chain(&self.service.command).flatten().cloned().collect()
+        self.service
+            .entrypoint
+            .iter()
+            .chain(&self.service.command)
+            .flatten()
+            .cloned()
+            .collect()
     }
 
     pub fn published_ports(&self) -> impl Iterator<Item = &Port> {
         let up = self.phase().is_up();
-        self.service.ports.iter().filter(move |port| up && !port.published.is_empty())
+        self.service
+            .ports
+            .iter()
+            .filter(move |port| up && !port.published.is_empty())
     }
 
     pub fn health(&self) -> Option<Health> {
         let (probe, state) = (self.probe.as_ref()?, self.state());
-        let uptime =
-            Timestamp::now().duration_since(state.started.filter(|_| state.phase == Phase::Running)?);
+        let uptime = Timestamp::now()
+            .duration_since(state.started.filter(|_| state.phase == Phase::Running)?);
         let check = self.service.get("healthcheck");
-        let interval = text(&check["interval"]).parse().unwrap_or(SignedDuration::from_secs(30));
+        let interval = text(&check["interval"])
+            .parse()
+            .unwrap_or(SignedDuration::from_secs(30));
         let exit_code = probe.exit_code.unwrap_or(0);
-        let checks = (uptime.div_duration_f64(interval) as i64).max(check["retries"].as_i64().unwrap_or(3));
-        let output = probe.output.iter().map(|output| output.text.as_str()).collect();
-        Some(Health { exit_code, output, interval, failing_streak: if exit_code == 0 { 0 } else { checks } })
+        let checks =
+            (uptime.div_duration_f64(interval) as i64).max(check["retries"].as_i64().unwrap_or(3));
+        let output = probe
+            .output
+            .iter()
+            .map(|output| output.text.as_str())
+            .collect();
+        Some(Health {
+            exit_code,
+            output,
+            interval,
+            failing_streak: if exit_code == 0 { 0 } else { checks },
+        })
     }
 
     /// A command that names the image's own program leaves the image's script in charge.
@@ -87,8 +119,11 @@ impl Container {
     }
 
     fn health_script(&self) -> Option<String> {
-        let test: Vec<String> =
-            self.service.get("healthcheck")["test"].as_array()?.iter().map(text).collect();
+        let test: Vec<String> = self.service.get("healthcheck")["test"]
+            .as_array()?
+            .iter()
+            .map(text)
+            .collect();
         match test.split_first()? {
             (form, words) if form == "CMD" => Some(quote(words)),
             (form, script) if form == "CMD-SHELL" => Some(script.join(" ")),
@@ -99,7 +134,11 @@ impl Container {
 
 impl Health {
     pub fn status(&self) -> &'static str {
-        if self.exit_code == 0 { "healthy" } else { "unhealthy" }
+        if self.exit_code == 0 {
+            "healthy"
+        } else {
+            "unhealthy"
+        }
     }
 }
 
@@ -133,7 +172,11 @@ impl Host {
             )));
         }
         let release = self.ensure_image(&service.image)?;
-        service.environment = release.environment().into_iter().chain(service.environment).collect();
+        service.environment = release
+            .environment()
+            .into_iter()
+            .chain(service.environment)
+            .collect();
         service.labels = release.labels().into_iter().chain(service.labels).collect();
         if service.entrypoint.is_none() {
             service.command.get_or_insert_with(|| release.cmd.clone());
@@ -164,32 +207,53 @@ impl Host {
         if container.phase().is_up() {
             return Ok(());
         }
-        let wanted = |taken: &&Port| {
-            container
-                .service
-                .ports
-                .iter()
-                .any(|port| port.published == taken.published && port.protocol == taken.protocol)
-        };
-        if let Some(port) = self.containers.iter().flat_map(Container::published_ports).find(wanted) {
+        let wanted =
+            |taken: &&Port| {
+                container.service.ports.iter().any(|port| {
+                    port.published == taken.published && port.protocol == taken.protocol
+                })
+            };
+        if let Some(port) = self
+            .containers
+            .iter()
+            .flat_map(Container::published_ports)
+            .find(wanted)
+        {
             return Err(daemon_error(format!(
                 "Bind for 0.0.0.0:{} failed: port is already allocated",
                 port.published
             )));
         }
-        let Service { volumes, environment, .. } = &container.service;
-        let mut play =
-            |script: String| Shell::new(self, volumes, environment, Unknown::KeepsRunning).run(&script);
-        let (run, probe) = (play(container.script()), container.health_script().map(&mut play));
-        let ended_before = container.process.as_ref().and_then(|process| process.state().finished);
+        let Service {
+            volumes,
+            environment,
+            ..
+        } = &container.service;
+        let mut play = |script: String| {
+            Shell::new(self, volumes, environment, Unknown::KeepsRunning).run(&script)
+        };
+        let (run, probe) = (
+            play(container.script()),
+            container.health_script().map(&mut play),
+        );
+        let ended_before = container
+            .process
+            .as_ref()
+            .and_then(|process| process.state().finished);
         let repeats = match (container.service.restart_policy(), run.exit_code) {
             ("no", _) | (_, None) => false,
             (policy, Some(code)) => code != 0 || !policy.starts_with("on-failure"),
         };
         container.earlier_log = container.log();
         container.probe = probe;
-        container.process =
-            Some(Process { run, repeats, started: self.now(), stopped: None, paused: false, ended_before });
+        container.process = Some(Process {
+            run,
+            repeats,
+            started: self.now(),
+            stopped: None,
+            paused: false,
+            ended_before,
+        });
         *self.container_mut(reference)? = container;
         Ok(())
     }
@@ -213,9 +277,16 @@ impl Host {
     }
 
     fn container_index(&self, reference: &str) -> Result<usize, String> {
-        let by_name = self.containers.iter().position(|container| container.name == reference);
+        let by_name = self
+            .containers
+            .iter()
+            .position(|container| container.name == reference);
         by_name
-            .or_else(|| self.containers.iter().position(|container| abbreviates(reference, &container.id)))
+            .or_else(|| {
+                self.containers
+                    .iter()
+                    .position(|container| abbreviates(reference, &container.id))
+            })
             .ok_or_else(|| daemon_error(format!("No such container: {reference}")))
     }
 }

@@ -26,8 +26,14 @@ pub struct Image {
 
 /// `nginx` and `docker.io/library/nginx` are both `nginx:latest`.
 pub fn full_tag(reference: &str) -> String {
-    let name = reference.trim_start_matches("docker.io/").trim_start_matches("library/");
-    if name.rsplit('/').next().is_some_and(|last| last.contains(':')) {
+    let name = reference
+        .trim_start_matches("docker.io/")
+        .trim_start_matches("library/");
+    if name
+        .rsplit('/')
+        .next()
+        .is_some_and(|last| last.contains(':'))
+    {
         name.to_owned()
     } else {
         format!("{name}:latest")
@@ -37,13 +43,22 @@ pub fn full_tag(reference: &str) -> String {
 impl Default for Release {
     fn default() -> Release {
         let script = "echo \"INFO started version $APP_VERSION\"; sleep infinity".to_owned();
-        Release { tag: String::new(), version: 1, megabytes: 0, cmd: Vec::new(), script }
+        Release {
+            tag: String::new(),
+            version: 1,
+            megabytes: 0,
+            cmd: Vec::new(),
+            script,
+        }
     }
 }
 
 impl Release {
     pub fn id(&self) -> String {
-        format!("sha256:{}", digest(format!("image {} {}", self.tag, self.version)))
+        format!(
+            "sha256:{}",
+            digest(format!("image {} {}", self.tag, self.version))
+        )
     }
 
     pub fn digest(&self) -> String {
@@ -51,7 +66,9 @@ impl Release {
     }
 
     pub fn repository(&self) -> &str {
-        self.tag.rsplit_once(':').map_or(&self.tag, |(repository, _)| repository)
+        self.tag
+            .rsplit_once(':')
+            .map_or(&self.tag, |(repository, _)| repository)
     }
 
     pub fn size(&self) -> u64 {
@@ -69,8 +86,14 @@ impl Release {
     pub fn labels(&self) -> Labels {
         Labels::from([
             ("build.token".into(), "CANARY-image-label".into()),
-            ("org.opencontainers.image.title".into(), self.repository().into()),
-            ("org.opencontainers.image.version".into(), self.version.to_string()),
+            (
+                "org.opencontainers.image.title".into(),
+                self.repository().into(),
+            ),
+            (
+                "org.opencontainers.image.version".into(),
+                self.version.to_string(),
+            ),
         ])
     }
 }
@@ -79,38 +102,49 @@ impl Host {
     /// By tag, digest, ID or the start of an ID.
     pub fn image(&self, reference: &str) -> Result<&Image, String> {
         let tag = full_tag(reference);
-        let found = self.images.iter().find(|image| match reference.split_once('@') {
-            Some((_, digest)) => image.release.digest() == digest,
-            None => {
-                image.tags.contains(&tag)
-                    || abbreviates(
-                        reference.trim_start_matches("sha256:"),
-                        image.id.trim_start_matches("sha256:"),
-                    )
-            }
-        });
+        let found = self
+            .images
+            .iter()
+            .find(|image| match reference.split_once('@') {
+                Some((_, digest)) => image.release.digest() == digest,
+                None => {
+                    image.tags.contains(&tag)
+                        || abbreviates(
+                            reference.trim_start_matches("sha256:"),
+                            image.id.trim_start_matches("sha256:"),
+                        )
+                }
+            });
         found.ok_or_else(|| daemon_error(format!("No such image: {tag}")))
     }
 
     pub fn ensure_image(&mut self, reference: &str) -> Result<Release, String> {
-        self.image(reference).map(|image| image.release.clone()).or_else(|_| self.pull(reference))
+        self.image(reference)
+            .map(|image| image.release.clone())
+            .or_else(|_| self.pull(reference))
     }
 
     /// What a pull would bring.
     pub fn published(&self, reference: &str) -> Result<&Release, String> {
         let tag = full_tag(reference);
-        let found = self.registry.iter().rfind(|release| match reference.split_once('@') {
-            Some((_, digest)) => release.digest() == digest,
-            None => release.tag == tag,
-        });
+        let found = self
+            .registry
+            .iter()
+            .rfind(|release| match reference.split_once('@') {
+                Some((_, digest)) => release.digest() == digest,
+                None => release.tag == tag,
+            });
         found.ok_or_else(|| {
-            daemon_error(format!("manifest for {tag} not found: manifest unknown: manifest unknown"))
+            daemon_error(format!(
+                "manifest for {tag} not found: manifest unknown: manifest unknown"
+            ))
         })
     }
 
     pub fn pull(&mut self, reference: &str) -> Result<Release, String> {
-        let published =
-            self.published(reference).map_err(|cause| format!("failed to pull image {reference}: {cause}"));
+        let published = self
+            .published(reference)
+            .map_err(|cause| format!("failed to pull image {reference}: {cause}"));
         let release = published?.clone();
         self.add_image(release.clone());
         if !reference.contains('@') {
@@ -122,7 +156,12 @@ impl Host {
     pub fn add_image(&mut self, release: Release) {
         let id = release.id();
         if self.images.iter().all(|image| image.id != id) {
-            self.images.push(Image { id, release, tags: Vec::new(), created: self.now() });
+            self.images.push(Image {
+                id,
+                release,
+                tags: Vec::new(),
+                created: self.now(),
+            });
         }
     }
 
@@ -148,7 +187,13 @@ impl Host {
 
     /// Removes the unused images that pass a test.
     pub fn prune_images(&mut self, test: impl Fn(&Image) -> bool) -> Vec<Image> {
-        let used = |image: &Image| self.containers.iter().any(|container| container.image_id == image.id);
-        self.images.extract_if(.., |image| !used(image) && test(image)).collect()
+        let used = |image: &Image| {
+            self.containers
+                .iter()
+                .any(|container| container.image_id == image.id)
+        };
+        self.images
+            .extract_if(.., |image| !used(image) && test(image))
+            .collect()
     }
 }

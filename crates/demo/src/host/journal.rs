@@ -31,7 +31,9 @@ impl Activity {
 
 impl Host {
     pub fn activity(&mut self, id: &str) -> Option<&mut Activity> {
-        self.activities.iter_mut().find(|activity| activity.id == id)
+        self.activities
+            .iter_mut()
+            .find(|activity| activity.id == id)
     }
 
     pub fn begin_activity(
@@ -55,7 +57,12 @@ impl Host {
         activity
     }
 
-    pub fn finish_activity(&mut self, activity_id: &str, messages: &[String], outcome: Result<(), String>) {
+    pub fn finish_activity(
+        &mut self,
+        activity_id: &str,
+        messages: &[String],
+        outcome: Result<(), String>,
+    ) {
         let now = self.now();
         if let Some(activity) = self.activity(activity_id) {
             activity.messages.extend_from_slice(messages);
@@ -75,7 +82,13 @@ impl Host {
     }
 
     /// Adds the event and the activity of work that is already done, and returns the activity's ID.
-    pub fn record(&mut self, event: &str, resource_id: &str, resource_name: &str, message: &str) -> String {
+    pub fn record(
+        &mut self,
+        event: &str,
+        resource_id: &str,
+        resource_name: &str,
+        message: &str,
+    ) -> String {
         self.add_event(event, resource_id, resource_name);
         let (resource_type, verb) = event.split_once('.').unwrap_or((event, ""));
         let kind = match (resource_type, verb) {
@@ -86,7 +99,9 @@ impl Host {
             ("container" | "system", _) if verb != "create" => event.replace('.', "_"),
             _ => "resource_action".to_owned(),
         };
-        let id = self.begin_activity(&kind, resource_type, resource_id, message).id;
+        let id = self
+            .begin_activity(&kind, resource_type, resource_id, message)
+            .id;
         self.finish_activity(&id, &[], Ok(()));
         id
     }

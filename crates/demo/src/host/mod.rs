@@ -22,7 +22,9 @@ pub use self::image::{Image, Release, full_tag};
 pub use self::journal::Activity;
 pub use self::network::Network;
 pub use self::process::{Line, Phase};
-pub use self::project::{DeployOptions, FILES_LABEL, FOLDER_LABEL, PROJECT_LABEL, Project, SERVICE_LABEL};
+pub use self::project::{
+    DeployOptions, FILES_LABEL, FOLDER_LABEL, PROJECT_LABEL, Project, SERVICE_LABEL,
+};
 pub use self::swarm::{Change, SWARM_LABEL, SwarmService};
 pub use self::upload::Upload;
 pub use self::volume::{BACKUP_VOLUME, Backup, Volume};
@@ -69,7 +71,11 @@ impl Host {
     }
 
     pub fn hostname(&self) -> &str {
-        if self.id == "0" { "homelab" } else { &self.name }
+        if self.id == "0" {
+            "homelab"
+        } else {
+            &self.name
+        }
     }
 
     pub fn reach_daemon(&self) -> Result<(), String> {
@@ -89,7 +95,14 @@ impl Host {
 
     pub fn new_uuid(&mut self) -> String {
         let id = self.new_id();
-        format!("{}-{}-4{}-8{}-{}", &id[..8], &id[8..12], &id[12..15], &id[15..18], &id[18..30])
+        format!(
+            "{}-{}-4{}-8{}-{}",
+            &id[..8],
+            &id[8..12],
+            &id[12..15],
+            &id[15..18],
+            &id[18..30]
+        )
     }
 }
 

@@ -42,20 +42,28 @@ impl Host {
 
     /// A container's address on its network, while it has one.
     pub fn address(&self, container: &Container) -> Option<String> {
-        let subnet = self
-            .networks
-            .iter()
-            .position(|network| network.name == container.network() && network.driver == "bridge")?;
-        let number = u8::from_str_radix(&container.id[..2], 16).ok()?.clamp(2, 254);
-        container.phase().is_up().then(|| format!("172.{}.0.{number}", 17 + subnet))
+        let subnet = self.networks.iter().position(|network| {
+            network.name == container.network() && network.driver == "bridge"
+        })?;
+        let number = u8::from_str_radix(&container.id[..2], 16)
+            .ok()?
+            .clamp(2, 254);
+        container
+            .phase()
+            .is_up()
+            .then(|| format!("172.{}.0.{number}", 17 + subnet))
     }
 
     /// Removes the unused networks that pass a test, and returns their names.
     pub fn prune_networks(&mut self, test: impl Fn(&Network) -> bool) -> Vec<String> {
-        let used = |network: &Network| self.containers.iter().any(|container| container.is_on(network));
-        let pruned = self
-            .networks
-            .extract_if(.., |network| !network.is_predefined() && !used(network) && test(network));
+        let used = |network: &Network| {
+            self.containers
+                .iter()
+                .any(|container| container.is_on(network))
+        };
+        let pruned = self.networks.extract_if(.., |network| {
+            !network.is_predefined() && !used(network) && test(network)
+        });
         pruned.map(|network| network.name).collect()
     }
 }

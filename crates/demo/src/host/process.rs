@@ -58,23 +58,37 @@ impl Process {
         let (phase, exit_code, finished) = match (self.stopped, self.run.exit_code) {
             (Some((at, code)), _) => (Phase::Exited, code, Some(at)),
             _ if self.paused => (Phase::Paused, 0, None),
-            (_, Some(code)) if ended <= now && self.repeats => (Phase::Restarting, code, Some(ended)),
+            (_, Some(code)) if ended <= now && self.repeats => {
+                (Phase::Restarting, code, Some(ended))
+            }
             (_, Some(code)) if ended <= now => (Phase::Exited, code, Some(ended)),
             _ => (
                 Phase::Running,
                 0,
-                (restarts > 0).then(|| self.start_of(restarts - 1) + self.run.duration).or(self.ended_before),
+                (restarts > 0)
+                    .then(|| self.start_of(restarts - 1) + self.run.duration)
+                    .or(self.ended_before),
             ),
         };
-        State { phase, exit_code, started: Some(started), finished }
+        State {
+            phase,
+            exit_code,
+            started: Some(started),
+            finished,
+        }
     }
 
     pub fn log(&self) -> Vec<Line> {
         let (now, restarts) = (self.last_moment(), self.restarts());
         let mut log = Vec::new();
         for start in ((restarts - LOGGED_RUNS).max(0)..=restarts).map(|run| self.start_of(run)) {
-            let printed = self.run.output.iter().filter(|output| start + output.after <= now);
-            let lines = printed.flat_map(|output| output.text.lines().map(move |text| (output, text)));
+            let printed = self
+                .run
+                .output
+                .iter()
+                .filter(|output| start + output.after <= now);
+            let lines =
+                printed.flat_map(|output| output.text.lines().map(move |text| (output, text)));
             // A nanosecond apart, so that sorting by time restores their order.
             log.extend(lines.zip(0..).map(|((output, text), index)| Line {
                 at: start + output.after + SignedDuration::from_nanos(index),
@@ -91,7 +105,11 @@ impl Process {
 
     fn restarts(&self) -> i32 {
         let age = self.last_moment().duration_since(self.started);
-        if self.repeats { age.div_duration_f64(self.period()) as i32 } else { 0 }
+        if self.repeats {
+            age.div_duration_f64(self.period()) as i32
+        } else {
+            0
+        }
     }
 
     fn start_of(&self, run: i32) -> Timestamp {
@@ -99,7 +117,12 @@ impl Process {
     }
 
     fn period(&self) -> SignedDuration {
-        self.run.duration + if self.run.duration < LONG_RUN { BACK_OFF } else { RESTART_TIME }
+        self.run.duration
+            + if self.run.duration < LONG_RUN {
+                BACK_OFF
+            } else {
+                RESTART_TIME
+            }
     }
 }
 

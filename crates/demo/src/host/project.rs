@@ -43,10 +43,10 @@ impl Project {
 
     /// The only thing that ties containers to a project, so two projects of one name share them.
     pub fn compose_name(&self) -> String {
-        let name = self
-            .name
-            .to_lowercase()
-            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_', "");
+        let name = self.name.to_lowercase().replace(
+            |c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_',
+            "",
+        );
         name.trim_start_matches(['-', '_']).to_owned()
     }
 
@@ -64,7 +64,9 @@ impl Project {
 
     fn labels<const N: usize>(&self, more: [(&str, &str); N]) -> Labels {
         let more = more.map(|(key, value)| (key.to_owned(), value.to_owned()));
-        more.into_iter().chain([(PROJECT_LABEL.to_owned(), self.compose_name())]).collect()
+        more.into_iter()
+            .chain([(PROJECT_LABEL.to_owned(), self.compose_name())])
+            .collect()
     }
 }
 
@@ -78,19 +80,37 @@ impl Host {
     }
 
     pub fn containers_of(&self, project: &Project) -> impl Iterator<Item = &Container> {
-        self.containers.iter().filter(|container| project.owns(container))
+        self.containers
+            .iter()
+            .filter(|container| project.owns(container))
     }
 
     /// A name that is in use gets a folder of its own and is accepted.
     pub fn create_project(&mut self, name: &str, files: Files) -> Result<Project, String> {
         let base = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         let numbered = (1..=self.projects.len()).map(|number| format!("{base}-{number}"));
-        let is_free = |folder: &String| self.projects.iter().all(|project| project.folder != *folder);
-        let folder = [base.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        let is_free = |folder: &String| {
+            self.projects
+                .iter()
+                .all(|project| project.folder != *folder)
+        };
+        let folder = [base.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(is_free)
+            .unwrap_or_default();
         let now = self.now();
-        let project =
-            Project { id: self.new_uuid(), name: name.to_owned(), folder, files, created: now, updated: now };
-        project.compose().map_err(|cause| format!("invalid compose file: {cause}"))?;
+        let project = Project {
+            id: self.new_uuid(),
+            name: name.to_owned(),
+            folder,
+            files,
+            created: now,
+            updated: now,
+        };
+        project
+            .compose()
+            .map_err(|cause| format!("invalid compose file: {cause}"))?;
         self.projects.push(project.clone());
         Ok(project)
     }
@@ -102,15 +122,17 @@ impl Host {
         options: &DeployOptions,
         log: &mut Vec<String>,
     ) -> Result<(), String> {
-        let compose =
-            project.compose().map_err(|cause| format!("failed to load compose project: {cause}"))?;
+        let compose = project
+            .compose()
+            .map_err(|cause| format!("failed to load compose project: {cause}"))?;
         for Service { image, .. } in compose.services.values() {
             let prepared = match options.pull_policy.as_str() {
                 "always" => self.pull(image).map(drop),
                 "never" => self.image(image).map(drop),
                 _ => self.ensure_image(image).map(drop),
             };
-            prepared.map_err(|cause| format!("failed to prepare project images for deploy: {cause}"))?;
+            prepared
+                .map_err(|cause| format!("failed to prepare project images for deploy: {cause}"))?;
         }
         let network = format!("{}_default", project.compose_name());
         if self.network(&network).is_err() {
@@ -125,8 +147,9 @@ impl Host {
             self.provide_volume(project, key, declared, options)?;
         }
         if options.remove_orphans {
-            self.containers
-                .retain(|old| !project.owns(old) || compose.services.contains_key(old.label(SERVICE_LABEL)));
+            self.containers.retain(|old| {
+                !project.owns(old) || compose.services.contains_key(old.label(SERVICE_LABEL))
+            });
         }
         for (name, mut service) in compose.services {
             service.rest.entry("network_mode").or_insert(json!(network));
@@ -145,9 +168,15 @@ impl Host {
         for container in self.containers_of(project) {
             let state = container.state();
             if state.phase == Phase::Exited {
-                return Err(format!("container {} exited ({})", container.name, state.exit_code));
+                return Err(format!(
+                    "container {} exited ({})",
+                    container.name, state.exit_code
+                ));
             }
-            if container.health().is_some_and(|health| health.exit_code != 0) {
+            if container
+                .health()
+                .is_some_and(|health| health.exit_code != 0)
+            {
                 return Err(format!("container {} is unhealthy", container.name));
             }
         }
@@ -155,15 +184,20 @@ impl Host {
     }
 
     pub fn down(&mut self, project: &Project, remove_volumes: bool) {
-        let removed: Vec<Container> =
-            self.containers.extract_if(.., |container| project.owns(container)).collect();
+        let removed: Vec<Container> = self
+            .containers
+            .extract_if(.., |container| project.owns(container))
+            .collect();
         let owned = |labels: &Labels| labels.get(PROJECT_LABEL) == Some(&project.compose_name());
         self.prune_networks(|network| owned(&network.labels));
         if remove_volumes {
-            let mounted: Vec<&String> =
-                removed.iter().flat_map(|container| container.service.named_volumes()).collect();
+            let mounted: Vec<&String> = removed
+                .iter()
+                .flat_map(|container| container.service.named_volumes())
+                .collect();
             self.prune_volumes(|name, volume| {
-                owned(&volume.labels) || (volume.is_anonymous() && mounted.iter().any(|other| *other == name))
+                owned(&volume.labels)
+                    || (volume.is_anonymous() && mounted.iter().any(|other| *other == name))
             });
         }
     }
@@ -177,11 +211,20 @@ impl Host {
     ) -> Result<(), String> {
         let name = project.volume_name(key, declared);
         if declared["external"] == true {
-            return self.volume(&name).map(drop).map_err(|_| format!("external volume {name:?} not found"));
+            return self
+                .volume(&name)
+                .map(drop)
+                .map_err(|_| format!("external volume {name:?} not found"));
         }
-        let labels =
-            project.labels([("com.docker.compose.volume", key), (HASH_LABEL, &digest(declared.to_string()))]);
-        if self.volumes.get(&name).is_none_or(|volume| options.recreate_volumes && volume.labels != labels) {
+        let labels = project.labels([
+            ("com.docker.compose.volume", key),
+            (HASH_LABEL, &digest(declared.to_string())),
+        ]);
+        if self
+            .volumes
+            .get(&name)
+            .is_none_or(|volume| options.recreate_volumes && volume.labels != labels)
+        {
             self.volumes.remove(&name);
             let volume = self.ensure_volume(&name);
             volume.labels = labels;
@@ -200,7 +243,10 @@ impl Host {
     ) -> Result<String, String> {
         let image_id = self.image(&service.image)?.id.clone();
         let hash = digest(json!([service, image_id]).to_string());
-        let old = self.containers_of(project).find(|old| old.label(SERVICE_LABEL) == name).cloned();
+        let old = self
+            .containers_of(project)
+            .find(|old| old.label(SERVICE_LABEL) == name)
+            .cloned();
         if let Some(old) = &old {
             if old.label(HASH_LABEL) == hash && !force {
                 self.start(&old.id)?;
@@ -208,17 +254,25 @@ impl Host {
             }
             self.remove_container(&old.id)?;
             // Anonymous volumes pass to the new container.
-            for mount in service.volumes.iter_mut().filter(|mount| mount.source.is_empty()) {
+            for mount in service
+                .volumes
+                .iter_mut()
+                .filter(|mount| mount.source.is_empty())
+            {
                 let earlier = old
                     .service
                     .volumes
                     .iter()
                     .find(|other| other.is_volume() && other.target == mount.target);
-                mount.source = earlier.map(|earlier| earlier.source.clone()).unwrap_or_default();
+                mount.source = earlier
+                    .map(|earlier| earlier.source.clone())
+                    .unwrap_or_default();
             }
         }
         let needs = service.get("depends_on").as_object().into_iter().flatten();
-        let needs: Vec<String> = needs.map(|(other, _)| format!("{other}:service_started:false")).collect();
+        let needs: Vec<String> = needs
+            .map(|(other, _)| format!("{other}:service_started:false"))
+            .collect();
         service.labels.extend(project.labels([
             (SERVICE_LABEL, name),
             (HASH_LABEL, &hash),
@@ -230,9 +284,17 @@ impl Host {
             (FOLDER_LABEL, &project.path()),
         ]));
         let given_name = service.get("container_name").as_str().map(str::to_owned);
-        let container = given_name.unwrap_or_else(|| format!("{}-{name}-1", project.compose_name()));
+        let container =
+            given_name.unwrap_or_else(|| format!("{}-{name}-1", project.compose_name()));
         let id = self.create_container(&container, service)?;
         self.start(&id)?;
-        Ok(format!("Container {container} {}", if old.is_some() { "Recreated" } else { "Started" }))
+        Ok(format!(
+            "Container {container} {}",
+            if old.is_some() {
+                "Recreated"
+            } else {
+                "Started"
+            }
+        ))
     }
 }

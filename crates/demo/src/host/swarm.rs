@@ -36,7 +36,9 @@ impl SwarmService {
     }
 
     pub fn replicas(&self) -> u64 {
-        self.spec["Mode"]["Replicated"]["Replicas"].as_u64().unwrap_or(1)
+        self.spec["Mode"]["Replicated"]["Replicas"]
+            .as_u64()
+            .unwrap_or(1)
     }
 
     pub fn container_spec(&self) -> &Value {
@@ -54,7 +56,9 @@ impl Host {
     }
 
     pub fn tasks_of(&self, service: &SwarmService) -> impl Iterator<Item = &Container> {
-        self.containers.iter().filter(|container| container.label(SWARM_LABEL) == service.id)
+        self.containers
+            .iter()
+            .filter(|container| container.label(SWARM_LABEL) == service.id)
     }
 
     /// Creates or replaces the service that the spec names.
@@ -67,13 +71,17 @@ impl Host {
                     Change::Rollback => ("rollback_completed", "rollback completed"),
                 };
                 let time = now.to_string();
-                let update_status =
-                    json!({ "State": state, "StartedAt": time, "CompletedAt": time, "Message": message });
-                SwarmService { update_status, ..service }
+                let update_status = json!({ "State": state, "StartedAt": time, "CompletedAt": time, "Message": message });
+                SwarmService {
+                    update_status,
+                    ..service
+                }
             }
-            Err(_) => {
-                SwarmService { id: self.new_id()[..25].to_owned(), created: now, ..SwarmService::default() }
-            }
+            Err(_) => SwarmService {
+                id: self.new_id()[..25].to_owned(),
+                created: now,
+                ..SwarmService::default()
+            },
         };
         service.previous_spec = std::mem::replace(&mut service.spec, spec);
         service.version += 1;
@@ -92,7 +100,8 @@ impl Host {
         });
         let task = Service::parse(task, "/")?;
         self.ensure_image(&task.image)?;
-        self.containers.retain(|container| container.label(SWARM_LABEL) != service.id);
+        self.containers
+            .retain(|container| container.label(SWARM_LABEL) != service.id);
         for slot in 1..=service.replicas().min(MOST_TASKS) {
             let name = format!("{}.{slot}.{}", service.name(), &self.new_id()[..25]);
             let id = self.create_container(&name, task.clone())?;

@@ -27,7 +27,8 @@ pub fn read_command(chars: &mut Peekable<Chars>, lookup: Lookup) -> Command {
                 break;
             }
             '<' | '>' => {
-                let operator = std::mem::take(&mut descriptor) + &read_while(chars, |next| next == c);
+                let operator =
+                    std::mem::take(&mut descriptor) + &read_while(chars, |next| next == c);
                 read_while(chars, |next| next == ' ');
                 let target = read_while(chars, |next| next == '&') + &read_word(chars, lookup);
                 command.redirects.push((operator, target));
@@ -50,7 +51,9 @@ fn read_word(chars: &mut Peekable<Chars>, lookup: Lookup) -> String {
     // Bytes, because a character can be put together from several substitutions.
     let mut word = Vec::new();
     let mut quote = None;
-    while let Some(c) = chars.next_if(|&c| quote.is_some() || !(c.is_whitespace() || OPERATORS.contains(c))) {
+    while let Some(c) =
+        chars.next_if(|&c| quote.is_some() || !(c.is_whitespace() || OPERATORS.contains(c)))
+    {
         let literal = match (c, quote) {
             _ if quote == Some(c) => {
                 quote = None;
@@ -83,11 +86,16 @@ fn read_substitution(chars: &mut Peekable<Chars>, lookup: Lookup) -> Vec<u8> {
         Some('{') => chars.take_while(|&c| c != '}').collect(),
         Some(_) => {
             let command: String = chars.take_while(|&c| c != ')').collect();
-            return printed_byte(&command).map_or_else(|| format!("$({command})").into(), |byte| vec![byte]);
+            return printed_byte(&command)
+                .map_or_else(|| format!("$({command})").into(), |byte| vec![byte]);
         }
         None => read_while(chars, |c| c.is_ascii_alphanumeric() || c == '_'),
     };
-    if name.is_empty() { "$".into() } else { lookup(&name).into() }
+    if name.is_empty() {
+        "$".into()
+    } else {
+        lookup(&name).into()
+    }
 }
 
 fn printed_byte(command: &str) -> Option<u8> {

@@ -40,31 +40,48 @@ impl Volume {
 
 impl Host {
     pub fn volume(&self, name: &str) -> Result<&Volume, String> {
-        self.volumes.get(name).ok_or_else(|| daemon_error(format!("get {name}: no such volume")))
+        self.volumes
+            .get(name)
+            .ok_or_else(|| daemon_error(format!("get {name}: no such volume")))
     }
 
     /// Docker creates a volume on its first mention.
     pub fn ensure_volume(&mut self, name: &str) -> &mut Volume {
         let created = self.now();
-        self.volumes.entry(name.to_owned()).or_insert_with(|| Volume { created, ..Volume::default() })
+        self.volumes
+            .entry(name.to_owned())
+            .or_insert_with(|| Volume {
+                created,
+                ..Volume::default()
+            })
     }
 
     pub fn create_anonymous_volume(&mut self) -> String {
         let name = self.new_id();
-        self.ensure_volume(&name).labels.insert(ANONYMOUS_LABEL.to_owned(), String::new());
+        self.ensure_volume(&name)
+            .labels
+            .insert(ANONYMOUS_LABEL.to_owned(), String::new());
         name
     }
 
     /// The IDs of the containers that mount it, stopped ones included.
     pub fn volume_users(&self, name: &str) -> Vec<String> {
-        self.container_ids(|container| container.service.named_volumes().any(|volume| volume == name))
+        self.container_ids(|container| {
+            container
+                .service
+                .named_volumes()
+                .any(|volume| volume == name)
+        })
     }
 
     /// Removes the unused volumes that pass a test.
-    pub fn prune_volumes(&mut self, test: impl Fn(&str, &Volume) -> bool) -> BTreeMap<String, Volume> {
+    pub fn prune_volumes(
+        &mut self,
+        test: impl Fn(&str, &Volume) -> bool,
+    ) -> BTreeMap<String, Volume> {
         let volumes = std::mem::take(&mut self.volumes).into_iter();
-        let (pruned, kept) =
-            volumes.partition(|(name, volume)| self.volume_users(name).is_empty() && test(name, volume));
+        let (pruned, kept) = volumes
+            .partition(|(name, volume)| self.volume_users(name).is_empty() && test(name, volume));
         self.volumes = kept;
         pruned
     }
@@ -73,22 +90,40 @@ impl Host {
     pub fn back_up(&mut self, volume: &str) -> Backup {
         let archive = json!(self.ensure_volume(volume).files).to_string();
         let created = self.now();
-        let id = format!("{volume}-{}-{}", created.as_nanosecond(), &self.new_id()[..8]);
-        let backup = Backup { id, volume: volume.to_owned(), created, size: archive.len() };
-        self.ensure_volume(BACKUP_VOLUME).files.insert(backup.file_name(), archive);
+        let id = format!(
+            "{volume}-{}-{}",
+            created.as_nanosecond(),
+            &self.new_id()[..8]
+        );
+        let backup = Backup {
+            id,
+            volume: volume.to_owned(),
+            created,
+            size: archive.len(),
+        };
+        self.ensure_volume(BACKUP_VOLUME)
+            .files
+            .insert(backup.file_name(), archive);
         self.backups.push(backup.clone());
         backup
     }
 
     pub fn backup(&self, id: &str) -> Result<&Backup, String> {
-        self.backups.iter().find(|backup| backup.id == id).ok_or_else(|| "record not found".to_owned())
+        self.backups
+            .iter()
+            .find(|backup| backup.id == id)
+            .ok_or_else(|| "record not found".to_owned())
     }
 
     /// The archive is the volume's files as a JSON object.
     pub fn archive(&self, backup_id: &str) -> Result<&String, String> {
         let name = self.backup(backup_id)?.file_name();
-        let archive = self.volumes.get(BACKUP_VOLUME).and_then(|volume| volume.files.get(&name));
-        archive.ok_or_else(|| format!("tar: can't open '/backups/{name}': No such file or directory"))
+        let archive = self
+            .volumes
+            .get(BACKUP_VOLUME)
+            .and_then(|volume| volume.files.get(&name));
+        archive
+            .ok_or_else(|| format!("tar: can't open '/backups/{name}': No such file or directory"))
     }
 }
 

@@ -38,7 +38,11 @@ impl Routes {
         let mut operations = Vec::new();
         for (template, methods) in document["paths"].as_object().into_iter().flatten() {
             for (method, operation) in methods.as_object().into_iter().flatten() {
-                operations.push((method.clone(), template.clone(), text(&operation["operationId"])));
+                operations.push((
+                    method.clone(),
+                    template.clone(),
+                    text(&operation["operationId"]),
+                ));
             }
         }
         let (_, environment, _) = operations
@@ -46,8 +50,13 @@ impl Routes {
             .find(|(_, _, id)| id == "getEnvironment")
             .ok_or_else(|| io::Error::other("the document has no getEnvironment"))?;
         let under_host = format!("{environment}/");
-        let sockets =
-            SOCKETS.map(|(path, id)| ("get".to_owned(), format!("{under_host}ws/{path}"), id.to_owned()));
+        let sockets = SOCKETS.map(|(path, id)| {
+            (
+                "get".to_owned(),
+                format!("{under_host}ws/{path}"),
+                id.to_owned(),
+            )
+        });
         let route = |(method, template, id): (String, String, String)| Route {
             is_on_host: template.starts_with(&under_host),
             method,
@@ -57,18 +66,29 @@ impl Routes {
         let mut routes: Vec<Route> = operations.into_iter().chain(sockets).map(route).collect();
         // `{` sorts after every letter, so a literal segment wins over a parameter.
         routes.sort_by(|a, b| a.template.cmp(&b.template));
-        Ok(Routes { source, document, routes })
+        Ok(Routes {
+            source,
+            document,
+            routes,
+        })
     }
 
     /// The route and its path parameters, still percent-encoded.
     pub fn find(&self, method: &str, path: &str) -> Option<(&Route, HashMap<String, String>)> {
         let path = path.strip_prefix("/api")?;
-        let mut routes = self.routes.iter().filter(|route| route.method.eq_ignore_ascii_case(method));
+        let mut routes = self
+            .routes
+            .iter()
+            .filter(|route| route.method.eq_ignore_ascii_case(method));
         routes.find_map(|route| Some((route, route.capture(path)?)))
     }
 
     pub fn validate(&self, route: &Route, call: &Call) -> Result<(), Fault> {
-        schema::validate(&self.document, &self.document["paths"][&route.template][&route.method], call)
+        schema::validate(
+            &self.document,
+            &self.document["paths"][&route.template][&route.method],
+            call,
+        )
     }
 }
 
@@ -77,7 +97,9 @@ impl Route {
     pub fn operation(&self, verb: &str) -> String {
         let id = match (self.id.as_str(), verb) {
             ("container-action", _) => return format!("{verb}-container"),
-            ("project-action", _) | ("deploy-project", "redeploy") => return format!("{verb}-project"),
+            ("project-action", _) | ("deploy-project", "redeploy") => {
+                return format!("{verb}-project");
+            }
             ("deploy-project", "pull") => "pull-project-images",
             ("check-images", "all") => "check-all-images",
             ("check-images", "batch") => "check-multiple-images",

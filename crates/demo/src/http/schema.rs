@@ -6,8 +6,12 @@ use crate::api::{Call, Fault};
 use crate::json::{items, text};
 
 pub fn validate(document: &Value, operation: &Value, call: &Call) -> Result<(), Fault> {
-    let mut checker = Checker { document, errors: Vec::new() };
-    for parameter in items(&operation["parameters"]).filter(|parameter| parameter["in"] == "query") {
+    let mut checker = Checker {
+        document,
+        errors: Vec::new(),
+    };
+    for parameter in items(&operation["parameters"]).filter(|parameter| parameter["in"] == "query")
+    {
         checker.check_query(parameter, call.query(&text(&parameter["name"])));
     }
     let body = &operation["requestBody"];
@@ -23,7 +27,11 @@ pub fn validate(document: &Value, operation: &Value, call: &Call) -> Result<(), 
         Value::Null => {}
         value => checker.check(schema, value, "body"),
     }
-    if checker.errors.is_empty() { Ok(()) } else { Err(Fault::Invalid(checker.errors)) }
+    if checker.errors.is_empty() {
+        Ok(())
+    } else {
+        Err(Fault::Invalid(checker.errors))
+    }
 }
 
 struct Checker<'a> {
@@ -62,21 +70,40 @@ impl Checker<'_> {
         if !(has_type(value, expected) || (value.is_null() && is_nullable)) {
             return self.reject(&format!("expected {}", text(expected)), value, location);
         }
-        if schema["enum"].as_array().is_some_and(|allowed| !allowed.contains(value)) {
+        if schema["enum"]
+            .as_array()
+            .is_some_and(|allowed| !allowed.contains(value))
+        {
             let allowed: Vec<String> = items(&schema["enum"]).map(text).collect();
-            self.reject(&format!("expected value to be one of \"{}\"", allowed.join(", ")), value, location);
+            self.reject(
+                &format!("expected value to be one of \"{}\"", allowed.join(", ")),
+                value,
+                location,
+            );
         }
         for (index, item) in items(value).enumerate() {
             self.check(&schema["items"], item, &format!("{location}[{index}]"));
         }
-        let Some(fields) = value.as_object() else { return };
+        let Some(fields) = value.as_object() else {
+            return;
+        };
         let required = |name: &String| items(&schema["required"]).any(|other| other == name);
-        for name in items(&schema["required"]).map(text).filter(|name| !fields.contains_key(name)) {
-            self.reject(&format!("expected required property {name} to be present"), value, location);
+        for name in items(&schema["required"])
+            .map(text)
+            .filter(|name| !fields.contains_key(name))
+        {
+            self.reject(
+                &format!("expected required property {name} to be present"),
+                value,
+                location,
+            );
         }
         for (name, field) in fields {
             let location = format!("{location}.{name}");
-            match schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]) {
+            match schema["properties"]
+                .get(name)
+                .unwrap_or(&schema["additionalProperties"])
+            {
                 Value::Bool(false) => self.reject("unexpected property", value, &location),
                 _ if field.is_null() && !required(name) => {}
                 schema => self.check(schema, field, &location),
@@ -86,7 +113,8 @@ impl Checker<'_> {
 
     /// The error echoes the request, secrets and all.
     fn reject(&mut self, message: &str, value: &Value, location: &str) {
-        self.errors.push(json!({ "message": message, "location": location, "value": value }));
+        self.errors
+            .push(json!({ "message": message, "location": location, "value": value }));
     }
 }
 

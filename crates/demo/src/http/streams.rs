@@ -17,9 +17,18 @@ use crate::api::{Job, Socket};
 pub fn progress(server: Arc<Server>, job: Job) -> Response {
     let (sender, mut receiver) = mpsc::unbounded_channel();
     let send = move |line: Value| drop(sender.send(Ok::<_, Infallible>(format!("{line}\n"))));
-    tokio::spawn(server.stopped.clone().run_until_cancelled_owned(work(server, job, send)));
+    tokio::spawn(
+        server
+            .stopped
+            .clone()
+            .run_until_cancelled_owned(work(server, job, send)),
+    );
     let lines = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
-    ([(CONTENT_TYPE, "application/x-json-stream")], Body::from_stream(lines)).into_response()
+    (
+        [(CONTENT_TYPE, "application/x-json-stream")],
+        Body::from_stream(lines),
+    )
+        .into_response()
 }
 
 /// Gives the socket a turn at once, at each interval, and for each message from the client.
@@ -36,7 +45,10 @@ pub async fn converse(server: Arc<Server>, mut connection: WebSocket, mut socket
                 _ => return,
             },
         };
-        let turn = server.world().host(&socket.host_id).and_then(|host| (socket.turn)(host, &input));
+        let turn = server
+            .world()
+            .host(&socket.host_id)
+            .and_then(|host| (socket.turn)(host, &input));
         // Arcane drops the connection without a close frame.
         let Some(frames) = turn else { return };
         for frame in frames {
@@ -48,14 +60,26 @@ pub async fn converse(server: Arc<Server>, mut connection: WebSocket, mut socket
 }
 
 async fn work(server: Arc<Server>, job: Job, send: impl Fn(Value)) {
-    let Job { host_id, activity, run } = job;
+    let Job {
+        host_id,
+        activity,
+        run,
+    } = job;
     send(json!({ "type": "activity", "activityId": activity.id }));
-    activity.messages.iter().for_each(|message| send(json!({ "log": message })));
+    activity
+        .messages
+        .iter()
+        .for_each(|message| send(json!({ "log": message })));
     let time = server.world().deploy_time;
-    let waited = activity.cancellation.run_until_cancelled(tokio::time::sleep(time)).await;
+    let waited = activity
+        .cancellation
+        .run_until_cancelled(tokio::time::sleep(time))
+        .await;
 
     let mut world = server.world();
-    let Some(host) = world.host(&host_id) else { return };
+    let Some(host) = world.host(&host_id) else {
+        return;
+    };
     let mut log = Vec::new();
     let outcome = match waited {
         Some(()) => host.reach_daemon().and_then(|()| run(host, &mut log)),
@@ -64,5 +88,8 @@ async fn work(server: Arc<Server>, job: Job, send: impl Fn(Value)) {
     };
     host.finish_activity(&activity.id, &log, outcome.clone());
     log.iter().for_each(|line| send(json!({ "log": line })));
-    send(outcome.map_or_else(|error| json!({ "error": error }), |()| json!({ "done": true })));
+    send(outcome.map_or_else(
+        |error| json!({ "error": error }),
+        |()| json!({ "done": true }),
+    ));
 }

@@ -21,7 +21,9 @@ pub(crate) enum Field {
 /// The treatment of a string under this key. `None` means that it is masked.
 pub(crate) fn field(key: &str) -> Option<Field> {
     // `DB_NAME` or `X-Api-Version` is somebody's data, not a field of Arcane's.
-    if key.contains(['-', '.']) || (key.len() > 3 && !key.contains(|c: char| c.is_ascii_lowercase())) {
+    if key.contains(['-', '.'])
+        || (key.len() > 3 && !key.contains(|c: char| c.is_ascii_lowercase()))
+    {
         return Names::Options.shape(key).map(Field::Shaped);
     }
     let word = last_word(key);
@@ -32,8 +34,9 @@ pub(crate) fn field(key: &str) -> Option<Field> {
         return is_listed.then_some(Field::Shaped(Shape::Identifier));
     }
     if is_one_of(word, &["url", "urls", "uri", "uris", "endpoint", "proxy"]) {
-        let public =
-            ["oidc", "issuer", "icon", "release", "base"].iter().any(|start| owner.starts_with(start));
+        let public = ["oidc", "issuer", "icon", "release", "base"]
+            .iter()
+            .any(|start| owner.starts_with(start));
         return Some(Field::Link { public });
     }
     look_up(WHOLE_KEYS, key).or_else(|| look_up(LAST_WORDS, word))

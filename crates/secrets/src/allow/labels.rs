@@ -36,7 +36,10 @@ pub(super) fn shape(name: &str) -> Option<Shape> {
     if let Some(rest) = name.strip_prefix("traefik.") {
         return traefik(&rest.to_ascii_lowercase());
     }
-    if let Some(rest) = name.strip_prefix("com.getarcaneapp.").or_else(|| name.strip_prefix("arcane.")) {
+    if let Some(rest) = name
+        .strip_prefix("com.getarcaneapp.")
+        .or_else(|| name.strip_prefix("arcane."))
+    {
         return arcane(rest.strip_prefix("arcane.").unwrap_or(rest));
     }
     match name {
@@ -47,7 +50,9 @@ pub(super) fn shape(name: &str) -> Option<Shape> {
         "maintainer" => Some(Shape::Phrase),
         "caddy" => Some(Shape::Host),
         "caddy.reverse_proxy" => Some(Shape::Phrase),
-        _ => name.starts_with("com.docker.swarm.").then_some(Shape::Identifier),
+        _ => name
+            .starts_with("com.docker.swarm.")
+            .then_some(Shape::Identifier),
     }
 }
 

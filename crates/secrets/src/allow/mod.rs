@@ -33,20 +33,35 @@ impl Names {
 pub(crate) fn shows(shape: Option<Shape>, value: &str) -> bool {
     shape.is_some_and(|shape| shape.fits(value))
         || value.is_empty()
-        || is_one_of(value, &["true", "false", "yes", "no", "on", "off", "0", "1"])
+        || is_one_of(
+            value,
+            &["true", "false", "yes", "no", "on", "off", "0", "1"],
+        )
         || is_bare_reference(value)
 }
 
 /// Logging options that set size, rotation or the tag.
 pub(crate) fn is_public_log_option(name: &str) -> bool {
-    matches!(name, "max-size" | "max-file" | "max-buffer-size" | "compress" | "tag")
+    matches!(
+        name,
+        "max-size" | "max-file" | "max-buffer-size" | "compress" | "tag"
+    )
 }
 
 /// Whether the value of a command's flag is not worth removing from logs.
 pub(crate) fn is_harmless_argument(flag: &str, value: &str) -> bool {
-    let names_something =
-        is_one_of(last_word(flag), &["user", "username", "name", "dbname", "database", "db"]);
-    shows(if names_something { Some(Shape::Word) } else { variable(flag) }, value)
+    let names_something = is_one_of(
+        last_word(flag),
+        &["user", "username", "name", "dbname", "database", "db"],
+    );
+    shows(
+        if names_something {
+            Some(Shape::Word)
+        } else {
+            variable(flag)
+        },
+        value,
+    )
 }
 
 /// Splits `NAME=value`, and also the `NAME: value` and `NAME value` that people write by mistake.
@@ -61,8 +76,13 @@ pub(crate) fn split_assignment(entry: &str) -> (&str, &str) {
 
 /// `${NAME}`. Without braces only `$UPPER_CASE` counts, since a password can start with `$`.
 fn is_bare_reference(value: &str) -> bool {
-    let Some(name) = value.strip_prefix('$') else { return false };
-    match name.strip_prefix('{').and_then(|name| name.strip_suffix('}')) {
+    let Some(name) = value.strip_prefix('$') else {
+        return false;
+    };
+    match name
+        .strip_prefix('{')
+        .and_then(|name| name.strip_suffix('}'))
+    {
         Some(name) => is_upper_name(&name.to_ascii_uppercase()),
         None => is_upper_name(name),
     }
@@ -72,12 +92,38 @@ fn is_bare_reference(value: &str) -> bool {
 const WHOLE_NAMES: &[(Shape, &[&str])] = &[
     (Shape::Locale, &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE"]),
     (Shape::Host, &["NO_PROXY"]),
-    (Shape::Word, &["TERM", "DEBIAN_FRONTEND", "COMPOSE_PROJECT_NAME"]),
-    (Shape::Word, &["POSTGRES_DB", "MYSQL_DATABASE", "MARIADB_DATABASE", "DB_NAME", "DB_DATABASE"]),
-    (Shape::Word, &["POSTGRES_USER", "MYSQL_USER", "MARIADB_USER", "DB_USER", "DB_USERNAME"]),
+    (
+        Shape::Word,
+        &["TERM", "DEBIAN_FRONTEND", "COMPOSE_PROJECT_NAME"],
+    ),
+    (
+        Shape::Word,
+        &[
+            "POSTGRES_DB",
+            "MYSQL_DATABASE",
+            "MARIADB_DATABASE",
+            "DB_NAME",
+            "DB_DATABASE",
+        ],
+    ),
+    (
+        Shape::Word,
+        &[
+            "POSTGRES_USER",
+            "MYSQL_USER",
+            "MARIADB_USER",
+            "DB_USER",
+            "DB_USERNAME",
+        ],
+    ),
     (
         Shape::Names,
-        &["COMPOSE_FILE", "COMPOSE_PROFILES", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"],
+        &[
+            "COMPOSE_FILE",
+            "COMPOSE_PROFILES",
+            "NVIDIA_VISIBLE_DEVICES",
+            "NVIDIA_DRIVER_CAPABILITIES",
+        ],
     ),
 ];
 
@@ -85,15 +131,44 @@ const WHOLE_NAMES: &[(Shape, &[&str])] = &[
 const LAST_WORDS: &[(Shape, &[&str])] = &[
     (Shape::Zone, &["TZ", "TIMEZONE"]),
     (Shape::Port, &["PORT", "PGPORT"]),
-    (Shape::Number, &["PUID", "PGID", "UID", "GID", "UMASK", "WORKERS", "THREADS", "REPLICAS", "RETRIES"]),
-    (Shape::Number, &["TIMEOUT", "INTERVAL", "TTL", "SIZE", "LIMIT", "MEMORY", "DAYS", "SECONDS"]),
-    (Shape::Number, &["DELAY", "PARALLELISM", "CONCURRENCY", "CPUS"]),
+    (
+        Shape::Number,
+        &[
+            "PUID", "PGID", "UID", "GID", "UMASK", "WORKERS", "THREADS", "REPLICAS", "RETRIES",
+        ],
+    ),
+    (
+        Shape::Number,
+        &[
+            "TIMEOUT", "INTERVAL", "TTL", "SIZE", "LIMIT", "MEMORY", "DAYS", "SECONDS",
+        ],
+    ),
+    (
+        Shape::Number,
+        &["DELAY", "PARALLELISM", "CONCURRENCY", "CPUS"],
+    ),
     (Shape::Level, &["LEVEL", "LOGLEVEL"]),
-    (Shape::Host, &["HOST", "HOSTS", "HOSTNAME", "PGHOST", "DOMAIN", "DOMAINS", "ADDR", "ADDRESS", "IP"]),
+    (
+        Shape::Host,
+        &[
+            "HOST", "HOSTS", "HOSTNAME", "PGHOST", "DOMAIN", "DOMAINS", "ADDR", "ADDRESS", "IP",
+        ],
+    ),
     (Shape::Url, &["URL", "URI", "ENDPOINT", "ORIGIN", "PROXY"]),
     (
         Shape::Path,
-        &["PATH", "DIR", "DIRECTORY", "FOLDER", "FILE", "HOME", "ROOT", "LOCATION", "PGDATA", "SHELL"],
+        &[
+            "PATH",
+            "DIR",
+            "DIRECTORY",
+            "FOLDER",
+            "FILE",
+            "HOME",
+            "ROOT",
+            "LOCATION",
+            "PGDATA",
+            "SHELL",
+        ],
     ),
     (Shape::Version, &["VERSION", "MAJOR", "TAG"]),
     (Shape::Image, &["IMAGE"]),
@@ -134,7 +209,10 @@ fn option(name: &str) -> Option<Shape> {
 }
 
 fn look_up<T: Copy>(table: &[(T, &[&str])], word: &str) -> Option<T> {
-    table.iter().find(|(_, words)| is_one_of(word, words)).map(|&(found, _)| found)
+    table
+        .iter()
+        .find(|(_, words)| is_one_of(word, words))
+        .map(|&(found, _)| found)
 }
 
 fn is_one_of(word: &str, words: &[&str]) -> bool {

@@ -80,15 +80,25 @@ const ZONE_AREAS: &[&str] = &[
 ];
 
 const CHANNELS: &[&str] = &[
-    "latest", "stable", "release", "lts", "main", "edge", "nightly", "beta", "dev", "develop", "alpine",
-    "jdk",
+    "latest", "stable", "release", "lts", "main", "edge", "nightly", "beta", "dev", "develop",
+    "alpine", "jdk",
 ];
 
-const WEB_SCHEMES: &[&str] =
-    &["http", "https", "ws", "wss", "tcp", "udp", "grpc", "mqtt", "mqtts", "smtp", "ldap", "ldaps"];
+const WEB_SCHEMES: &[&str] = &[
+    "http", "https", "ws", "wss", "tcp", "udp", "grpc", "mqtt", "mqtts", "smtp", "ldap", "ldaps",
+];
 
-const DATABASE_SCHEMES: &[&str] =
-    &["postgres", "postgresql", "mysql", "mariadb", "mongodb", "redis", "rediss", "amqp", "amqps"];
+const DATABASE_SCHEMES: &[&str] = &[
+    "postgres",
+    "postgresql",
+    "mysql",
+    "mariadb",
+    "mongodb",
+    "redis",
+    "rediss",
+    "amqp",
+    "amqps",
+];
 
 #[rustfmt::skip]
 const MOUNT_SETTINGS: &[&str] = &[
@@ -97,12 +107,14 @@ const MOUNT_SETTINGS: &[&str] = &[
 ];
 
 const MOUNT_FLAGS: &[&str] = &[
-    "bind", "rbind", "ro", "rw", "soft", "hard", "intr", "sync", "async", "nolock", "noatime", "noexec",
-    "nosuid", "nodev", "tcp", "defaults",
+    "bind", "rbind", "ro", "rw", "soft", "hard", "intr", "sync", "async", "nolock", "noatime",
+    "noexec", "nosuid", "nodev", "tcp", "defaults",
 ];
 
 fn is_made_of(value: &str, punctuation: &str) -> bool {
-    value.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+    value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 fn is_digits(value: &str) -> bool {
@@ -110,17 +122,23 @@ fn is_digits(value: &str) -> bool {
 }
 
 fn is_word(value: &str) -> bool {
-    let letters = value.strip_suffix(|c: char| c.is_ascii_digit()).unwrap_or(value);
+    let letters = value
+        .strip_suffix(|c: char| c.is_ascii_digit())
+        .unwrap_or(value);
     value.len() <= 24
         && letters.bytes().enumerate().all(|(i, byte)| {
-            byte.is_ascii_lowercase() || matches!(byte, b'_' | b'-') || (i == 0 && byte.is_ascii_uppercase())
+            byte.is_ascii_lowercase()
+                || matches!(byte, b'_' | b'-')
+                || (i == 0 && byte.is_ascii_uppercase())
         })
 }
 
 fn is_number(value: &str) -> bool {
     let value = value.strip_prefix('-').unwrap_or(value);
     let digits = leading(value, |c| c.is_ascii_digit() || c == '.');
-    let units = ["", "ms", "s", "m", "h", "d", "b", "k", "kb", "mb", "mi", "g", "gb", "gi", "%"];
+    let units = [
+        "", "ms", "s", "m", "h", "d", "b", "k", "kb", "mb", "mi", "g", "gb", "gi", "%",
+    ];
     (1..=10).contains(&digits.len()) && is_one_of(&value[digits.len()..], &units)
 }
 
@@ -128,17 +146,25 @@ fn is_zone(value: &str) -> bool {
     match value.split_once('/') {
         Some((area, place)) => is_one_of(area, ZONE_AREAS) && is_made_of(place, "/_+-"),
         None => {
-            let name = value.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | ':'));
+            let name = value
+                .trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | ':'));
             value.len() <= 9
-                && is_one_of(name, &["UTC", "GMT", "CET", "EET", "WET", "EST", "MST", "PRC", "Local"])
+                && is_one_of(
+                    name,
+                    &[
+                        "UTC", "GMT", "CET", "EET", "WET", "EST", "MST", "PRC", "Local",
+                    ],
+                )
         }
     }
 }
 
 fn is_locale(value: &str) -> bool {
     let (name, encoding) = value.split_once('.').unwrap_or((value, "utf8"));
-    let is_code = |code: &str| code.len() <= 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
-    is_one_of(encoding, &["utf8", "utf-8"]) && (name == "POSIX" || name.splitn(2, ['_', '-']).all(is_code))
+    let is_code =
+        |code: &str| code.len() <= 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
+    is_one_of(encoding, &["utf8", "utf-8"])
+        && (name == "POSIX" || name.splitn(2, ['_', '-']).all(is_code))
 }
 
 fn is_host(value: &str) -> bool {
@@ -148,15 +174,17 @@ fn is_host(value: &str) -> bool {
     let (name, port) = value.split_once(':').unwrap_or((value, "0"));
     port.parse::<u16>().is_ok()
         && !has_token(name)
-        && name
-            .bytes()
-            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-_*".contains(&byte))
+        && name.bytes().all(|byte| {
+            byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-_*".contains(&byte)
+        })
 }
 
 /// User information does not count against a URL: it is masked wherever it appears.
 fn is_url(value: &str) -> bool {
     let value = url::strip(value);
-    let Some((scheme, rest)) = value.split_once("://") else { return false };
+    let Some((scheme, rest)) = value.split_once("://") else {
+        return false;
+    };
     let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
     match scheme {
         "unix" => is_path(rest),
@@ -167,22 +195,33 @@ fn is_url(value: &str) -> bool {
 
 /// A path, a search path, or a share such as `//nas/media` or `nas:/media`.
 fn is_path(value: &str) -> bool {
-    let path = value.split_once(':').filter(|(host, _)| is_host(host)).map_or(value, |(_, path)| path);
-    ["/", "./", "../", "~/"].iter().any(|start| path.starts_with(start))
+    let path = value
+        .split_once(':')
+        .filter(|(host, _)| is_host(host))
+        .map_or(value, |(_, path)| path);
+    ["/", "./", "../", "~/"]
+        .iter()
+        .any(|start| path.starts_with(start))
         && !value.contains("://")
-        && path.chars().all(|c| c.is_alphanumeric() || "/._-:~ ".contains(c))
+        && path
+            .chars()
+            .all(|c| c.is_alphanumeric() || "/._-:~ ".contains(c))
 }
 
 fn is_version(value: &str) -> bool {
     let first = value.split(['.', '-', '+', '_']).next().unwrap_or(value);
     let number = first.strip_prefix('v').unwrap_or(first);
-    is_made_of(value, ".-+_~") && ((is_digits(number) && number.len() <= 4) || CHANNELS.contains(&first))
+    is_made_of(value, ".-+_~")
+        && ((is_digits(number) && number.len() <= 4) || CHANNELS.contains(&first))
 }
 
 fn is_image(value: &str) -> bool {
-    let name =
-        value.split_once("@sha256:").filter(|(_, hex)| hex.len() == 64).map_or(value, |(name, _)| name);
-    let is_qualified = name.contains([':', '/']) && !name.contains("//") && is_made_of(name, "._-:/");
+    let name = value
+        .split_once("@sha256:")
+        .filter(|(_, hex)| hex.len() == 64)
+        .map_or(value, |(name, _)| name);
+    let is_qualified =
+        name.contains([':', '/']) && !name.contains("//") && is_made_of(name, "._-:/");
     (is_qualified || is_word(name)) && !has_token(name)
 }
 
@@ -190,17 +229,31 @@ fn is_schedule(value: &str) -> bool {
     match value.strip_prefix('@') {
         Some(name) => is_word(name) || name.strip_prefix("every ").is_some_and(is_number),
         None => {
-            value.split(' ').count() >= 5 && value.chars().all(|c| c.is_ascii_digit() || "*/,-? ".contains(c))
+            value.split(' ').count() >= 5
+                && value
+                    .chars()
+                    .all(|c| c.is_ascii_digit() || "*/,-? ".contains(c))
         }
     }
 }
 
 fn is_routing_rule(value: &str) -> bool {
-    let matchers =
-        ["", "Host", "HostRegexp", "HostSNI", "Path", "PathPrefix", "PathRegexp", "Method", "ClientIP"];
+    let matchers = [
+        "",
+        "Host",
+        "HostRegexp",
+        "HostSNI",
+        "Path",
+        "PathPrefix",
+        "PathRegexp",
+        "Method",
+        "ClientIP",
+    ];
     // Even pieces lie outside the quoted arguments.
-    let mut outside =
-        value.split(['`', '"']).step_by(2).flat_map(|code| code.split(|c| "()&|!, \\".contains(c)));
+    let mut outside = value
+        .split(['`', '"'])
+        .step_by(2)
+        .flat_map(|code| code.split(|c| "()&|!, \\".contains(c)));
     value.contains('(') && outside.all(|word| matchers.contains(&word))
 }
 

@@ -9,8 +9,14 @@ use crate::{Known, MASK};
 
 /// Masks a few lines that were cut out of a file.
 pub(crate) fn mask_snippet(snippet: &str) -> String {
-    let spans = snippet.lines().flat_map(secrets).map(|secret| span_of(snippet, secret));
-    Known::default().scrubber().text(&replace(snippet, spans, MASK)).into_owned()
+    let spans = snippet
+        .lines()
+        .flat_map(secrets)
+        .map(|secret| span_of(snippet, secret));
+    Known::default()
+        .scrubber()
+        .text(&replace(snippet, spans, MASK))
+        .into_owned()
 }
 
 /// Learns what would probably have been masked, had the text parsed.
@@ -32,15 +38,23 @@ pub(super) fn secrets(line: &str) -> Vec<&str> {
     let value = match settings.find(|setting| setting.is_harmless() || !setting.is_prose()) {
         Some(setting) if setting.is_harmless() => {
             // It vouches for one word only: `user: admin` may go on with the password.
-            let remark = setting.value.split_once(char::is_whitespace).map_or("", |(_, remark)| remark);
-            return [odd_words(&line[..span_of(line, setting.lead).end]), odd_words(remark)].concat();
+            let remark = setting
+                .value
+                .split_once(char::is_whitespace)
+                .map_or("", |(_, remark)| remark);
+            return [
+                odd_words(&line[..span_of(line, setting.lead).end]),
+                odd_words(remark),
+            ]
+            .concat();
         }
         Some(setting) => Some(setting.value),
         // A lone list item may be a command's argument.
         None if item.is_some() && !line.contains(' ') && !is_port_or_mount(line) => Some(line),
         _ => None,
     };
-    let mut found = odd_words(&line[..value.map_or(line.len(), |value| span_of(line, value).start)]);
+    let mut found =
+        odd_words(&line[..value.map_or(line.len(), |value| span_of(line, value).start)]);
     found.extend(value.filter(|value| !value.is_empty()));
     found
 }
@@ -73,16 +87,26 @@ fn setting(line: &str) -> Option<Setting<'_>> {
 
 impl Setting<'_> {
     fn name(&self) -> &str {
-        self.lead.rsplit(' ').next().unwrap_or(self.lead).trim_matches(['"', '\''])
+        self.lead
+            .rsplit(' ')
+            .next()
+            .unwrap_or(self.lead)
+            .trim_matches(['"', '\''])
     }
 
     fn is_harmless(&self) -> bool {
         let (name, value) = (self.name(), self.value.trim_matches(['"', '\'']));
         let is_compose_key = !self.has_equals_sign
-            && self.compose_position().is_some_and(|position| position.kind == Some(Kind::Plain))
-            && !["=", "@", ": ", ":-"].iter().any(|nested| value.contains(nested));
+            && self
+                .compose_position()
+                .is_some_and(|position| position.kind == Some(Kind::Plain))
+            && !["=", "@", ": ", ":-"]
+                .iter()
+                .any(|nested| value.contains(nested));
         is_compose_key
-            || [Names::Variables, Names::Labels].iter().any(|names| allow::shows(names.shape(name), value))
+            || [Names::Variables, Names::Labels]
+                .iter()
+                .any(|names| allow::shows(names.shape(name), value))
     }
 
     /// `Note: this runs at night` or `docs: https://example.org/setup`, but not `old password: abc`.
@@ -94,7 +118,10 @@ impl Setting<'_> {
                 || words::is_upper_name(name)
                 || self.compose_position().is_some());
         let is_sentence = self.value.contains(' ') || self.value.starts_with("http");
-        !self.has_equals_sign && (is_heading || !is_key) && is_sentence && !words::mentions_a_secret(name)
+        !self.has_equals_sign
+            && (is_heading || !is_key)
+            && is_sentence
+            && !words::mentions_a_secret(name)
     }
 
     fn compose_position(&self) -> Option<&'static Position> {
@@ -106,7 +133,10 @@ fn is_port_or_mount(item: &str) -> bool {
     let item = item.trim_matches(['"', '\'']);
     item.split_once(':').is_some_and(|(_, target)| {
         Shape::Path.fits(target)
-            || item.trim_end_matches("/udp").chars().all(|c| c.is_ascii_digit() || ".:-".contains(c))
+            || item
+                .trim_end_matches("/udp")
+                .chars()
+                .all(|c| c.is_ascii_digit() || ".:-".contains(c))
     })
 }
 
@@ -114,20 +144,30 @@ fn is_port_or_mount(item: &str) -> bool {
 fn odd_words(prose: &str) -> Vec<&str> {
     let mut found = Vec::new();
     let (mut is_wary, mut is_argument) = (false, false);
-    let mut rest = prose.split_whitespace().map(|word| word.trim_matches(|c| "\"'`()[],.;:=".contains(c)));
+    let mut rest = prose
+        .split_whitespace()
+        .map(|word| word.trim_matches(|c| "\"'`()[],.;:=".contains(c)));
     while let Some(word) = rest.next() {
         let is_odd = match word {
             "" => continue,
             _ if is_argument => true,
             link if link.contains("://") => words::has_token(link),
-            name if name.starts_with("${") || (name.contains('_') && words::is_upper_name(name)) => false,
-            _ => words::has_mixed_run(word, 8) || (is_wary && word.len() >= 6 && !words::is_ordinary(word)),
+            name if name.starts_with("${")
+                || (name.contains('_') && words::is_upper_name(name)) =>
+            {
+                false
+            }
+            _ => {
+                words::has_mixed_run(word, 8)
+                    || (is_wary && word.len() >= 6 && !words::is_ordinary(word))
+            }
         };
         found.extend(is_odd.then_some(word));
         let mentions_a_secret = words::mentions_a_secret(word);
         is_wary |= mentions_a_secret;
         let ends_with_the_value = matches!(word, "is" | "was") && rest.clone().take(2).count() == 1;
-        is_argument = (mentions_a_secret && word.starts_with("--")) || (is_wary && ends_with_the_value);
+        is_argument =
+            (mentions_a_secret && word.starts_with("--")) || (is_wary && ends_with_the_value);
     }
     found
 }

@@ -17,12 +17,19 @@ use crate::text::{span_of, words};
 
 pub(super) fn read(text: &str, known: &mut Known) -> Result<Layout, SyntaxError> {
     let yaml = Yaml::parse(text)?;
-    let mut walk =
-        Walk { yaml: &yaml, reader: Reader::new(text, known), pending: Vec::new(), seen: HashSet::new() };
+    let mut walk = Walk {
+        yaml: &yaml,
+        reader: Reader::new(text, known),
+        pending: Vec::new(),
+        seen: HashSet::new(),
+    };
     for &root in &yaml.roots {
         walk.visit(
             root,
-            Place::Listed { position: Listed(positions::of_compose_file()), is_plain: false },
+            Place::Listed {
+                position: Listed(positions::of_compose_file()),
+                is_plain: false,
+            },
             false,
         );
     }
@@ -30,7 +37,9 @@ pub(super) fn read(text: &str, known: &mut Known) -> Result<Layout, SyntaxError>
         walk.node(visit);
     }
     let mut reader = walk.reader;
-    yaml.comments.iter().for_each(|comment| reader.comment(comment));
+    yaml.comments
+        .iter()
+        .for_each(|comment| reader.comment(comment));
     reader.layout.flaw = yaml.repeated_key().map(|key| {
         SyntaxError::at(
             text,
@@ -85,24 +94,40 @@ impl Place {
     fn below(self, key: &str) -> Place {
         let unknown = || Place::Value(Reason::UnknownKey(Names::Variables.shape(key)));
         let listed = |position: &'static Position, is_plain: bool| match position.kind {
-            None => Place::Listed { position: Listed(position), is_plain },
-            Some(Kind::Plain) => Place::Listed { position: Listed(position), is_plain: true },
+            None => Place::Listed {
+                position: Listed(position),
+                is_plain,
+            },
+            Some(Kind::Plain) => Place::Listed {
+                position: Listed(position),
+                is_plain: true,
+            },
             Some(Kind::Command) => Place::Command,
             Some(kind) => kind.names().map_or(Place::Secret, Place::Named),
         };
         // Compose's own keys are lower case, so anything else is a variable that slipped.
-        let plain = || if words::is_upper_name(key) { unknown() } else { Place::Plain };
+        let plain = || {
+            if words::is_upper_name(key) {
+                unknown()
+            } else {
+                Place::Plain
+            }
+        };
         match self {
             _ if key == "<<" => self,
             Place::Listed { .. } | Place::Plain if key.starts_with("x-") => Place::Extension,
-            Place::Listed { position: Listed(position), is_plain } => match position.member(key) {
+            Place::Listed {
+                position: Listed(position),
+                is_plain,
+            } => match position.member(key) {
                 Some(member) => listed(member, is_plain && !words::is_upper_name(key)),
                 None if is_plain => plain(),
                 None => unknown(),
             },
             Place::Plain => plain(),
             Place::Extension => {
-                let member = positions::of_compose_service().and_then(|service| service.member(key));
+                let member =
+                    positions::of_compose_service().and_then(|service| service.member(key));
                 member.map_or_else(unknown, |member| listed(member, false))
             }
             Place::Named(names) => Place::Value(Reason::Position(names.shape(key))),
@@ -130,7 +155,11 @@ struct Visit {
 
 impl<'t> Walk<'_, 't, '_> {
     fn visit(&mut self, id: NodeId, place: Place, by_alias: bool) {
-        let visit = Visit { id, place, by_alias };
+        let visit = Visit {
+            id,
+            place,
+            by_alias,
+        };
         if self.yaml.aliased.contains(&id) {
             let is_only_stored = place == Place::Extension && !by_alias;
             if is_only_stored || !self.seen.insert(visit) {
@@ -140,18 +169,29 @@ impl<'t> Walk<'_, 't, '_> {
         self.pending.push(visit);
     }
 
-    fn node(&mut self, Visit { id, place, by_alias }: Visit) {
+    fn node(
+        &mut self,
+        Visit {
+            id,
+            place,
+            by_alias,
+        }: Visit,
+    ) {
         let yaml = self.yaml;
         match &yaml.nodes[id] {
             Node::Alias(target) => self.visit(*target, place, true),
             Node::Scalar(scalar) => self.scalar(scalar, place, by_alias),
             Node::Sequence(items) => {
                 if place == Place::Command {
-                    self.reader
-                        .known
-                        .learn_command(items.iter().filter_map(|&item| Some(&*yaml.scalar(item)?.value)));
+                    self.reader.known.learn_command(
+                        items
+                            .iter()
+                            .filter_map(|&item| Some(&*yaml.scalar(item)?.value)),
+                    );
                 }
-                items.iter().for_each(|&item| self.visit(item, place, by_alias));
+                items
+                    .iter()
+                    .for_each(|&item| self.visit(item, place, by_alias));
             }
             Node::Mapping(children) => {
                 for pair in children.chunks_exact(2) {
@@ -165,7 +205,10 @@ impl<'t> Walk<'_, 't, '_> {
     /// Judges a key, and returns the place of its value.
     fn key(&mut self, id: NodeId, place: Place) -> Place {
         // `- echo token: abc` in a command is a mapping, as far as YAML is concerned.
-        let is_data = matches!(place, Place::Command | Place::Secret | Place::Value(Reason::Position(_)));
+        let is_data = matches!(
+            place,
+            Place::Command | Place::Secret | Place::Value(Reason::Position(_))
+        );
         let Some(key) = self.yaml.scalar(id).filter(|_| !is_data) else {
             self.visit(id, Place::Secret, false);
             return Place::Secret;
@@ -192,14 +235,18 @@ impl<'t> Walk<'_, 't, '_> {
                 (assigned, Reason::UnknownKey(None))
             }
             // No plain value needs several lines; a stray quote or indent has swallowed something.
-            Place::Plain | Place::Listed { is_plain: true, .. } if !written.contains(['\n', '\r']) => {
+            Place::Plain | Place::Listed { is_plain: true, .. }
+                if !written.contains(['\n', '\r']) =>
+            {
                 self.reader
                     .layout
                     .exposed_values
                     .extend(by_alias.then(|| span_of(self.reader.text, written)));
                 return self.reader.open(written);
             }
-            Place::Plain | Place::Listed { .. } | Place::Extension => (*written, Reason::UnknownKey(None)),
+            Place::Plain | Place::Listed { .. } | Place::Extension => {
+                (*written, Reason::UnknownKey(None))
+            }
             Place::Named(_) if name.is_empty() => (*written, Reason::Position(None)),
             Place::Named(names) => {
                 self.reader.open(name);
@@ -209,10 +256,16 @@ impl<'t> Walk<'_, 't, '_> {
             Place::Value(reason) => (*written, reason),
         };
         if by_alias && reason.shape().is_some() {
-            self.reader.layout.exposed_values.push(span_of(self.reader.text, part));
+            self.reader
+                .layout
+                .exposed_values
+                .push(span_of(self.reader.text, part));
         }
         if self.reader.guarded(part, reason) {
-            let unquoted = value.get(written.len() - part.len()..).unwrap_or(value).replace("$$", "$");
+            let unquoted = value
+                .get(written.len() - part.len()..)
+                .unwrap_or(value)
+                .replace("$$", "$");
             if place == Place::Command {
                 self.reader.known.learn_command([unquoted.as_str()]);
             } else {

@@ -23,27 +23,39 @@ impl Declared {
     pub fn read(compose: &str) -> Result<Self, SyntaxError> {
         let yaml = Yaml::parse(compose)?;
         let name_in = |&root: &NodeId| scalars(&yaml, members(&yaml, root, "name")).pop();
-        let anywhere_under =
-            |key| scalars(&yaml, (0..yaml.nodes.len()).flat_map(|holder| members(&yaml, holder, key)));
+        let anywhere_under = |key| {
+            scalars(
+                &yaml,
+                (0..yaml.nodes.len()).flat_map(|holder| members(&yaml, holder, key)),
+            )
+        };
         Ok(Self {
             // A later document overrides an earlier one.
             name: yaml.roots.iter().rev().find_map(name_in),
             secrets: anywhere_under("secrets"),
             env_files: anywhere_under("env_file"),
-            volumes: (yaml.roots.iter().flat_map(|&root| members(&yaml, root, "volumes")))
-                .flat_map(|volumes| pairs(&yaml, volumes))
-                .filter_map(|(key, volume)| Some((key.to_owned(), volume_name(&yaml, key, volume)?)))
-                .collect(),
+            volumes: (yaml
+                .roots
+                .iter()
+                .flat_map(|&root| members(&yaml, root, "volumes")))
+            .flat_map(|volumes| pairs(&yaml, volumes))
+            .filter_map(|(key, volume)| Some((key.to_owned(), volume_name(&yaml, key, volume)?)))
+            .collect(),
         })
     }
 }
 
 /// The last value that `.env` text gives a variable, without its quotes.
 pub fn dotenv_value<'t>(text: &'t str, name: &str) -> Option<&'t str> {
-    let value = dotenv::parse(text).ok()?.into_iter().rev().find_map(|statement| match statement {
-        Statement::Variable(variable) if variable.name == name => variable.value,
-        _ => None,
-    })?;
+    let value =
+        dotenv::parse(text)
+            .ok()?
+            .into_iter()
+            .rev()
+            .find_map(|statement| match statement {
+                Statement::Variable(variable) if variable.name == name => variable.value,
+                _ => None,
+            })?;
     Some(value.content())
 }
 
@@ -53,7 +65,10 @@ pub fn interpolated(value: &str, dotenv: &str) -> String {
     for reference in interpolation::references(value) {
         let span = span_of(value, reference.whole);
         let set = dotenv_value(dotenv, reference.name).filter(|set| !set.is_empty());
-        filled.extend([&value[rest..span.start], set.or(reference.default).unwrap_or_default()]);
+        filled.extend([
+            &value[rest..span.start],
+            set.or(reference.default).unwrap_or_default(),
+        ]);
         rest = span.end;
     }
     filled + &value[rest..]
@@ -63,8 +78,12 @@ pub fn interpolated(value: &str, dotenv: &str) -> String {
 fn volume_name(yaml: &Yaml, key: &str, volume: NodeId) -> Option<String> {
     let external = || members(yaml, volume, "external");
     let holders = external().chain([volume]);
-    let name = holders.filter_map(|holder| scalars(yaml, members(yaml, holder, "name")).pop()).last();
-    let is_external = scalars(yaml, external()).iter().any(|value| value.eq_ignore_ascii_case("true"));
+    let name = holders
+        .filter_map(|holder| scalars(yaml, members(yaml, holder, "name")).pop())
+        .last();
+    let is_external = scalars(yaml, external())
+        .iter()
+        .any(|value| value.eq_ignore_ascii_case("true"));
     name.or_else(|| is_external.then(|| key.to_owned()))
 }
 
@@ -78,7 +97,9 @@ fn pairs<'y>(yaml: &'y Yaml, holder: NodeId) -> impl Iterator<Item = (&'y str, N
         Node::Mapping(pairs) => pairs.as_slice(),
         _ => &[],
     };
-    pairs.chunks_exact(2).filter_map(|pair| Some((yaml.scalar(pair[0])?.value.as_str(), pair[1])))
+    pairs
+        .chunks_exact(2)
+        .filter_map(|pair| Some((yaml.scalar(pair[0])?.value.as_str(), pair[1])))
 }
 
 /// The values at and below some nodes, through aliases too.
@@ -111,7 +132,10 @@ mod tests {
             volumes: vec![],
         };
         assert_eq!(Declared::read(compose).unwrap(), expected);
-        assert_eq!(dotenv_value("N=old\nexport N = \"blog\" # why\r\n", "N"), Some("blog"));
+        assert_eq!(
+            dotenv_value("N=old\nexport N = \"blog\" # why\r\n", "N"),
+            Some("blog")
+        );
     }
 
     #[test]
@@ -123,18 +147,24 @@ mod tests {
     #[test]
     fn a_volume_is_named_by_its_name_or_if_external_by_its_key() {
         let compose = "volumes:\n  a: {name: x}\n  b: {external: {name: y}}\n  c: {external: true}\n  d: {external: false}\n  e: # z\n";
-        let expected =
-            [("a", "x"), ("b", "y"), ("c", "c")].map(|(key, name)| (key.to_owned(), name.to_owned()));
+        let expected = [("a", "x"), ("b", "y"), ("c", "c")]
+            .map(|(key, name)| (key.to_owned(), name.to_owned()));
         assert_eq!(Declared::read(compose).unwrap().volumes, expected);
     }
 
     #[test]
     fn a_variable_is_filled_in_from_the_env_file_or_its_default() {
-        assert_eq!(interpolated("$A-${A}-${B:-b}-${C}.", "A=a\nB=\n"), "a-a-b-.");
+        assert_eq!(
+            interpolated("$A-${A}-${B:-b}-${C}.", "A=a\nB=\n"),
+            "a-a-b-."
+        );
     }
 
     #[test]
     fn a_value_loses_only_its_outer_quotes() {
-        assert_eq!(dotenv_value(r#"N="say \"hi\"""#, "N"), Some(r#"say \"hi\""#));
+        assert_eq!(
+            dotenv_value(r#"N="say \"hi\"""#, "N"),
+            Some(r#"say \"hi\""#)
+        );
     }
 }

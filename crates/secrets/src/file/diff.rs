@@ -10,13 +10,25 @@ use crate::{Known, MASK, Scrubber};
 const CONTEXT_LINES: usize = 1;
 
 pub(super) fn diff(syntax: Syntax, old: &str, new: &str, known: &mut Known) -> String {
-    let readings = (Reading::new(syntax, old, known), Reading::new(syntax, new, known));
+    let readings = (
+        Reading::new(syntax, old, known),
+        Reading::new(syntax, new, known),
+    );
     let scrubber = known.scrubber();
-    let (old_lines, new_lines) = (lines(old, &readings.0, &scrubber), lines(new, &readings.1, &scrubber));
+    let (old_lines, new_lines) = (
+        lines(old, &readings.0, &scrubber),
+        lines(new, &readings.1, &scrubber),
+    );
     let mut diff = String::new();
-    for hunk in group_diff_ops(capture_diff_slices(Algorithm::Myers, &old_lines, &new_lines), CONTEXT_LINES) {
+    for hunk in group_diff_ops(
+        capture_diff_slices(Algorithm::Myers, &old_lines, &new_lines),
+        CONTEXT_LINES,
+    ) {
         diff.push_str(&format!("{}\n", UnifiedHunkHeader::new(&hunk)));
-        for change in hunk.iter().flat_map(|operation| operation.iter_changes(&old_lines, &new_lines)) {
+        for change in hunk
+            .iter()
+            .flat_map(|operation| operation.iter_changes(&old_lines, &new_lines))
+        {
             let sign = match change.tag() {
                 ChangeTag::Equal => " ",
                 ChangeTag::Delete => "-",
@@ -42,9 +54,18 @@ struct Line<'t> {
 fn lines<'t>(text: &'t str, reading: &Reading, scrubber: &Scrubber) -> Vec<Line<'t>> {
     let mut hidden = match reading.hidden(text, scrubber) {
         Ok(hidden) => hidden.into_iter().map(|hidden| hidden.span).peekable(),
-        Err(notice) => return vec![Line { real: text, shown: notice }],
+        Err(notice) => {
+            return vec![Line {
+                real: text,
+                shown: notice,
+            }];
+        }
     };
-    let end_of_line = |from: usize| text[from..].find('\n').map_or(text.len(), |length| from + length);
+    let end_of_line = |from: usize| {
+        text[from..]
+            .find('\n')
+            .map_or(text.len(), |length| from + length)
+    };
     let mut lines = Vec::new();
     let mut start = 0;
     while start < text.len() {
@@ -57,7 +78,10 @@ fn lines<'t>(text: &'t str, reading: &Reading, scrubber: &Scrubber) -> Vec<Line<
             spans.push(span.start - start..span.end - start);
         }
         let line = &text[start..end];
-        lines.push(Line { real: trim(line), shown: trim(&replace(line, spans, MASK)).to_owned() });
+        lines.push(Line {
+            real: trim(line),
+            shown: trim(&replace(line, spans, MASK)).to_owned(),
+        });
         start = end + 1;
     }
     lines

@@ -35,8 +35,8 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement<'_>>, SyntaxError> {
             statements.push(Statement::Comment(comment));
             comment.len()
         } else {
-            let variable =
-                variable(rest).map_err(|cause| SyntaxError::at(text, text.len() - rest.len(), cause))?;
+            let variable = variable(rest)
+                .map_err(|cause| SyntaxError::at(text, text.len() - rest.len(), cause))?;
             let length = variable.whole.len();
             statements.push(Statement::Variable(variable));
             length
@@ -51,7 +51,9 @@ pub(super) fn read(text: &str, known: &mut Known) -> Result<Layout, SyntaxError>
     for statement in parse(text)? {
         match statement {
             // To Compose, a file with bare CRs that starts with a comment is all comment.
-            Statement::Comment(comment) => comment.split('\r').for_each(|line| reader.comment(line)),
+            Statement::Comment(comment) => {
+                comment.split('\r').for_each(|line| reader.comment(line))
+            }
             Statement::Variable(variable) => read_variable(&mut reader, &variable),
         }
     }
@@ -65,13 +67,15 @@ fn read_variable<'t>(reader: &mut Reader<'t, '_>, variable: &Variable<'t>) {
         reader.known.learn(variable.whole);
     }
     let Some(value) = &variable.value else { return };
-    if reader.guarded(value.content(), Reason::Position(Names::Variables.shape(variable.name))) {
+    if reader.guarded(
+        value.content(),
+        Reason::Position(Names::Variables.shape(variable.name)),
+    ) {
         reader.known.learn_value(value.content());
         reader.known.learn_value(&value.unescaped());
     }
     if reader.layout.flaw.is_none() && value.has_malformed_reference() {
-        let cause =
-            "a `${` does not start a valid reference; put the value in single quotes if it is meant as text";
+        let cause = "a `${` does not start a valid reference; put the value in single quotes if it is meant as text";
         reader.layout.flaw = Some(SyntaxError::at(reader.text, start, cause));
     }
 }
@@ -79,8 +83,9 @@ fn read_variable<'t>(reader: &mut Reader<'t, '_>, variable: &Variable<'t>) {
 /// What follows a stray quote in a password, or the second line of wrapped Base64, parses as a name.
 fn is_rest_of_a_value(variable: &Variable<'_>, before: &str) -> bool {
     let name = variable.name;
-    let is_mixed =
-        name.contains(char::is_lowercase) && name.contains(char::is_uppercase) && !name.contains('_');
+    let is_mixed = name.contains(char::is_lowercase)
+        && name.contains(char::is_uppercase)
+        && !name.contains('_');
     before.ends_with(['"', '\''])
         || match &variable.value {
             None => !words::is_upper_name(name),
@@ -91,7 +96,11 @@ fn is_rest_of_a_value(variable: &Variable<'_>, before: &str) -> bool {
 impl<'t> Value<'t> {
     /// Without its quotes.
     pub(super) fn content(&self) -> &'t str {
-        if self.quote.is_some() { &self.written[1..self.written.len() - 1] } else { self.written }
+        if self.quote.is_some() {
+            &self.written[1..self.written.len() - 1]
+        } else {
+            self.written
+        }
     }
 
     /// The value as a container gets it, but for references.
@@ -99,20 +108,35 @@ impl<'t> Value<'t> {
         match self.quote {
             Some('\'') => self.content().replace("\\'", "'"),
             Some(_) => {
-                let escapes =
-                    [("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ("\\\"", "\""), ("$$", "$"), ("\\$", "$")];
+                let escapes = [
+                    ("\\n", "\n"),
+                    ("\\r", "\r"),
+                    ("\\t", "\t"),
+                    ("\\\"", "\""),
+                    ("$$", "$"),
+                    ("\\$", "$"),
+                ];
                 let unescape = |part: &str| {
-                    escapes.iter().fold(part.to_owned(), |part, (from, to)| part.replace(from, to))
+                    escapes
+                        .iter()
+                        .fold(part.to_owned(), |part, (from, to)| part.replace(from, to))
                 };
-                self.content().split("\\\\").map(unescape).collect::<Vec<_>>().join("\\")
+                self.content()
+                    .split("\\\\")
+                    .map(unescape)
+                    .collect::<Vec<_>>()
+                    .join("\\")
             }
             None => self.content().replace("$$", "$"),
         }
     }
 
     fn has_malformed_reference(&self) -> bool {
-        let is_malformed =
-            |template: &str| interpolation::references(template).iter().any(|found| !found.is_valid);
+        let is_malformed = |template: &str| {
+            interpolation::references(template)
+                .iter()
+                .any(|found| !found.is_valid)
+        };
         match self.quote {
             Some('\'') => false,
             Some(_) => is_malformed(&self.content().replace("\\\\", "/").replace("\\$", "$$")),
@@ -123,9 +147,13 @@ impl<'t> Value<'t> {
 
 /// The variable at the start of `text`.
 fn variable(text: &str) -> Result<Variable<'_>, &'static str> {
-    let exported = text.strip_prefix("export").filter(|rest| rest.starts_with(is_blank));
+    let exported = text
+        .strip_prefix("export")
+        .filter(|rest| rest.starts_with(is_blank));
     let named = exported.map_or(text, |rest| rest.trim_start_matches(is_blank));
-    let padded_name = leading(named, |c| c.is_alphanumeric() || is_blank(c) || "_.-[]".contains(c));
+    let padded_name = leading(named, |c| {
+        c.is_alphanumeric() || is_blank(c) || "_.-[]".contains(c)
+    });
     let name = padded_name.trim_end();
     let rest = &named[padded_name.len()..];
     let value = match rest.chars().next() {
@@ -134,20 +162,36 @@ fn variable(text: &str) -> Result<Variable<'_>, &'static str> {
         }
         Some('=' | ':') => Some(value(&rest[1..])?),
         Some('\n') | None => None,
-        Some(_) => return Err("a name holds a character other than letters, digits, `_`, `.` and `-`"),
+        Some(_) => {
+            return Err("a name holds a character other than letters, digits, `_`, `.` and `-`");
+        }
     };
     let end = span_of(text, value.as_ref().map_or(name, |value| value.written)).end;
-    Ok(Variable { whole: &text[..end], name, value })
+    Ok(Variable {
+        whole: &text[..end],
+        name,
+        value,
+    })
 }
 
 fn value(after_separator: &str) -> Result<Value<'_>, &'static str> {
     let text = after_separator.trim_start_matches(is_blank);
     let Some(quote) = text.chars().next().filter(|c| matches!(c, '"' | '\'')) else {
         let line = line_at(text);
-        let written = line.split_once(" #").map_or(line, |(value, _)| value).trim_end();
+        let written = line
+            .split_once(" #")
+            .map_or(line, |(value, _)| value)
+            .trim_end();
         // An empty value sits right after its `=`, not after a CR that follows.
-        let written = if written.is_empty() { &after_separator[..0] } else { written };
-        return Ok(Value { written, quote: None });
+        let written = if written.is_empty() {
+            &after_separator[..0]
+        } else {
+            written
+        };
+        return Ok(Value {
+            written,
+            quote: None,
+        });
     };
     let mut is_escaped = false;
     let length = text[1..].find(|c| {
@@ -156,7 +200,10 @@ fn value(after_separator: &str) -> Result<Value<'_>, &'static str> {
         closes
     });
     let length = length.ok_or("a quoted value is never closed")?;
-    Ok(Value { written: &text[..length + 2], quote: Some(quote) })
+    Ok(Value {
+        written: &text[..length + 2],
+        quote: Some(quote),
+    })
 }
 
 fn line_at(text: &str) -> &str {
@@ -165,5 +212,8 @@ fn line_at(text: &str) -> &str {
 
 /// White space within a line.
 pub(super) fn is_blank(c: char) -> bool {
-    matches!(c, ' ' | '\t' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{a0}')
+    matches!(
+        c,
+        ' ' | '\t' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{a0}'
+    )
 }

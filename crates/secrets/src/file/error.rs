@@ -12,7 +12,10 @@ pub struct SyntaxError {
 impl SyntaxError {
     pub(super) fn at(text: &str, offset: usize, cause: &str) -> SyntaxError {
         let line = memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() + 1;
-        SyntaxError { line, cause: cause.to_owned() }
+        SyntaxError {
+            line,
+            cause: cause.to_owned(),
+        }
     }
 }
 
@@ -30,7 +33,9 @@ pub enum EditError {
     )]
     NotFound,
 
-    #[error("`find` matches more than once. Add some of the text around it, so that it matches one place")]
+    #[error(
+        "`find` matches more than once. Add some of the text around it, so that it matches one place"
+    )]
     NotUnique,
 
     #[error(

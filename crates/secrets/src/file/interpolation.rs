@@ -26,15 +26,19 @@ pub(super) fn references(value: &str) -> Vec<Reference<'_>> {
         rest = &rest[dollar..];
         let reference = match rest.as_bytes().get(1) {
             Some(b'{') => Some(braced(rest)),
-            _ => Some(name_at(&rest[1..])).filter(|name| !name.is_empty()).map(|name| Reference {
-                whole: &rest[..=name.len()],
-                name,
-                default: None,
-                is_valid: true,
-            }),
+            _ => Some(name_at(&rest[1..]))
+                .filter(|name| !name.is_empty())
+                .map(|name| Reference {
+                    whole: &rest[..=name.len()],
+                    name,
+                    default: None,
+                    is_valid: true,
+                }),
         };
         let escape = if rest.starts_with("$$") { 2 } else { 1 };
-        rest = &rest[reference.as_ref().map_or(escape, |reference| reference.whole.len())..];
+        rest = &rest[reference
+            .as_ref()
+            .map_or(escape, |reference| reference.whole.len())..];
         found.extend(reference);
     }
     found
@@ -51,10 +55,16 @@ pub(super) fn names(value: &str) -> impl Iterator<Item = &str> {
 
 /// Whether the text around the references has the shape, as `app.${DOMAIN}` has that of a host.
 pub(super) fn could_fit(value: &str, references: &[Reference<'_>], shape: Shape) -> bool {
-    let spans = || references.iter().map(|reference| span_of(value, reference.whole));
+    let spans = || {
+        references
+            .iter()
+            .map(|reference| span_of(value, reference.whole))
+    };
     !references.is_empty()
         && references.iter().all(Reference::is_braced)
-        && ["0", "/0"].iter().any(|stand_in| shape.fits(&replace(value, spans(), stand_in)))
+        && ["0", "/0"]
+            .iter()
+            .any(|stand_in| shape.fits(&replace(value, spans(), stand_in)))
 }
 
 /// The reference at the start of `text`, which begins with `${`.
@@ -75,10 +85,19 @@ fn braced(text: &str) -> Reference<'_> {
         _ => (Some(rest), false),
     };
     let whole = &text[..close.map_or(text.len(), |close| close + 1)];
-    Reference { whole, name, default, is_valid: is_valid && close.is_some() && !name.is_empty() }
+    Reference {
+        whole,
+        name,
+        default,
+        is_valid: is_valid && close.is_some() && !name.is_empty(),
+    }
 }
 
 fn name_at(text: &str) -> &str {
     let name = leading(text, |c| c.is_ascii_alphanumeric() || c == '_');
-    if name.starts_with(|c: char| c.is_ascii_digit()) { &name[..0] } else { name }
+    if name.starts_with(|c: char| c.is_ascii_digit()) {
+        &name[..0]
+    } else {
+        name
+    }
 }

@@ -77,14 +77,17 @@ impl Layout {
         let mut key = KeyState::default();
         for prose in &self.prose {
             let found = scrubber.spans(&text[prose.clone()], &mut key);
-            all.extend(
-                found
-                    .into_iter()
-                    .map(|span| Hidden { span: shift(span, prose.start), reason: Reason::Scrubbed }),
-            );
+            all.extend(found.into_iter().map(|span| Hidden {
+                span: shift(span, prose.start),
+                reason: Reason::Scrubbed,
+            }));
         }
         all.sort_by_key(|hidden| {
-            (hidden.span.start, Reverse(hidden.span.end), hidden.reason.shape().is_some())
+            (
+                hidden.span.start,
+                Reverse(hidden.span.end),
+                hidden.reason.shape().is_some(),
+            )
         });
         all.dedup_by(|next, kept| {
             let overlaps = next.span.start < kept.span.end;
@@ -98,7 +101,9 @@ impl Layout {
 
     /// The comment that a span lies in.
     pub(super) fn comment_around(&self, span: &Span) -> Option<Span> {
-        self.prose.get(self.prose.partition_point(|prose| prose.end < span.end)).cloned()
+        self.prose
+            .get(self.prose.partition_point(|prose| prose.end < span.end))
+            .cloned()
     }
 
     fn hide(&mut self, span: Span, reason: Reason) {
@@ -117,7 +122,11 @@ pub(super) struct Reader<'t, 'k> {
 
 impl<'t, 'k> Reader<'t, 'k> {
     pub(super) fn new(text: &'t str, known: &'k mut Known) -> Self {
-        Reader { text, known, layout: Layout::default() }
+        Reader {
+            text,
+            known,
+            layout: Layout::default(),
+        }
     }
 
     /// A value at a secret-bearing position. Returns whether it is hidden whole; learning it is
@@ -128,8 +137,7 @@ impl<'t, 'k> Reader<'t, 'k> {
         if shape.is_some() {
             self.expose(value, &references);
         }
-        let is_one_reference =
-            matches!(references.as_slice(), [only] if only.whole.len() == value.len() && only.is_braced());
+        let is_one_reference = matches!(references.as_slice(), [only] if only.whole.len() == value.len() && only.is_braced());
         let shows = is_one_reference
             || allow::shows(shape, value)
             || shape.is_some_and(|shape| interpolation::could_fit(value, &references, shape));
@@ -149,7 +157,9 @@ impl<'t, 'k> Reader<'t, 'k> {
     pub(super) fn open(&mut self, value: &'t str) {
         let references = interpolation::references(value);
         self.expose(value, &references);
-        self.inner_secrets(value, &references, |name| Reason::Position(Names::Variables.shape(name)));
+        self.inner_secrets(value, &references, |name| {
+            Reason::Position(Names::Variables.shape(name))
+        });
     }
 
     /// A comment, from its `#` to the end of its line.
@@ -182,7 +192,9 @@ impl<'t, 'k> Reader<'t, 'k> {
     ) {
         for reference in references {
             let reason = reason(reference.name);
-            if let Some(default) = reference.default.filter(|default| !allow::shows(reason.shape(), default))
+            if let Some(default) = reference
+                .default
+                .filter(|default| !allow::shows(reason.shape(), default))
             {
                 self.hide(default, reason);
                 self.known.learn_value(default);
@@ -193,13 +205,17 @@ impl<'t, 'k> Reader<'t, 'k> {
         if !credentials.is_empty() {
             self.known.learn_credentials(value);
         }
-        credentials.into_iter().for_each(|span| self.hide(&value[span], Reason::Credential));
+        credentials
+            .into_iter()
+            .for_each(|span| self.hide(&value[span], Reason::Credential));
     }
 
     fn expose(&mut self, value: &str, references: &[Reference<'_>]) {
         if !references.is_empty() {
             // What goes into a URL's user information is masked again when it comes back.
-            self.layout.exposed_variables.extend(interpolation::names(&url::strip(value)).map(str::to_owned));
+            self.layout
+                .exposed_variables
+                .extend(interpolation::names(&url::strip(value)).map(str::to_owned));
         }
     }
 }

@@ -48,7 +48,10 @@ impl FileKind {
 
     /// Ok if the text parses. The error never quotes the text.
     pub fn check(self, text: &str) -> Result<(), SyntaxError> {
-        self.syntax().read(text, &mut Known::default())?.flaw.map_or(Ok(()), Err)
+        self.syntax()
+            .read(text, &mut Known::default())?
+            .flaw
+            .map_or(Ok(()), Err)
     }
 
     /// The text with its secrets masked and its layout kept. Text that does not parse is withheld
@@ -59,7 +62,13 @@ impl FileKind {
 
     /// Replaces the one match of `find` in what [`mask`](Self::mask) shows. Every other byte stays,
     /// and so does every masked value, still masked.
-    pub fn edit(self, text: &str, find: &str, replace: &str, known: &Known) -> Result<String, EditError> {
+    pub fn edit(
+        self,
+        text: &str,
+        find: &str,
+        replace: &str,
+        known: &Known,
+    ) -> Result<String, EditError> {
         edit::edit(self, text, find, replace, known)
     }
 
@@ -89,14 +98,22 @@ pub(crate) enum Syntax {
 
 impl Syntax {
     pub(crate) fn of(path: &str) -> Syntax {
-        let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_ascii_lowercase();
+        let name = path
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or(path)
+            .to_ascii_lowercase();
         // A backup or a template is still what it was: `compose.yaml.bak`, `.env.example`.
-        let extensions = name.split_once('.').map_or("", |(_, extensions)| extensions);
-        let by_extension = extensions.rsplit('.').find_map(|extension| match extension {
-            "yml" | "yaml" => Some(Syntax::Compose),
-            "env" => Some(Syntax::Dotenv),
-            _ => None,
-        });
+        let extensions = name
+            .split_once('.')
+            .map_or("", |(_, extensions)| extensions);
+        let by_extension = extensions
+            .rsplit('.')
+            .find_map(|extension| match extension {
+                "yml" | "yaml" => Some(Syntax::Compose),
+                "env" => Some(Syntax::Dotenv),
+                _ => None,
+            });
         by_extension.unwrap_or(match name.rsplit_once('.') {
             Some((_, "container" | "pod" | "kube" | "volume" | "network" | "image" | "build")) => {
                 Syntax::Unit
@@ -122,12 +139,18 @@ pub(crate) struct Reading(Result<Layout, SyntaxError>);
 
 impl Reading {
     pub(crate) fn new(syntax: Syntax, text: &str, known: &mut Known) -> Reading {
-        Reading(syntax.read(text, known).inspect_err(|_| comment::learn_likely_values(text, known)))
+        Reading(
+            syntax
+                .read(text, known)
+                .inspect_err(|_| comment::learn_likely_values(text, known)),
+        )
     }
 
     pub(crate) fn masked(&self, text: &str, scrubber: &Scrubber) -> String {
         match self.hidden(text, scrubber) {
-            Ok(hidden) => replace(text, hidden.into_iter().map(|hidden| hidden.span), MASK).into_owned(),
+            Ok(hidden) => {
+                replace(text, hidden.into_iter().map(|hidden| hidden.span), MASK).into_owned()
+            }
             Err(notice) => notice,
         }
     }
@@ -136,14 +159,23 @@ impl Reading {
     fn hidden(&self, text: &str, scrubber: &Scrubber) -> Result<Vec<Hidden>, String> {
         match &self.0 {
             Ok(layout) => Ok(layout.hidden(text, scrubber)),
-            Err(error) => Err(format!("{MASK} (withheld whole because it does not parse: {error})")),
+            Err(error) => Err(format!(
+                "{MASK} (withheld whole because it does not parse: {error})"
+            )),
         }
     }
 }
 
 /// The line end that a text uses, going by its first line.
 fn line_end(text: &str) -> &'static str {
-    if text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r')) { "\r\n" } else { "\n" }
+    if text
+        .split_once('\n')
+        .is_some_and(|(line, _)| line.ends_with('\r'))
+    {
+        "\r\n"
+    } else {
+        "\n"
+    }
 }
 
 fn without_bom(text: &str) -> &str {

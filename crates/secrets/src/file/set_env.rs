@@ -11,13 +11,21 @@ use crate::text::{Span, leading, span_of, splice};
 ///
 /// A value is quoted so that it reaches a container exactly as given. A name that the file has
 /// more than once is changed or removed each time; a new one goes at the end.
-pub fn set_env(text: &str, set: &[(String, String)], unset: &[String]) -> Result<String, EditError> {
+pub fn set_env(
+    text: &str,
+    set: &[(String, String)],
+    unset: &[String],
+) -> Result<String, EditError> {
     let wanted = wanted(set, unset)?;
     let mut present = HashSet::new();
     let mut changes: Vec<(Span, String)> = Vec::new();
     for statement in dotenv::parse(text).map_err(EditError::Unreadable)? {
-        let Statement::Variable(variable) = statement else { continue };
-        let Some(&value) = wanted.get(variable.name) else { continue };
+        let Statement::Variable(variable) = statement else {
+            continue;
+        };
+        let Some(&value) = wanted.get(variable.name) else {
+            continue;
+        };
         present.insert(variable.name);
         changes.push(match value {
             Some(value) => assignment(text, &variable, value),
@@ -30,13 +38,18 @@ pub fn set_env(text: &str, set: &[(String, String)], unset: &[String]) -> Result
 
     let mut result = splice(text, changes).into_owned();
     let line_end = line_end(text);
-    for (name, value) in set.iter().filter(|(name, _)| !present.contains(name.as_str())) {
+    for (name, value) in set
+        .iter()
+        .filter(|(name, _)| !present.contains(name.as_str()))
+    {
         if !without_bom(&result).is_empty() && !result.ends_with('\n') {
             result.push_str(line_end);
         }
         result.extend([name, "=", &quoted(value, None), line_end]);
     }
-    FileKind::Dotenv.check(&result).map_err(EditError::WouldNotParse)?;
+    FileKind::Dotenv
+        .check(&result)
+        .map_err(EditError::WouldNotParse)?;
     Ok(result)
 }
 
@@ -45,14 +58,22 @@ fn wanted<'a>(
     set: &'a [(String, String)],
     unset: &'a [String],
 ) -> Result<HashMap<&'a str, Option<&'a str>>, EditError> {
-    let to_set =
-        set.iter().enumerate().map(|(index, (name, value))| ("set", index, name, Some(value.as_str())));
-    let to_unset = unset.iter().enumerate().map(|(index, name)| ("unset", index, name, None));
+    let to_set = set
+        .iter()
+        .enumerate()
+        .map(|(index, (name, value))| ("set", index, name, Some(value.as_str())));
+    let to_unset = unset
+        .iter()
+        .enumerate()
+        .map(|(index, name)| ("unset", index, name, None));
     let mut wanted = HashMap::new();
     for (list, index, name, value) in to_set.chain(to_unset) {
         if !is_name(name) {
             // It may be a whole `NAME=secret`, so it is not repeated.
-            return Err(EditError::BadName { list, position: index + 1 });
+            return Err(EditError::BadName {
+                list,
+                position: index + 1,
+            });
         }
         if value.is_some_and(holds_placeholder) {
             return Err(EditError::Placeholder);
@@ -69,15 +90,23 @@ fn wanted<'a>(
 
 fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
 fn assignment(text: &str, variable: &Variable<'_>, value: &str) -> (Span, String) {
     let end = span_of(text, variable.whole).end;
-    let Some(old) = &variable.value else { return (end..end, format!("={}", quoted(value, None))) };
+    let Some(old) = &variable.value else {
+        return (end..end, format!("={}", quoted(value, None)));
+    };
     // After a bare `=`, a comment would be read as the value.
-    let needs_quotes = value.is_empty() && text[end..].trim_start_matches(is_blank).starts_with('#');
-    (span_of(text, old.written), quoted(value, old.quote.or(needs_quotes.then_some('"'))))
+    let needs_quotes =
+        value.is_empty() && text[end..].trim_start_matches(is_blank).starts_with('#');
+    (
+        span_of(text, old.written),
+        quoted(value, old.quote.or(needs_quotes.then_some('"'))),
+    )
 }
 
 /// The variable's lines with their comment, or just the variable where it shares a line.
@@ -100,16 +129,27 @@ fn removal(text: &str, variable: &Variable<'_>) -> Span {
 
 /// Writes a value in the preferred quotes if they can hold it. Double quotes can hold anything.
 fn quoted(value: &str, preferred: Option<char>) -> String {
-    let needs_none = value.chars().all(|c| c.is_alphanumeric() || "_-./:@,+=%".contains(c));
+    let needs_none = value
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-./:@,+=%".contains(c));
     let fits_single = !value.contains(['\'', '\\', '\n', '\r']);
     match preferred {
         None if needs_none => value.to_owned(),
         None | Some('\'') if fits_single => format!("'{value}'"),
         _ => {
-            let escapes = [("\\", "\\\\"), ("\"", "\\\""), ("$", "\\$"), ("\n", "\\n"), ("\r", "\\r")];
+            let escapes = [
+                ("\\", "\\\\"),
+                ("\"", "\\\""),
+                ("$", "\\$"),
+                ("\n", "\\n"),
+                ("\r", "\\r"),
+            ];
             format!(
                 "\"{}\"",
-                escapes.iter().fold(value.to_owned(), |value, (from, to)| value.replace(from, to))
+                escapes
+                    .iter()
+                    .fold(value.to_owned(), |value, (from, to)| value
+                        .replace(from, to))
             )
         }
     }

@@ -30,7 +30,11 @@ pub(super) fn read(text: &str, known: &mut Known) -> Layout {
                 continue;
             }
             Some((key @ ("Environment" | "Label"), entry)) => {
-                let names = if key == "Label" { Names::Labels } else { Names::Variables };
+                let names = if key == "Label" {
+                    Names::Labels
+                } else {
+                    Names::Variables
+                };
                 let (name, value) = allow::split_assignment(entry.trim_matches('"'));
                 // One line can set several.
                 (value, names.shape(name).filter(|_| !value.contains('=')))

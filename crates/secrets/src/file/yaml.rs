@@ -60,7 +60,11 @@ impl<'t> Yaml<'t> {
         }
         // The parser panics where it should report a tag that runs into a comma, as in `[!a, b]`.
         std::panic::catch_unwind(|| Yaml::from_events(text)).unwrap_or_else(|_| {
-            Err(SyntaxError::at(text, 0, "a `!` starts a malformed tag further down; quote that value"))
+            Err(SyntaxError::at(
+                text,
+                0,
+                "a `!` starts a malformed tag further down; quote that value",
+            ))
         })
     }
 
@@ -80,8 +84,16 @@ impl<'t> Yaml<'t> {
             let refuse = |cause| SyntaxError::at(text, offset(event.start_mark), cause);
             let id = yaml.nodes.len();
             let (node, anchor) = match event.data {
-                EventData::Scalar { value, style, anchor, .. } => {
-                    let written = content(&text[offset(event.start_mark)..offset(event.end_mark)], style);
+                EventData::Scalar {
+                    value,
+                    style,
+                    anchor,
+                    ..
+                } => {
+                    let written = content(
+                        &text[offset(event.start_mark)..offset(event.end_mark)],
+                        style,
+                    );
                     if !written.is_empty() {
                         let place = span_of(text, written);
                         yaml.find_comments(&text[done..place.start]);
@@ -131,17 +143,24 @@ impl<'t> Yaml<'t> {
     /// The first key that its mapping already has.
     pub(super) fn repeated_key(&self) -> Option<&'t str> {
         self.nodes.iter().find_map(|node| {
-            let Node::Mapping(children) = node else { return None };
+            let Node::Mapping(children) = node else {
+                return None;
+            };
             let mut seen = HashSet::new();
-            let mut keys = children.iter().step_by(2).filter_map(|&key| self.scalar(key));
-            keys.find(|key| !seen.insert(&key.value)).map(|key| key.written)
+            let mut keys = children
+                .iter()
+                .step_by(2)
+                .filter_map(|&key| self.scalar(key));
+            keys.find(|key| !seen.insert(&key.value))
+                .map(|key| key.written)
         })
     }
 
     /// The parser drops comments, but between two scalars every `#` starts one.
     fn find_comments(&mut self, between_scalars: &'t str) {
         let lines = between_scalars.split(LINE_BREAKS);
-        self.comments.extend(lines.filter_map(|line| Some(&line[line.find('#')?..])));
+        self.comments
+            .extend(lines.filter_map(|line| Some(&line[line.find('#')?..])));
     }
 }
 
@@ -150,9 +169,16 @@ fn content(token: &str, style: ScalarStyle) -> &str {
     let mut rest = token;
     while rest.starts_with(['&', '!', '#']) {
         let is_comment = rest.starts_with('#');
-        let word = leading(rest, |c| if is_comment { !LINE_BREAKS.contains(&c) } else { !c.is_whitespace() });
-        let is_foreign_tag =
-            word.starts_with('!') && !word.starts_with("!!") && !matches!(word, "!reset" | "!override");
+        let word = leading(rest, |c| {
+            if is_comment {
+                !LINE_BREAKS.contains(&c)
+            } else {
+                !c.is_whitespace()
+            }
+        });
+        let is_foreign_tag = word.starts_with('!')
+            && !word.starts_with("!!")
+            && !matches!(word, "!reset" | "!override");
         // An unquoted password that starts with `!` or `&` parses as a tag or an anchor.
         if style == ScalarStyle::Plain
             && (is_foreign_tag || (word.starts_with('&') && word.len() == token.len()))
@@ -187,13 +213,22 @@ fn syntax_error(
         return at(mark, "a tab is used for indentation; use spaces");
     }
     if let Some(space) = before.rfind(":\u{a0}") {
-        return SyntaxError::at(text, space, "a no-break space follows a colon; use an ordinary space");
+        return SyntaxError::at(
+            text,
+            space,
+            "a no-break space follows a colon; use an ordinary space",
+        );
     }
     let problem = at(mark, error.problem());
-    match error.context().zip(error.context_mark()).map(|(context, mark)| at(mark, context)) {
-        Some(SyntaxError { line, cause }) if line != problem.line => {
-            SyntaxError { cause: format!("{} {cause} from line {line}", problem.cause), ..problem }
-        }
+    match error
+        .context()
+        .zip(error.context_mark())
+        .map(|(context, mark)| at(mark, context))
+    {
+        Some(SyntaxError { line, cause }) if line != problem.line => SyntaxError {
+            cause: format!("{} {cause} from line {line}", problem.cause),
+            ..problem
+        },
         _ => problem,
     }
 }

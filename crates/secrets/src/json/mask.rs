@@ -25,7 +25,11 @@ pub fn mask_request(value: &mut Value, known: &mut Known) {
 }
 
 fn mask(value: &mut Value, root: Option<&Position>, around: Kind, known: &mut Known) {
-    let mut masker = Masker { known, texts: Vec::new(), files: Vec::new() };
+    let mut masker = Masker {
+        known,
+        texts: Vec::new(),
+        files: Vec::new(),
+    };
     masker.walk(value, root, around, "");
     masker.finish();
 }
@@ -53,12 +57,18 @@ impl<'v> Masker<'v, '_> {
                 self.object(members, position, kind)
             }
             (Kind::Plain | Kind::Text | Kind::Cautious, Value::Array(items)) => {
-                items.iter_mut().for_each(|item| self.walk(item, position, kind, key));
+                items
+                    .iter_mut()
+                    .for_each(|item| self.walk(item, position, kind, key));
             }
-            (Kind::Text, Value::String(text)) => self.texts.extend((!text.is_empty()).then_some(text)),
+            (Kind::Text, Value::String(text)) => {
+                self.texts.extend((!text.is_empty()).then_some(text))
+            }
             (Kind::Cautious, Value::String(text)) => self.field(fields::field(key), text),
             (Kind::Compose, Value::String(text)) => self.file(Syntax::Compose, text),
-            (Kind::Dotenv | Kind::Variables, Value::String(text)) => self.file(Syntax::Dotenv, text),
+            (Kind::Dotenv | Kind::Variables, Value::String(text)) => {
+                self.file(Syntax::Dotenv, text)
+            }
             (Kind::Command, value) => self.command(value),
             (_, value) => match kind.names() {
                 Some(names) => self.named(value, names),
@@ -67,10 +77,16 @@ impl<'v> Masker<'v, '_> {
         }
     }
 
-    fn object(&mut self, members: &'v mut Map<String, Value>, position: Option<&Position>, kind: Kind) {
+    fn object(
+        &mut self,
+        members: &'v mut Map<String, Value>,
+        position: Option<&Position>,
+        kind: Kind,
+    ) {
         clean_urls_in_keys(members, url::mask);
-        let content =
-            position.and_then(|position| position.member("content")).and_then(|content| content.kind);
+        let content = position
+            .and_then(|position| position.member("content"))
+            .and_then(|content| content.kind);
         let syntax = match content {
             Some(Kind::File) => syntax_of_content(members),
             None if kind == Kind::Cautious => {
@@ -78,15 +94,22 @@ impl<'v> Masker<'v, '_> {
             }
             _ => None,
         };
-        let pair = if kind == Kind::Cautious { field_of_pair(members) } else { None };
+        let pair = if kind == Kind::Cautious {
+            field_of_pair(members)
+        } else {
+            None
+        };
         for (key, member) in members {
             match (key.as_str(), member, syntax, pair) {
                 ("content", Value::String(text), Some(syntax), _) => self.file(syntax, text),
                 ("key", Value::String(_), _, Some(_)) => {}
                 ("value", Value::String(text), _, Some(field)) => self.field(field, text),
-                (key, member, ..) => {
-                    self.walk(member, position.and_then(|position| position.member(key)), kind, key)
-                }
+                (key, member, ..) => self.walk(
+                    member,
+                    position.and_then(|position| position.member(key)),
+                    kind,
+                    key,
+                ),
             }
         }
     }
@@ -117,15 +140,21 @@ impl<'v> Masker<'v, '_> {
         self.known.learn_credentials(text);
         let bare = url::strip(text);
         let host = bare.find("://").map_or(0, |scheme| scheme + 3);
-        let (origin, path) =
-            bare.split_at(bare[host..].find('/').map_or(bare.len(), |slash| host + slash + 1));
+        let (origin, path) = bare.split_at(
+            bare[host..]
+                .find('/')
+                .map_or(bare.len(), |slash| host + slash + 1),
+        );
         let shows_host = Shape::Host.fits(origin.trim_end_matches('/'));
         let is_public = (public || bare.ends_with(".git")) && Shape::Identifier.fits(&bare);
         if is_public || (shows_host && path.is_empty()) {
             clean_urls(text, url::mask);
         } else {
             // A path that held credentials of its own is no longer the end of the text.
-            let shown = text.strip_suffix(path).filter(|_| shows_host).map_or(0, str::len);
+            let shown = text
+                .strip_suffix(path)
+                .filter(|_| shows_host)
+                .map_or(0, str::len);
             self.value(text, shown, None);
         }
     }
@@ -135,7 +164,9 @@ impl<'v> Masker<'v, '_> {
         match value {
             Value::Object(members) => {
                 clean_urls_in_keys(members, url::mask);
-                members.iter_mut().for_each(|(name, member)| self.member(member, names, names.shape(name)));
+                members
+                    .iter_mut()
+                    .for_each(|(name, member)| self.member(member, names, names.shape(name)));
             }
             Value::Array(entries) => {
                 for entry in entries {
@@ -145,7 +176,9 @@ impl<'v> Masker<'v, '_> {
                             let (start, shape) = (text.len() - value.len(), names.shape(name));
                             self.value(text, start, shape);
                         }
-                        row if row.get("value").is_some() => self.walk(row, None, Kind::Cautious, ""),
+                        row if row.get("value").is_some() => {
+                            self.walk(row, None, Kind::Cautious, "")
+                        }
                         other => self.named(other, names),
                     }
                 }
@@ -157,9 +190,13 @@ impl<'v> Masker<'v, '_> {
     fn member(&mut self, member: &'v mut Value, names: Names, shape: Option<Shape>) {
         match member {
             Value::String(text) => self.value(text, 0, shape),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.member(item, names, shape)),
+            Value::Array(items) => items
+                .iter_mut()
+                .for_each(|item| self.member(item, names, shape)),
             Value::Object(_) => self.named(member, names),
-            Value::Number(number) if !allow::shows(shape, &number.to_string()) => self.secret(member),
+            Value::Number(number) if !allow::shows(shape, &number.to_string()) => {
+                self.secret(member)
+            }
             _ => {}
         }
     }
@@ -189,7 +226,9 @@ impl<'v> Masker<'v, '_> {
 
     fn secret(&mut self, value: &mut Value) {
         if !is_blank(value) {
-            strings_in(value).into_iter().for_each(|text| self.known.learn_value(text));
+            strings_in(value)
+                .into_iter()
+                .for_each(|text| self.known.learn_value(text));
             if let Value::Number(number) = value {
                 self.known.learn(&number.to_string());
             }
@@ -207,16 +246,25 @@ impl<'v> Masker<'v, '_> {
             return;
         }
         let scrubber = self.known.scrubber();
-        self.texts.into_iter().for_each(|text| scrubber.in_place(text));
-        self.files.into_iter().for_each(|(text, reading)| *text = reading.masked(text, &scrubber));
+        self.texts
+            .into_iter()
+            .for_each(|text| scrubber.in_place(text));
+        self.files
+            .into_iter()
+            .for_each(|(text, reading)| *text = reading.masked(text, &scrubber));
     }
 }
 
 /// The structure under a key that the table does not list.
 fn recognise(key: &str, value: &Value) -> Option<Kind> {
     // On a row of 3.x, `environment` says which host the row is from.
-    let names_a_host = || value.get("id").is_some() || value.as_str().is_some_and(|text| !text.contains('='));
-    if key == "environment" && names_a_host() { None } else { fields::structure(key) }
+    let names_a_host =
+        || value.get("id").is_some() || value.as_str().is_some_and(|text| !text.contains('='));
+    if key == "environment" && names_a_host() {
+        None
+    } else {
+        fields::structure(key)
+    }
 }
 
 /// How to read `content`, going by the path beside it. Encoded content cannot be read.
@@ -229,7 +277,9 @@ fn syntax_of_content(members: &Map<String, Value>) -> Option<Syntax> {
         .iter()
         .find_map(|key| members.get(*key)?.as_str().filter(|path| !path.is_empty()));
     match path.map(Syntax::of) {
-        None | Some(Syntax::Text) if content.lines().any(|line| line == "services:") => Some(Syntax::Compose),
+        None | Some(Syntax::Text) if content.lines().any(|line| line == "services:") => {
+            Some(Syntax::Compose)
+        }
         syntax => syntax,
     }
 }
@@ -238,13 +288,18 @@ fn syntax_of_content(members: &Map<String, Value>) -> Option<Syntax> {
 /// [`fields::field`] gives it. The outer `None` means that this is no such row.
 fn field_of_pair(members: &Map<String, Value>) -> Option<Option<Field>> {
     members.get("value")?;
-    let name = members.get("key").or_else(|| members.get("name"))?.as_str()?;
+    let name = members
+        .get("key")
+        .or_else(|| members.get("name"))?
+        .as_str()?;
     if !Shape::Names.fits(name) {
         return None;
     }
     Some(match name {
         _ if members.get("isSecret") == Some(&Value::Bool(true)) => None,
-        setting if setting.starts_with(|c: char| c.is_ascii_lowercase()) && !setting.contains('_') => {
+        setting
+            if setting.starts_with(|c: char| c.is_ascii_lowercase()) && !setting.contains('_') =>
+        {
             fields::field(setting)
         }
         variable => Names::Variables.shape(variable).map(Field::Shaped),

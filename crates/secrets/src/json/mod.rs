@@ -30,7 +30,9 @@ fn clean_urls(text: &mut String, rule: fn(&str) -> Cow<'_, str>) -> bool {
 /// Applies a URL rule to an object's keys. Returns whether that changed one.
 #[inline]
 fn clean_urls_in_keys(members: &mut Map<String, Value>, rule: fn(&str) -> Cow<'_, str>) -> bool {
-    let changes = members.keys().any(|key| url::may_have_user(key) && matches!(rule(key), Cow::Owned(_)));
+    let changes = members
+        .keys()
+        .any(|key| url::may_have_user(key) && matches!(rule(key), Cow::Owned(_)));
     if changes {
         *members = std::mem::take(members)
             .into_iter()

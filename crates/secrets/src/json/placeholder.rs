@@ -9,8 +9,13 @@ const ARCANE_MASK: &str = "XXXXXXXXXX";
 /// The dotted path of the first string or key that holds one of our placeholders, URL-encoded or
 /// not, or Arcane's `XXXXXXXXXX`.
 pub fn find_placeholder(value: &Value) -> Option<String> {
-    let join =
-        |step: &str, rest: String| if rest.is_empty() { step.to_owned() } else { format!("{step}.{rest}") };
+    let join = |step: &str, rest: String| {
+        if rest.is_empty() {
+            step.to_owned()
+        } else {
+            format!("{step}.{rest}")
+        }
+    };
     match value {
         Value::String(text) => holds_placeholder(text).then(String::new),
         Value::Array(items) => items
@@ -37,7 +42,9 @@ pub(crate) fn holds_own_placeholder(text: &str) -> bool {
     text.contains(WORD)
         && memmem::find_iter(text.as_bytes(), WORD).any(|start| {
             let (before, after) = (&text[..start], &text[start + WORD.len()..]);
-            let in_brackets = ["[", "%5B", "%5b"].iter().any(|bracket| before.ends_with(bracket));
+            let in_brackets = ["[", "%5B", "%5b"]
+                .iter()
+                .any(|bracket| before.ends_with(bracket));
             // A YAML tool reads the placeholder as a list and may write it back without brackets.
             starts_with_encoded(after, ": needs reveal")
                 || (in_brackets && starts_with_encoded(after, ": use "))
@@ -52,7 +59,11 @@ fn starts_with_encoded(text: &str, expected: &str) -> bool {
             ':' => &["%3A", "%3a"],
             _ => &[],
         };
-        rest.strip_prefix(c).or_else(|| spellings.iter().find_map(|spelling| rest.strip_prefix(spelling)))
+        rest.strip_prefix(c).or_else(|| {
+            spellings
+                .iter()
+                .find_map(|spelling| rest.strip_prefix(spelling))
+        })
     });
     rest.is_some()
 }

@@ -20,7 +20,11 @@ pub fn redact_resource(operation: &str, action: &str, value: &mut Value) -> Vec<
         redacted: BTreeSet::new(),
     };
     // The caller is about to add a member of this name, which must not be forgeable.
-    if value.as_object_mut().and_then(|members| members.shift_remove("_redacted")).is_some() {
+    if value
+        .as_object_mut()
+        .and_then(|members| members.shift_remove("_redacted"))
+        .is_some()
+    {
         redactor.below("_redacted", Redactor::record);
     }
     redactor.walk(value, positions::of_reply(operation));
@@ -36,7 +40,10 @@ struct Redactor {
 
 impl Redactor {
     fn walk(&mut self, value: &mut Value, position: Option<&Position>) {
-        match position.filter(|position| position.always).and_then(|position| position.kind) {
+        match position
+            .filter(|position| position.always)
+            .and_then(|position| position.kind)
+        {
             Some(Kind::Labels) => self.named(value, is_public_label),
             Some(Kind::LogOptions) => self.named(value, is_public_log_option),
             Some(Kind::Variables | Kind::Options) => self.named(value, |_| false),
@@ -49,9 +56,9 @@ impl Redactor {
     fn descend(&mut self, value: &mut Value, position: Option<&Position>) {
         match value {
             Value::String(text) => self.strip_urls(text),
-            Value::Array(items) => {
-                self.below("*", |this| items.iter_mut().for_each(|item| this.walk(item, position)))
-            }
+            Value::Array(items) => self.below("*", |this| {
+                items.iter_mut().for_each(|item| this.walk(item, position))
+            }),
             Value::Object(members) => {
                 if clean_urls_in_keys(members, url::strip) {
                     self.below("*", Redactor::record);
@@ -73,19 +80,27 @@ impl Redactor {
                     this.record();
                 }
                 for (name, member) in members {
-                    if keeps(name) { this.descend(member, None) } else { this.whole(member) }
+                    if keeps(name) {
+                        this.descend(member, None)
+                    } else {
+                        this.whole(member)
+                    }
                 }
             }),
-            Value::Array(entries) => {
-                self.below("*", |this| entries.iter_mut().for_each(|entry| this.entry(entry, keeps)))
-            }
+            Value::Array(entries) => self.below("*", |this| {
+                entries
+                    .iter_mut()
+                    .for_each(|entry| this.entry(entry, keeps))
+            }),
             _ if is_blank(value) => {}
             _ => self.whole(value),
         }
     }
 
     fn entry(&mut self, entry: &mut Value, keeps: fn(&str) -> bool) {
-        let Value::String(text) = entry else { return self.whole(entry) };
+        let Value::String(text) = entry else {
+            return self.whole(entry);
+        };
         self.strip_urls(text);
         if let Some(end) = text.find('=').filter(|&end| !keeps(&text[..end])) {
             text.replace_range(end + 1.., &self.placeholder);
@@ -124,6 +139,8 @@ impl Redactor {
 /// A key can be somebody's data, so only a simple one is repeated in a pointer.
 fn pointer_step(key: &str) -> &str {
     let is_simple = (1..=64).contains(&key.len())
-        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-'));
+        && key
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-'));
     if is_simple { key } else { "*" }
 }

@@ -29,7 +29,9 @@ impl Known {
                 Masked::Secret(secret) => needles.add(secret),
                 Masked::Value(value) => needles.add_value(value),
                 Masked::Credentials(text) => needles.add_credentials(text),
-                Masked::Command(arguments) => needles.add_command(arguments.iter().map(String::as_str)),
+                Masked::Command(arguments) => {
+                    needles.add_command(arguments.iter().map(String::as_str))
+                }
             }
         }
         Scrubber::new(&needles.values)
@@ -52,7 +54,9 @@ impl Known {
 
     /// Remembers what could be a secret among a command's arguments.
     pub(crate) fn learn_command<'a>(&mut self, arguments: impl IntoIterator<Item = &'a str>) {
-        self.masked.push(Masked::Command(arguments.into_iter().map(str::to_owned).collect()));
+        self.masked.push(Masked::Command(
+            arguments.into_iter().map(str::to_owned).collect(),
+        ));
     }
 
     fn keep(&mut self, text: &str, as_what: fn(String) -> Masked) {
@@ -64,6 +68,8 @@ impl Known {
 
 impl fmt::Debug for Known {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Known").field("count", &self.masked.len()).finish()
+        f.debug_struct("Known")
+            .field("count", &self.masked.len())
+            .finish()
     }
 }

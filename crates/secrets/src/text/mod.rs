@@ -18,12 +18,19 @@ pub use scrubber::Scrubber;
 pub(crate) type Span = Range<usize>;
 
 /// Writes `with` in place of each span. The spans are in order and do not overlap.
-pub(crate) fn replace<'t>(text: &'t str, spans: impl IntoIterator<Item = Span>, with: &str) -> Cow<'t, str> {
+pub(crate) fn replace<'t>(
+    text: &'t str,
+    spans: impl IntoIterator<Item = Span>,
+    with: &str,
+) -> Cow<'t, str> {
     splice(text, spans.into_iter().map(|span| (span, with)))
 }
 
 /// Writes each text in place of its span. The spans are in order and do not overlap.
-pub(crate) fn splice(text: &str, changes: impl IntoIterator<Item = (Span, impl AsRef<str>)>) -> Cow<'_, str> {
+pub(crate) fn splice(
+    text: &str,
+    changes: impl IntoIterator<Item = (Span, impl AsRef<str>)>,
+) -> Cow<'_, str> {
     let mut changes = changes.into_iter().peekable();
     if changes.peek().is_none() {
         return Cow::Borrowed(text);

@@ -49,10 +49,17 @@ impl Needles {
         }
         self.add_credentials(value);
         // `user=nas,password=…`, `Server=db;Password=…`, `{"token": "…"}`, `admin:…@tcp(db)`
-        for part in value.split([',', ';', '&', '\n']).filter(|part| !part.contains("://")) {
-            let Some((name, inner)) = part.split_once(['=', ':']) else { continue };
+        for part in value
+            .split([',', ';', '&', '\n'])
+            .filter(|part| !part.contains("://"))
+        {
+            let Some((name, inner)) = part.split_once(['=', ':']) else {
+                continue;
+            };
             let inner = inner.trim_matches([' ', '"', '\'', '}', '\r']);
-            let inner = inner.rsplit_once("@tcp(").map_or(inner, |(password, _)| password);
+            let inner = inner
+                .rsplit_once("@tcp(")
+                .map_or(inner, |(password, _)| password);
             if words::mentions_a_secret(name) || could_be_secret(inner) {
                 self.add(inner);
             }
@@ -79,12 +86,17 @@ impl Needles {
                 self.add_arguments(&mut shell_words(argument), depth - 1);
             }
             match argument.split_once('=') {
-                Some((name, value)) if !name.contains([' ', '/']) && !value.trim_matches('=').is_empty() => {
+                Some((name, value))
+                    if !name.contains([' ', '/']) && !value.trim_matches('=').is_empty() =>
+                {
                     self.add_setting(name, value.trim_matches(['"', '\'']));
                 }
                 _ if could_be_secret(argument) => self.add_value(argument),
                 // As MySQL takes it: `-psecret`.
-                _ => match argument.strip_prefix("-p").filter(|password| !password.contains(' ')) {
+                _ => match argument
+                    .strip_prefix("-p")
+                    .filter(|password| !password.contains(' '))
+                {
                     Some(password) => self.add(password),
                     None => self.add_credentials(argument),
                 },
@@ -93,7 +105,9 @@ impl Needles {
     }
 
     fn add_setting(&mut self, name: &str, value: &str) {
-        if value.starts_with(['$', '/']) || allow::is_harmless_argument(name.trim_start_matches('-'), value) {
+        if value.starts_with(['$', '/'])
+            || allow::is_harmless_argument(name.trim_start_matches('-'), value)
+        {
             self.add_credentials(value);
         } else {
             self.add_value(value);
@@ -107,7 +121,10 @@ impl Needles {
         for span in spans {
             let is_user = text[span.end..].starts_with('@');
             let found = &text[span];
-            let secret = found.split_once(':').filter(|_| is_user).map_or(found, |(_, password)| password);
+            let secret = found
+                .split_once(':')
+                .filter(|_| is_user)
+                .map_or(found, |(_, password)| password);
             if !secret.starts_with('$') {
                 self.add(secret);
             }
@@ -116,7 +133,9 @@ impl Needles {
 
     fn insert(&mut self, mut value: &str) {
         while value.len() > LONGEST {
-            let cut = (0..=LONGEST / 2).rfind(|&i| value.is_char_boundary(i)).unwrap_or(value.len());
+            let cut = (0..=LONGEST / 2)
+                .rfind(|&i| value.is_char_boundary(i))
+                .unwrap_or(value.len());
             let (piece, rest) = value.split_at(cut);
             self.insert(piece);
             value = rest;
@@ -157,7 +176,9 @@ fn shell_words(mut script: &str) -> impl Iterator<Item = &str> {
         });
         let (word, rest) = script.split_at(end.unwrap_or(script.len()));
         script = rest;
-        let unquoted = ['"', '\''].iter().find_map(|&mark| word.strip_prefix(mark)?.strip_suffix(mark));
+        let unquoted = ['"', '\'']
+            .iter()
+            .find_map(|&mark| word.strip_prefix(mark)?.strip_suffix(mark));
         Some(unquoted.unwrap_or(word))
     })
 }

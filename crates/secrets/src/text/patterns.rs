@@ -28,13 +28,19 @@ fn query_credentials(text: &str, spans: &mut Vec<Span>) {
         if mark < done {
             continue;
         }
-        let name = leading(&text[mark + 1..], |c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+        let name = leading(&text[mark + 1..], |c| {
+            c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+        });
         if let Some(rest) = text[mark + 1 + name.len()..].strip_prefix('=')
             && words::mentions_a_secret(name)
             && !rest.starts_with('[')
         {
-            let value =
-                span_of(text, leading(rest, |c| !c.is_whitespace() && !matches!(c, '&' | '"' | '\'')));
+            let value = span_of(
+                text,
+                leading(rest, |c| {
+                    !c.is_whitespace() && !matches!(c, '&' | '"' | '\'')
+                }),
+            );
             done = value.end;
             spans.extend((!value.is_empty()).then_some(value));
         }
@@ -45,11 +51,14 @@ fn query_credentials(text: &str, spans: &mut Vec<Span>) {
 fn webhook_paths(text: &str, spans: &mut Vec<Span>) {
     const OPENING: &str = "Post \"http";
     for start in memmem::find_iter(text.as_bytes(), OPENING) {
-        let url = leading(&text[start + OPENING.len()..], |c| c != '"' && !c.is_whitespace());
+        let url = leading(&text[start + OPENING.len()..], |c| {
+            c != '"' && !c.is_whitespace()
+        });
         let path = url.splitn(4, '/').nth(3).unwrap_or_default();
         // Calls to an agent, to Docker and to a registry name no secret.
-        let is_known_api =
-            ["api/environments/", "api/agents/", "v1.", "v2/", "["].iter().any(|api| path.starts_with(api));
+        let is_known_api = ["api/environments/", "api/agents/", "v1.", "v2/", "["]
+            .iter()
+            .any(|api| path.starts_with(api));
         spans.extend((!path.is_empty() && !is_known_api).then(|| span_of(text, path)));
     }
 }
@@ -58,8 +67,12 @@ fn webhook_paths(text: &str, spans: &mut Vec<Span>) {
 fn build_variables(text: &str, spans: &mut Vec<Span>) {
     let mut done = 0;
     for colon in memmem::find_iter(text.as_bytes(), " : ") {
-        let step = text[colon + 3..].strip_prefix("ENV ").or_else(|| text[colon + 3..].strip_prefix("ARG "));
-        let Some(step) = step.filter(|_| colon >= done) else { continue };
+        let step = text[colon + 3..]
+            .strip_prefix("ENV ")
+            .or_else(|| text[colon + 3..].strip_prefix("ARG "));
+        let Some(step) = step.filter(|_| colon >= done) else {
+            continue;
+        };
         let line = leading(step, |c| c != '\n' && c != '\r');
         done = span_of(text, line).end;
         let value = line.split_once(['=', ' ']).map_or("", |(_, value)| value);
@@ -71,19 +84,26 @@ fn build_variables(text: &str, spans: &mut Vec<Span>) {
 fn header_tokens(text: &str, spans: &mut Vec<Span>) {
     for space in memchr_iter(b' ', text.as_bytes()) {
         let before = &text[..space];
-        let Some(scheme) =
-            ["bearer", "basic", "token"].into_iter().find(|s| ends_with_ignoring_case(before, s))
+        let Some(scheme) = ["bearer", "basic", "token"]
+            .into_iter()
+            .find(|s| ends_with_ignoring_case(before, s))
         else {
             continue;
         };
         let rest = text[space..].trim_start_matches(' ');
-        let token =
-            leading(rest, |c| words::is_base64(c) || matches!(c, '-' | '_' | '.' | '~' | ':' | '|' | '%'));
-        let header = before[..space - scheme.len()].trim_end_matches([' ', ':', '=', '"', '\'', '[', '\\']);
+        let token = leading(rest, |c| {
+            words::is_base64(c) || matches!(c, '-' | '_' | '.' | '~' | ':' | '|' | '%')
+        });
+        let header =
+            before[..space - scheme.len()].trim_end_matches([' ', ':', '=', '"', '\'', '[', '\\']);
         let is_token = match scheme {
             _ if ends_with_ignoring_case(header, "authorization") => !token.is_empty(),
             "bearer" => token.len() >= 8 && !follows_bearer_in_prose(token),
-            "basic" => token.len() >= 8 && token.chars().all(words::is_base64) && !words::is_ordinary(token),
+            "basic" => {
+                token.len() >= 8
+                    && token.chars().all(words::is_base64)
+                    && !words::is_ordinary(token)
+            }
             _ => false,
         };
         spans.extend(is_token.then(|| span_of(text, token)));
@@ -91,12 +111,23 @@ fn header_tokens(text: &str, spans: &mut Vec<Span>) {
 }
 
 fn ends_with_ignoring_case(text: &str, end: &str) -> bool {
-    text.len() >= end.len() && text.as_bytes()[text.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
+    text.len() >= end.len()
+        && text.as_bytes()[text.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
 }
 
 fn follows_bearer_in_prose(word: &str) -> bool {
-    ["auth", "credential", "error=", "realm=", "required", "token"].iter().any(|start| {
-        word.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start))
+    [
+        "auth",
+        "credential",
+        "error=",
+        "realm=",
+        "required",
+        "token",
+    ]
+    .iter()
+    .any(|start| {
+        word.get(..start.len())
+            .is_some_and(|head| head.eq_ignore_ascii_case(start))
             && words::is_ordinary(word.trim_end_matches('='))
     })
 }
@@ -105,8 +136,9 @@ fn follows_bearer_in_prose(word: &str) -> bool {
 fn web_tokens(text: &str, spans: &mut Vec<Span>) {
     let mut done = 0;
     while let Some(offset) = memmem::find(&text.as_bytes()[done..], b"eyJ") {
-        let token =
-            leading(&text[done + offset..], |c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
+        let token = leading(&text[done + offset..], |c| {
+            c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
+        });
         let span = span_of(text, token);
         done = span.end;
         spans.extend(token.contains(".eyJ").then_some(span));
@@ -133,10 +165,20 @@ fn key_marker(text: &str, opening: &str) -> Option<Span> {
     let mut done = 0;
     loop {
         let start = done + memmem::find(&text.as_bytes()[done..], opening.as_bytes())?;
-        let label = leading(&text[start + opening.len()..], |c| c.is_ascii_alphanumeric() || c == ' ');
+        let label = leading(&text[start + opening.len()..], |c| {
+            c.is_ascii_alphanumeric() || c == ' '
+        });
         done = span_of(text, label).end;
         if label.contains("PRIVATE KEY") {
-            return Some(start..done + text[done..].bytes().take(5).take_while(|&byte| byte == b'-').count());
+            return Some(
+                start
+                    ..done
+                        + text[done..]
+                            .bytes()
+                            .take(5)
+                            .take_while(|&byte| byte == b'-')
+                            .count(),
+            );
         }
     }
 }

@@ -49,7 +49,10 @@ impl Scrubber {
                 .build(values)
                 .map_or(Values::TooMany, Values::Some)
         };
-        Scrubber { values, key: KeyState::default() }
+        Scrubber {
+            values,
+            key: KeyState::default(),
+        }
     }
 
     pub(crate) fn in_place(&self, text: &mut String) {
@@ -62,14 +65,19 @@ impl Scrubber {
     pub(crate) fn spans(&self, line: &str, key: &mut KeyState) -> Vec<Span> {
         let mut spans = Vec::from_iter(key.continue_over(line));
         if patterns::find(line, &mut spans) {
-            *key = KeyState { open: true, expects_material: true };
+            *key = KeyState {
+                open: true,
+                expects_material: true,
+            };
         }
         match &self.values {
             Values::None => {}
             // Where two values overlap, both have to go whole.
-            Values::Some(values) => {
-                spans.extend(values.find_overlapping_iter(line).map(|found| found.range()))
-            }
+            Values::Some(values) => spans.extend(
+                values
+                    .find_overlapping_iter(line)
+                    .map(|found| found.range()),
+            ),
             Values::TooMany => spans.push(0..line.len()),
         }
         spans.sort_unstable_by_key(|span| span.start);
@@ -109,9 +117,12 @@ impl KeyState {
             *self = KeyState::default();
             return Some(0..end);
         }
-        let is_material = line.split(|c| !words::is_base64(c)).any(|run| run.len() >= 40);
+        let is_material = line
+            .split(|c| !words::is_base64(c))
+            .any(|run| run.len() >= 40);
         let expected = std::mem::replace(&mut self.expects_material, is_material);
         let content = line.trim();
-        (!content.is_empty() && (is_material || expected || !content.contains(' '))).then_some(0..line.len())
+        (!content.is_empty() && (is_material || expected || !content.contains(' ')))
+            .then_some(0..line.len())
     }
 }

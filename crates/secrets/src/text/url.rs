@@ -17,7 +17,11 @@ pub(crate) fn mask(text: &str) -> Cow<'_, str> {
 
 /// Cuts user information out with its `@`, which leaves a usable URL.
 pub(crate) fn strip(text: &str) -> Cow<'_, str> {
-    replace(text, user_information(text).map(|span| span.start..span.end + 1), "")
+    replace(
+        text,
+        user_information(text).map(|span| span.start..span.end + 1),
+        "",
+    )
 }
 
 /// A quick test that lets nearly every string pass untouched.
@@ -33,8 +37,12 @@ pub(super) fn user_information(text: &str) -> impl Iterator<Item = Span> {
     std::iter::from_fn(move || {
         loop {
             let at = done + memchr(b'@', &bytes[done..])?;
-            let start = (done..at).rfind(|&i| ends_word(bytes, i)).map_or(done, |i| i + 1);
-            done = (at..bytes.len()).find(|&i| ends_word(bytes, i)).unwrap_or(bytes.len());
+            let start = (done..at)
+                .rfind(|&i| ends_word(bytes, i))
+                .map_or(done, |i| i + 1);
+            done = (at..bytes.len())
+                .find(|&i| ends_word(bytes, i))
+                .unwrap_or(bytes.len());
             if let Some(span) = in_word(&bytes[start..done]) {
                 return Some(start + span.start..start + span.end);
             }
@@ -74,6 +82,8 @@ fn after_slashes(bytes: &[u8]) -> Option<usize> {
 }
 
 fn is_digest(bytes: &[u8]) -> bool {
-    let hex = bytes.strip_prefix(b"sha256:").and_then(|rest| rest.get(..64));
+    let hex = bytes
+        .strip_prefix(b"sha256:")
+        .and_then(|rest| rest.get(..64));
     hex.is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit))
 }

@@ -7,7 +7,9 @@
 pub(crate) fn is_ordinary(word: &str) -> bool {
     let parts = || word.split(['-', '_', '.', ',', ':', '/', '\'']);
     let in_prose = |part: &str| {
-        part.chars().enumerate().all(|(i, c)| c.is_alphabetic() && (i == 0 || !c.is_uppercase()))
+        part.chars()
+            .enumerate()
+            .all(|(i, c)| c.is_alphabetic() && (i == 0 || !c.is_uppercase()))
     };
     parts().all(in_prose)
         || parts().all(|part| part.chars().all(char::is_uppercase))
@@ -27,14 +29,24 @@ pub(crate) fn has_mixed_run(text: &str, length: usize) -> bool {
 pub(crate) fn has_token(text: &str) -> bool {
     text.len() >= 20
         && (has_mixed_run(text, 20)
-            || text.split(|c: char| !c.is_ascii_hexdigit() && c != '-').any(|run| run.len() >= 32))
+            || text
+                .split(|c: char| !c.is_ascii_hexdigit() && c != '-')
+                .any(|run| run.len() >= 32))
 }
 
 pub(crate) fn mentions_a_secret(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    ["pass", "pwd", "secret", "token", "key", "credential", "signature"]
-        .iter()
-        .any(|hint| text.contains(hint))
+    [
+        "pass",
+        "pwd",
+        "secret",
+        "token",
+        "key",
+        "credential",
+        "signature",
+    ]
+    .iter()
+    .any(|hint| text.contains(hint))
 }
 
 pub(crate) fn is_base64(c: char) -> bool {
@@ -44,5 +56,7 @@ pub(crate) fn is_base64(c: char) -> bool {
 /// A variable's name as it is usually written: `DB_HOST`.
 pub(crate) fn is_upper_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_uppercase() || c == '_')
-        && text.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
 }

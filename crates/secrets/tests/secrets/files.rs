@@ -7,7 +7,10 @@ use crate::marked::{COMPOSE, DOTENV, masked, real};
 
 #[track_caller]
 fn check(kind: FileKind, marked: &str) {
-    assert_eq!(kind.mask(&real(marked), &mut Known::default()), masked(marked));
+    assert_eq!(
+        kind.mask(&real(marked), &mut Known::default()),
+        masked(marked)
+    );
 }
 
 #[test]
@@ -15,7 +18,13 @@ fn the_name_gives_the_kind() {
     for path in ["compose.yaml", "a/b.YML", "compose.yaml.bak", ".env.yaml"] {
         assert_eq!(FileKind::of(path), Compose, "{path}");
     }
-    for path in [".env", "app/db.env", ".env.local", "stack.env.old", r"C:\app\.env"] {
+    for path in [
+        ".env",
+        "app/db.env",
+        ".env.local",
+        "stack.env.old",
+        r"C:\app\.env",
+    ] {
         assert_eq!(FileKind::of(path), Dotenv, "{path}");
     }
     for path in ["env", "a.yaml/notes.txt", ".envrc", ""] {
@@ -41,17 +50,29 @@ fn every_document_is_masked() {
 
 #[test]
 fn yaml_that_is_not_compose_is_masked_cautiously() {
-    check(Compose, "mqtt:\n  host: broker\n  port: 1883\n  password: «1234»\n  topics: [«a», «b»]\n");
+    check(
+        Compose,
+        "mqtt:\n  host: broker\n  port: 1883\n  password: «1234»\n  topics: [«a», «b»]\n",
+    );
     check(Compose, "«just some text»");
     check(Compose, "a: |\n  «a block that ends the file»");
 }
 
 #[test]
 fn an_anchored_value_is_hidden_if_any_use_hides_it() {
-    check(Compose, "services:\n  a:\n    hostname: &h «name»\n    environment: {KEY: *h}\n");
-    check(Compose, "x-a: &a {user: «u»}\nservices:\n  b:\n    environment: *a\n");
+    check(
+        Compose,
+        "services:\n  a:\n    hostname: &h «name»\n    environment: {KEY: *h}\n",
+    );
+    check(
+        Compose,
+        "x-a: &a {user: «u»}\nservices:\n  b:\n    environment: *a\n",
+    );
     check(Compose, "x-a: &a «key»\nx-b: {*a : «value»}\n");
-    check(Compose, "x-a: &a # note this\n  '«v»'\nservices: {b: {command: *a}}\n");
+    check(
+        Compose,
+        "x-a: &a # note this\n  '«v»'\nservices: {b: {command: *a}}\n",
+    );
 }
 
 #[test]
@@ -75,7 +96,10 @@ fn slips_of_the_pen_hide_no_less() {
     ] {
         check(Compose, &format!("services:\n  app:\n    {slip}\n"));
     }
-    check(Dotenv, "A=\"«ab»\"«cd»\nB=«ab» #«cd»\n«pasted»\nC=«abcd»\n«c2VjcmV0cw==»\n");
+    check(
+        Dotenv,
+        "A=\"«ab»\"«cd»\nB=«ab» #«cd»\n«pasted»\nC=«abcd»\n«c2VjcmV0cw==»\n",
+    );
 }
 
 #[test]
@@ -126,15 +150,28 @@ fn bare_carriage_returns_do_not_turn_settings_into_prose() {
 
 #[test]
 fn an_invisible_mistake_is_named() {
-    assert!(Compose.check("a:\n\tb: c\n").unwrap_err().to_string().starts_with("line 2: a tab"));
     assert!(
-        Compose.check("a:\u{a0}b\nc: d\n").unwrap_err().to_string().starts_with("line 1: a no-break space")
+        Compose
+            .check("a:\n\tb: c\n")
+            .unwrap_err()
+            .to_string()
+            .starts_with("line 2: a tab")
+    );
+    assert!(
+        Compose
+            .check("a:\u{a0}b\nc: d\n")
+            .unwrap_err()
+            .to_string()
+            .starts_with("line 1: a no-break space")
     );
 }
 
 #[test]
 fn a_comment_loses_the_values_of_its_own_file() {
-    check(Dotenv, "# «swordfish» also opens the wiki\nPASSWORD=«swordfish»\n");
+    check(
+        Dotenv,
+        "# «swordfish» also opens the wiki\nPASSWORD=«swordfish»\n",
+    );
 }
 
 #[test]
@@ -155,9 +192,19 @@ fn other_files_are_free_text() {
 #[test]
 fn values_are_learned_as_the_container_gets_them() {
     let mut known = Known::default();
-    Dotenv.mask("A=\"pa\\$\\\"word one\"\nB='line number one\nline number two'", &mut known);
-    Compose.mask("services: {a: {environment: ['C=it''s $$ a secret']}}", &mut known);
-    for log in ["«pa$\"word one»!", "got «line number two»", "«it's $ a secret»"] {
+    Dotenv.mask(
+        "A=\"pa\\$\\\"word one\"\nB='line number one\nline number two'",
+        &mut known,
+    );
+    Compose.mask(
+        "services: {a: {environment: ['C=it''s $$ a secret']}}",
+        &mut known,
+    );
+    for log in [
+        "«pa$\"word one»!",
+        "got «line number two»",
+        "«it's $ a secret»",
+    ] {
         assert_eq!(known.scrubber().text(&real(log)), masked(log));
     }
 }
@@ -188,26 +235,41 @@ fn text_that_does_not_parse_is_withheld_with_the_reason() {
 
 #[test]
 fn what_compose_would_refuse_fails_the_check_but_is_still_shown() {
-    for (kind, marked) in [(Compose, "name: a\nname: b\n"), (Dotenv, "TZ=UTC\nA=«pa${ss»\n")] {
+    for (kind, marked) in [
+        (Compose, "name: a\nname: b\n"),
+        (Dotenv, "TZ=UTC\nA=«pa${ss»\n"),
+    ] {
         assert_eq!(kind.check(&real(marked)).unwrap_err().line, 2);
         check(kind, marked);
     }
     assert!(Dotenv.check("A=${B:-${C:-d}").is_err());
-    assert_eq!(Dotenv.check("A='pa${ss'\nB=\"pa\\${ss\"\nC=pa$${ss\nD=5$"), Ok(()));
+    assert_eq!(
+        Dotenv.check("A='pa${ss'\nB=\"pa\\${ss\"\nC=pa$${ss\nD=5$"),
+        Ok(())
+    );
 }
 
 #[test]
 fn a_diff_is_masked_and_shows_a_changed_secret_as_changed() {
     let old = "TZ=UTC\r\nPUID=5\r\nKEY=\"a\r\nb\"\r\nPGID=5\r\nDB_PORT=1\r\nWEB_PORT=2\r\n";
     let diff = Dotenv.diff(old, &old.replace("b\"", "c\""), &mut Known::default());
-    assert_eq!(diff, masked("@@ -2,3 +2,3 @@\n PUID=5\n-KEY=\"«»\"\n+KEY=\"«»\"\n PGID=5\n"));
+    assert_eq!(
+        diff,
+        masked("@@ -2,3 +2,3 @@\n PUID=5\n-KEY=\"«»\"\n+KEY=\"«»\"\n PGID=5\n")
+    );
 }
 
 #[test]
 fn a_diff_says_when_little_or_nothing_changed() {
     let diff = |old, new| Dotenv.diff(old, new, &mut Known::default());
     assert_eq!(diff("A=b\n", "A=b\n"), "");
-    assert_eq!(diff("A=b", "A=b\nTZ=UTC\n"), masked("@@ -1 +1,2 @@\n A=«»\n+TZ=UTC\n"));
-    assert_eq!(diff("A=b\n", "A=b\r\n"), "(only line ends or a byte-order mark differ)\n");
+    assert_eq!(
+        diff("A=b", "A=b\nTZ=UTC\n"),
+        masked("@@ -1 +1,2 @@\n A=«»\n+TZ=UTC\n")
+    );
+    assert_eq!(
+        diff("A=b\n", "A=b\r\n"),
+        "(only line ends or a byte-order mark differ)\n"
+    );
     assert!(!diff("A=\"swordfish\n", "A=swordfish\n").contains("swordfish"));
 }

@@ -47,7 +47,10 @@ fn ordinary_text_is_not_even_copied() {
         r#"{"a":"http://host:80/x","b":"me@example.org"}"#,
         "-----BEGIN CERTIFICATE-----\nMIIE\n-----END CERTIFICATE-----",
     ] {
-        assert!(matches!(Known::default().scrubber().text(text), Cow::Borrowed(_)), "{text}");
+        assert!(
+            matches!(Known::default().scrubber().text(text), Cow::Borrowed(_)),
+            "{text}"
+        );
     }
 }
 
@@ -55,10 +58,20 @@ fn ordinary_text_is_not_even_copied() {
 fn known_values_of_eight_characters_go_in_every_spelling() {
     let mut known = Known::default();
     let long = "0123456789é".repeat(100);
-    ["seven77", "äöüäöüä", "eight888", "eight888-and-more", "with \"quotes\"", &long]
-        .iter()
-        .for_each(|s| known.learn(s));
-    check(&known.scrubber(), r#"seven77 äöüäöüä «eight888» «eight888-and-more» "«with \"quotes\"»""#);
+    [
+        "seven77",
+        "äöüäöüä",
+        "eight888",
+        "eight888-and-more",
+        "with \"quotes\"",
+        &long,
+    ]
+    .iter()
+    .for_each(|s| known.learn(s));
+    check(
+        &known.scrubber(),
+        r#"seven77 äöüäöüä «eight888» «eight888-and-more» "«with \"quotes\"»""#,
+    );
     check(&known.scrubber(), &format!("a «{long}» b"));
     known.learn("888-overlap");
     check(&known.scrubber(), "«eight888-overlap»");
@@ -88,7 +101,10 @@ fn passwords_inside_masked_values_are_known() {
         "DSN=Server=database;Password=inthedsn",
         "MYSQL=app:Go-Style-1@tcp(db)/app",
     ]}));
-    check(&scrubber, "«in-the-url», «inthedsn», «Go-Style-1», but database stays");
+    check(
+        &scrubber,
+        "«in-the-url», «inthedsn», «Go-Style-1», but database stays",
+    );
 }
 
 #[test]
@@ -99,8 +115,14 @@ fn a_commands_secrets_are_known_and_its_words_are_not() {
         "cmd": ["redis-server", "--requirepass", "two words here", "--token=swordfish", "Position4l", "--log-level=critical"],
         "entrypoint": ["/usr/local/bin/docker-entrypoint.sh", "sh", "-c", script],
     }));
-    check(&scrubber, "«two words here» «swordfish» «Position4l» «attached-one» «in-a-header»");
-    check(&scrubber, "FATAL password authentication failed for user \"photos\"");
+    check(
+        &scrubber,
+        "«two words here» «swordfish» «Position4l» «attached-one» «in-a-header»",
+    );
+    check(
+        &scrubber,
+        "FATAL password authentication failed for user \"photos\"",
+    );
     check(
         &scrubber,
         "critical: postgres redis-server /usr/local/bin/docker-entrypoint.sh http://localhost:8080/healthz",
@@ -149,6 +171,12 @@ fn placeholders_are_found_by_path() {
             "{text}"
         );
     }
-    assert_eq!(find_placeholder(&json!({"a": {MASK: 1}})), Some(format!("a.{MASK}")));
-    assert_eq!(find_placeholder(&json!({"a": "[redacted] XXXX, redacted: use care"})), None);
+    assert_eq!(
+        find_placeholder(&json!({"a": {MASK: 1}})),
+        Some(format!("a.{MASK}"))
+    );
+    assert_eq!(
+        find_placeholder(&json!({"a": "[redacted] XXXX, redacted: use care"})),
+        None
+    );
 }

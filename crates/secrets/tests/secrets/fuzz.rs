@@ -35,14 +35,18 @@ fn url_stripping_never_leaves_a_password() {
         let mut resource = json!({"a": text});
         redact_resource("getAppVersion", "a", &mut resource);
         assert!(!resource.to_string().contains('§'), "{text:?}");
-        assert!(!Known::default().scrubber().text(&text).contains('§'), "{text:?}");
+        assert!(
+            !Known::default().scrubber().text(&text).contains('§'),
+            "{text:?}"
+        );
     });
 }
 
 #[test]
 fn masking_changes_nothing_outside_the_listed_positions() {
     fuzz(ROUNDS, |rng| {
-        let before = json!({"id": tree(rng, 3), "mounts": tree(rng, 3), "config": {"user": tree(rng, 3)}});
+        let before =
+            json!({"id": tree(rng, 3), "mounts": tree(rng, 3), "config": {"user": tree(rng, 3)}});
         let mut value = before.clone();
         value["labels"] = tree(rng, 3);
         value["config"]["env"] = tree(rng, 3);
@@ -72,7 +76,11 @@ fn masking_a_damaged_compose_file_only_removes_text() {
 fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
     // A round makes three edits.
     fuzz(ROUNDS, |rng| {
-        let (kind, sample) = if rng.u8(..4) == 0 { (Compose, COMPOSE) } else { (Dotenv, DOTENV) };
+        let (kind, sample) = if rng.u8(..4) == 0 {
+            (Compose, COMPOSE)
+        } else {
+            (Dotenv, DOTENV)
+        };
         // Two files that look the same when masked. Only the first one's secrets could pass for hosts.
         let mut texts = ["qqq", "Q!Q!Q!Q!"].map(|secret| rewrite(sample, |_| secret.to_owned()));
         for _ in 0..3 {
@@ -86,13 +94,29 @@ fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
                 &visible[start..][..boundary(rng, &visible[start..])]
             };
             let replace = mutate(rng, find);
-            let results = texts.each_ref().map(|text| kind.edit(text, find, &replace, &Known::default()));
-            assert_eq!(results[0].as_ref().err(), results[1].as_ref().err(), "{find:?} to {replace:?}");
+            let results = texts
+                .each_ref()
+                .map(|text| kind.edit(text, find, &replace, &Known::default()));
+            assert_eq!(
+                results[0].as_ref().err(),
+                results[1].as_ref().err(),
+                "{find:?} to {replace:?}"
+            );
             if let [Ok(first), Ok(second)] = results {
                 assert_eq!(kind.check(&first), Ok(()));
-                assert_eq!(first.matches("qqq").count(), texts[0].matches("qqq").count());
-                assert!(!kind.mask(&first, &mut Known::default()).contains("qqq"), "{find:?} to {replace:?}");
-                assert!(!kind.diff(&texts[1], &second, &mut Known::default()).contains("Q!Q"));
+                assert_eq!(
+                    first.matches("qqq").count(),
+                    texts[0].matches("qqq").count()
+                );
+                assert!(
+                    !kind.mask(&first, &mut Known::default()).contains("qqq"),
+                    "{find:?} to {replace:?}"
+                );
+                assert!(
+                    !kind
+                        .diff(&texts[1], &second, &mut Known::default())
+                        .contains("Q!Q")
+                );
                 texts = [first, second];
             }
         }
@@ -104,8 +128,22 @@ fn set_env_can_be_undone_and_never_breaks_a_file() {
     fuzz(ROUNDS, |rng| {
         let text = mutate(rng, &real(DOTENV)) + "\n";
         let value = noise(rng).replace('\0', "");
-        let name = pick(rng, &["TZ", "LOG_LEVEL", "SMTP_PASS", "TLS_KEY", "EMPTY", "INHERITED", "COPY"]);
-        let results = (set_env(&text, &[("NEW", &value)], &[]), set_env(&text, &[(name, &value)], &[]));
+        let name = pick(
+            rng,
+            &[
+                "TZ",
+                "LOG_LEVEL",
+                "SMTP_PASS",
+                "TLS_KEY",
+                "EMPTY",
+                "INHERITED",
+                "COPY",
+            ],
+        );
+        let results = (
+            set_env(&text, &[("NEW", &value)], &[]),
+            set_env(&text, &[(name, &value)], &[]),
+        );
         if Dotenv.check(&text).is_ok() {
             assert_eq!(set_env(&results.0.unwrap(), &[], &["NEW"]).unwrap(), text);
             // Whatever the value was, it is gone without a trace once the variable is removed.
@@ -126,10 +164,15 @@ fn mask_only_removes(rng: &mut Rng, kind: FileKind, sample: &str) {
     if shown.contains("withheld whole") {
         return assert!(kind.check(&text).is_err());
     }
-    let rest =
-        shown.split(MASK).try_fold(text.as_str(), |rest, part| Some(&rest[rest.find(part)? + part.len()..]));
+    let rest = shown.split(MASK).try_fold(text.as_str(), |rest, part| {
+        Some(&rest[rest.find(part)? + part.len()..])
+    });
     assert!(rest.is_some(), "{text:?}");
-    assert_eq!(kind.diff(&original, &text, &mut Known::default()).is_empty(), text == original);
+    assert_eq!(
+        kind.diff(&original, &text, &mut Known::default())
+            .is_empty(),
+        text == original
+    );
 }
 
 fn mutate(rng: &mut Rng, text: &str) -> String {
@@ -137,7 +180,11 @@ fn mutate(rng: &mut Rng, text: &str) -> String {
     for _ in 0..rng.usize(1..4) {
         let start = boundary(rng, &text);
         let end = start
-            + text[start..].chars().take(rng.usize(..3) * rng.usize(..12)).map(char::len_utf8).sum::<usize>();
+            + text[start..]
+                .chars()
+                .take(rng.usize(..3) * rng.usize(..12))
+                .map(char::len_utf8)
+                .sum::<usize>();
         let with = match rng.u8(..4) {
             0 => String::new(),
             1 => text[start..end].repeat(2),
@@ -160,9 +207,19 @@ fn tree(rng: &mut Rng, depth: u8) -> Value {
             .map(|_| {
                 let listed = pick(
                     rng,
-                    &["env", "labels", "command", "url", "content", "path", "key", "value", "find", "yaml"],
+                    &[
+                        "env", "labels", "command", "url", "content", "path", "key", "value",
+                        "find", "yaml",
+                    ],
                 );
-                (if rng.bool() { listed.to_owned() } else { text(rng) }, tree(rng, depth - 1))
+                (
+                    if rng.bool() {
+                        listed.to_owned()
+                    } else {
+                        text(rng)
+                    },
+                    tree(rng, depth - 1),
+                )
             })
             .collect(),
     }
@@ -177,5 +234,7 @@ fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
 }
 
 fn boundary(rng: &mut Rng, text: &str) -> usize {
-    (0..=rng.usize(..=text.len())).rfind(|&index| text.is_char_boundary(index)).unwrap_or(0)
+    (0..=rng.usize(..=text.len()))
+        .rfind(|&index| text.is_char_boundary(index))
+        .unwrap_or(0)
 }

@@ -18,7 +18,15 @@ pub fn masked(marked: &str) -> String {
 
 pub fn rewrite(marked: &str, mut secret: impl FnMut(&str) -> String) -> String {
     let parts = marked.split(['«', '»']).enumerate();
-    parts.map(|(index, part)| if index % 2 == 1 { secret(part) } else { part.to_owned() }).collect()
+    parts
+        .map(|(index, part)| {
+            if index % 2 == 1 {
+                secret(part)
+            } else {
+                part.to_owned()
+            }
+        })
+        .collect()
 }
 
 /// Rewrites the marks in every string of a value.

@@ -112,13 +112,19 @@ fn a_command_goes_whole_unless_it_says_nothing() {
     let config = json!({"cmd": ["a", "b"], "entrypoint": [], "healthcheck": {"test": ["NONE"]}});
     let mut value = json!({"config": config});
     mask_reply("container-action", &mut value, &mut Known::default());
-    assert_eq!(value["config"], json!({"cmd": MASK, "entrypoint": [], "healthcheck": {"test": ["NONE"]}}));
+    assert_eq!(
+        value["config"],
+        json!({"cmd": MASK, "entrypoint": [], "healthcheck": {"test": ["NONE"]}})
+    );
 }
 
 #[test]
 fn free_text_loses_values_that_come_later_in_the_reply() {
     let state = json!({"health": {"log": [{"output": "404 for «swordfish»"}]}});
-    check("get-container", json!({"state": state, "config": {"env": ["A=«swordfish»"]}}));
+    check(
+        "get-container",
+        json!({"state": state, "config": {"env": ["A=«swordfish»"]}}),
+    );
     check(
         "update-project",
         json!({"composeContent": "# use «swordfish» here\n", "envContent": "A=«swordfish»"}),
@@ -127,28 +133,60 @@ fn free_text_loses_values_that_come_later_in_the_reply() {
 
 #[test]
 fn each_secret_bearing_object_is_masked() {
-    let snippet =
-        json!({"dockerRun": "«docker run»", "dockerCompose": "services: {a: {environment: [T=«t»]}}"});
+    let snippet = json!({"dockerRun": "«docker run»", "dockerCompose": "services: {a: {environment: [T=«t»]}}"});
     let spec = json!({"TaskTemplate": {"ContainerSpec": {"Image": "a:1", "Env": ["A=«b»"], "Args": "«c»"}}});
     let service = json!({"image": "a:1", "environment": {"A": "«b»", "TZ": "UTC", "C": null}});
     for (operation, marked) in [
-        ("createEnvironment", json!({"apiKey": "«k»", "agentSessionId": "«s»", "apiUrl": "http://«a:b»@h"})),
+        (
+            "createEnvironment",
+            json!({"apiKey": "«k»", "agentSessionId": "«s»", "apiUrl": "http://«a:b»@h"}),
+        ),
         ("getDeploymentSnippets", snippet.clone()),
-        ("get-swarm-node-agent-deployment", json!({"mtls": snippet, "environmentId": "e"})),
-        ("get-image", json!({"config": {"env": ["A=«b»"], "cmd": "«c»"}})),
-        ("get-image-history", json!({"items": [{"createdBy": "«RUN x»", "size": 1}]})),
-        ("get-image-build", json!({"buildArgs": {"A": "«swordfish»"}, "output": "got «swordfish»"})),
+        (
+            "get-swarm-node-agent-deployment",
+            json!({"mtls": snippet, "environmentId": "e"}),
+        ),
+        (
+            "get-image",
+            json!({"config": {"env": ["A=«b»"], "cmd": "«c»"}}),
+        ),
+        (
+            "get-image-history",
+            json!({"items": [{"createdBy": "«RUN x»", "size": 1}]}),
+        ),
+        (
+            "get-image-build",
+            json!({"buildArgs": {"A": "«swordfish»"}, "output": "got «swordfish»"}),
+        ),
         (
             "get-project-updates",
             json!({"services": [service], "runtimeServices": [{"serviceConfig": service}]}),
         ),
-        ("get-volume", json!({"options": {"type": "cifs", "device": "//nas/share", "o": "«password=a»"}})),
-        ("get-swarm-service", json!({"spec": spec, "previousSpec": spec})),
-        ("list-swarm-configs", json!({"items": [{"spec": {"Name": "site", "Data": "«YQ==»"}}]})),
-        ("get-swarm-join-tokens", json!({"worker": "«a»", "manager": "«b»"})),
+        (
+            "get-volume",
+            json!({"options": {"type": "cifs", "device": "//nas/share", "o": "«password=a»"}}),
+        ),
+        (
+            "get-swarm-service",
+            json!({"spec": spec, "previousSpec": spec}),
+        ),
+        (
+            "list-swarm-configs",
+            json!({"items": [{"spec": {"Name": "site", "Data": "«YQ==»"}}]}),
+        ),
+        (
+            "get-swarm-join-tokens",
+            json!({"worker": "«a»", "manager": "«b»"}),
+        ),
         ("get-swarm-unlock-key", json!({"unlockKey": "«a»"})),
-        ("getGitOpsSync", json!({"preDeployEnv": "A=«b»\nTZ=UTC", "repository": {"url": "https://«t»@h/r"}})),
-        ("get-docker-info", json!({"HttpProxy": "http://«a:b»@proxy:3128", "Name": "host"})),
+        (
+            "getGitOpsSync",
+            json!({"preDeployEnv": "A=«b»\nTZ=UTC", "repository": {"url": "https://«t»@h/r"}}),
+        ),
+        (
+            "get-docker-info",
+            json!({"HttpProxy": "http://«a:b»@proxy:3128", "Name": "host"}),
+        ),
         (
             "get-notification-settings",
             json!({"config": {"webhookUrl": "«https://h/x»", "customHeaders": {"A": "«b»"}}}),
@@ -157,16 +195,34 @@ fn each_secret_bearing_object_is_masked() {
             "get-notification-settings",
             json!({"config": {"smtpHost": "mail.lan", "smtpPort": 587, "topic": "«t»"}}),
         ),
-        ("listVariables", json!({"items": [{"key": "A", "value": "«b»"}, {"key": "TZ", "value": "UTC"}]})),
+        (
+            "listVariables",
+            json!({"items": [{"key": "A", "value": "«b»"}, {"key": "TZ", "value": "UTC"}]}),
+        ),
         (
             "getTemplateContent",
             json!({"envVariables": [{"key": "A", "value": "«b»"}], "template": {"envContent": "A=«b»"}}),
         ),
-        ("convert-docker-run", json!({"envVars": "A=«b»", "serviceName": "web"})),
-        ("listEvents", json!({"items": [{"metadata": {"projectID": "p", "new": "«x»"}}]})),
-        ("login", json!({"token": "«a»", "refreshToken": "«b»", "user": {"username": "me"}})),
-        ("create-api-key", json!({"key": "«arc_1»", "keyPrefix": "arc", "name": "ci"})),
-        ("list-ports", json!({"items": [{"http://«a:b»@h": "//«c:d»@h", "anything": "stays"}]})),
+        (
+            "convert-docker-run",
+            json!({"envVars": "A=«b»", "serviceName": "web"}),
+        ),
+        (
+            "listEvents",
+            json!({"items": [{"metadata": {"projectID": "p", "new": "«x»"}}]}),
+        ),
+        (
+            "login",
+            json!({"token": "«a»", "refreshToken": "«b»", "user": {"username": "me"}}),
+        ),
+        (
+            "create-api-key",
+            json!({"key": "«arc_1»", "keyPrefix": "arc", "name": "ci"}),
+        ),
+        (
+            "list-ports",
+            json!({"items": [{"http://«a:b»@h": "//«c:d»@h", "anything": "stays"}]}),
+        ),
     ] {
         check(operation, marked);
     }
@@ -183,13 +239,15 @@ fn settings_stay_unless_sensitive_or_unknown() {
         ("trivyConfig", "«token: abc»"),
         ("somethingNew", "«abc»"),
     ];
-    check("get-settings", json!({"items": rows.map(|(key, value)| json!({"key": key, "value": value}))}));
+    check(
+        "get-settings",
+        json!({"items": rows.map(|(key, value)| json!({"key": key, "value": value}))}),
+    );
 }
 
 #[test]
 fn a_files_path_says_how_to_mask_it() {
-    let unit =
-        "[Container]\nImage=a:1\nEnvironment=TZ=UTC\nEnvironment=A=«b C=d»\nExec=«run \\»\n  «Image=x»\n";
+    let unit = "[Container]\nImage=a:1\nEnvironment=TZ=UTC\nEnvironment=A=«b C=d»\nExec=«run \\»\n  «Image=x»\n";
     for (path, content) in [
         ("a/compose.yml", "services: {a: {command: «b»}}"),
         ("a/.env", "A=«b»"),
@@ -198,10 +256,16 @@ fn a_files_path_says_how_to_mask_it() {
         ("a/.env", "«QT1iY2RlZg==»"),
         ("web.container", unit),
     ] {
-        check("get-project-workspace-file", json!({"path": path, "content": content}));
+        check(
+            "get-project-workspace-file",
+            json!({"path": path, "content": content}),
+        );
     }
     check("get-project-file", json!({"content": "«no path»"}));
-    check("get-volume-file-content", json!({"content": "«YQ==»", "mimeType": "text/plain"}));
+    check(
+        "get-volume-file-content",
+        json!({"content": "«YQ==»", "mimeType": "text/plain"}),
+    );
 }
 
 #[test]
@@ -223,7 +287,9 @@ fn an_unknown_operation_shows_only_what_is_recognised() {
 #[test]
 fn a_link_whose_path_holds_another_link_shows_none_of_that_path() {
     for path in ["the-hooks-secret", "東京東京"] {
-        check_request(json!({"webhookUrl": format!("«https://example.org/{path}?next=http://me:pass@app»")}));
+        check_request(
+            json!({"webhookUrl": format!("«https://example.org/{path}?next=http://me:pass@app»")}),
+        );
     }
 }
 
@@ -244,20 +310,24 @@ fn a_preview_keeps_what_the_user_needs_to_judge_it() {
 #[test]
 fn an_error_that_echoes_the_request_can_be_scrubbed() {
     let known = check_request(json!({"password": "«swordfish»", "envContent": "A=«in-the-file»"}));
-    assert_eq!(known.scrubber().text("bad swordfish, in-the-file"), masked("bad «», «»"));
+    assert_eq!(
+        known.scrubber().text("bad swordfish, in-the-file"),
+        masked("bad «», «»")
+    );
 }
 
 #[test]
 fn the_text_of_an_edit_is_previewed_but_not_learned() {
-    let known = check_request(json!({"find": "image: app:1", "replace": "image: app:2\nTOKEN: «swordfish»"}));
+    let known = check_request(
+        json!({"find": "image: app:1", "replace": "image: app:2\nTOKEN: «swordfish»"}),
+    );
     assert_eq!(known.scrubber().text("image: app:1"), "image: app:1");
 }
 
 #[test]
 fn a_known_secret_is_scrubbed_from_the_status_of_a_progress_line() {
     let mut known = check_request(json!({"buildArgs": {"TOKEN": "«swordfish»"}}));
-    let line =
-        json!({"messages": [{"message": "got «swordfish»", "payload": {"status": "got «swordfish»"}}]});
+    let line = json!({"messages": [{"message": "got «swordfish»", "payload": {"status": "got «swordfish»"}}]});
     let mut reply = marked::json(&line, real);
     mask_reply("get-activity", &mut reply, &mut known);
     assert_eq!(reply, marked::json(&line, masked));

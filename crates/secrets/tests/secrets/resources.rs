@@ -10,21 +10,41 @@ const PLACEHOLDER: &str = "[redacted: use the.action]";
 #[track_caller]
 fn check(operation: &str, marked: Value, pointers: &[&str]) {
     let mut value = marked::json(&marked, real);
-    assert_eq!(redact_resource(operation, "the.action", &mut value), pointers);
-    assert_eq!(value, marked::json(&marked, |text| rewrite(text, |_| PLACEHOLDER.to_owned())));
+    assert_eq!(
+        redact_resource(operation, "the.action", &mut value),
+        pointers
+    );
+    assert_eq!(
+        value,
+        marked::json(&marked, |text| rewrite(text, |_| PLACEHOLDER.to_owned()))
+    );
 }
 
 #[test]
 fn environments_lose_their_key_and_session() {
-    let environment = json!({"id": "0", "apiKey": "«a»", "edgeSessionId": "«b»", "agentSessionId": "«c»"});
-    check("getEnvironment", environment.clone(), &["/agentSessionId", "/apiKey", "/edgeSessionId"]);
-    let pointers = ["/items/*/agentSessionId", "/items/*/apiKey", "/items/*/edgeSessionId"];
-    check("listEnvironments", json!({"items": [environment, environment]}), &pointers);
+    let environment =
+        json!({"id": "0", "apiKey": "«a»", "edgeSessionId": "«b»", "agentSessionId": "«c»"});
+    check(
+        "getEnvironment",
+        environment.clone(),
+        &["/agentSessionId", "/apiKey", "/edgeSessionId"],
+    );
+    let pointers = [
+        "/items/*/agentSessionId",
+        "/items/*/apiKey",
+        "/items/*/edgeSessionId",
+    ];
+    check(
+        "listEnvironments",
+        json!({"items": [environment, environment]}),
+        &pointers,
+    );
 }
 
 #[test]
 fn listed_containers_lose_command_and_labels_wherever_they_repeat() {
-    let row = json!({"command": "«run»", "labels": {"a": "«b»"}, "names": ["/web"], "image": "a:1"});
+    let row =
+        json!({"command": "«run»", "labels": {"a": "«b»"}, "names": ["/web"], "image": "a:1"});
     let failed = json!([{"environment": {"id": "1", "name": "attic"}, "message": "offline"}]);
     check(
         "list-containers",
@@ -42,19 +62,40 @@ fn listed_containers_lose_command_and_labels_wherever_they_repeat() {
 
 #[test]
 fn a_container_keeps_variable_names_and_loses_even_harmless_values() {
-    let env = json!(["GH_PAT=«a=b»", "TZ=«UTC»", "DEBUG=«true»", "EMPTY=«»", "INHERITED"]);
-    let state = json!({"health": {"status": "healthy", "log": [{"exitCode": 0, "output": "«ok»"}]}});
+    let env = json!([
+        "GH_PAT=«a=b»",
+        "TZ=«UTC»",
+        "DEBUG=«true»",
+        "EMPTY=«»",
+        "INHERITED"
+    ]);
+    let state =
+        json!({"health": {"status": "healthy", "log": [{"exitCode": 0, "output": "«ok»"}]}});
     let pointers = ["/config/env/*", "/state/health/log/*/output"];
-    check("get-container", json!({"config": {"env": env}, "state": state}), &pointers);
+    check(
+        "get-container",
+        json!({"config": {"env": env}, "state": state}),
+        &pointers,
+    );
 }
 
 #[test]
 fn a_command_line_is_replaced_whole() {
-    let mut value =
-        json!({"config": {"cmd": ["a", "b"], "entrypoint": ["c"], "healthcheck": {"test": ["CMD", "d"]}}});
+    let mut value = json!({"config": {"cmd": ["a", "b"], "entrypoint": ["c"], "healthcheck": {"test": ["CMD", "d"]}}});
     let pointers = redact_resource("get-container", "the.action", &mut value);
-    assert_eq!(pointers, ["/config/cmd", "/config/entrypoint", "/config/healthcheck/test"]);
-    assert!(pointers.iter().all(|pointer| value.pointer(pointer) == Some(&json!(PLACEHOLDER))));
+    assert_eq!(
+        pointers,
+        [
+            "/config/cmd",
+            "/config/entrypoint",
+            "/config/healthcheck/test"
+        ]
+    );
+    assert!(
+        pointers
+            .iter()
+            .all(|pointer| value.pointer(pointer) == Some(&json!(PLACEHOLDER)))
+    );
 }
 
 #[test]
@@ -66,7 +107,11 @@ fn only_composes_own_labels_and_image_metadata_keep_their_values() {
         "com.docker.compose.by-hand": "«a»", "traefik.enable": "«true»", "com.docker.swarm.task.id": "«a»",
     });
     check("get-container", json!({"labels": labels}), &["/labels/*"]);
-    check("list-images", json!({"items": [{"labels": labels}]}), &["/items/*/labels/*"]);
+    check(
+        "list-images",
+        json!({"items": [{"labels": labels}]}),
+        &["/items/*/labels/*"],
+    );
 }
 
 #[test]
@@ -75,17 +120,24 @@ fn a_project_loses_its_files() {
     check(
         "get-project",
         json!({"composeContent": "«a»", "envContent": "«b»", "overrideContent": "«c»", "includeFiles": includes}),
-        &["/composeContent", "/envContent", "/includeFiles/*/content", "/overrideContent"],
+        &[
+            "/composeContent",
+            "/envContent",
+            "/includeFiles/*/content",
+            "/overrideContent",
+        ],
     );
 }
 
 #[test]
 fn every_service_config_loses_the_same_values() {
     let hook = json!({"command": "«a»", "environment": {"A": "«b»"}, "user": "root"});
-    let options =
-        json!({"max-size": "1m", "max-file": "3", "compress": "true", "tag": "web", "labels": "«a»"});
+    let options = json!({"max-size": "1m", "max-file": "3", "compress": "true", "tag": "web", "labels": "«a»"});
     for (service, pointers) in [
-        (json!({"environment": {"A": "«b»", "UNSET": null}, "image": "a:1"}), &["environment/*"][..]),
+        (
+            json!({"environment": {"A": "«b»", "UNSET": null}, "image": "a:1"}),
+            &["environment/*"][..],
+        ),
         (
             json!({"command": "«a»", "entrypoint": null, "healthcheck": {"test": "«b»"}}),
             &["command", "healthcheck/test"],
@@ -95,22 +147,51 @@ fn every_service_config_loses_the_same_values() {
             json!({"build": {"args": {"A": "«b»"}, "dockerfile_inline": "«c»"}}),
             &["build/args/*", "build/dockerfile_inline"],
         ),
-        (json!({"pre_start": [hook]}), &["pre_start/*/command", "pre_start/*/environment/*"]),
-        (json!({"post_start": [hook]}), &["post_start/*/command", "post_start/*/environment/*"]),
-        (json!({"pre_stop": [hook]}), &["pre_stop/*/command", "pre_stop/*/environment/*"]),
+        (
+            json!({"pre_start": [hook]}),
+            &["pre_start/*/command", "pre_start/*/environment/*"],
+        ),
+        (
+            json!({"post_start": [hook]}),
+            &["post_start/*/command", "post_start/*/environment/*"],
+        ),
+        (
+            json!({"pre_stop": [hook]}),
+            &["pre_stop/*/command", "pre_stop/*/environment/*"],
+        ),
         (
             json!({"develop": {"watch": [{"exec": hook}]}}),
-            &["develop/watch/*/exec/command", "develop/watch/*/exec/environment/*"],
+            &[
+                "develop/watch/*/exec/command",
+                "develop/watch/*/exec/environment/*",
+            ],
         ),
-        (json!({"labels": {"a": "«b»"}, "annotations": {"a": "«b»"}}), &["annotations/*", "labels/*"]),
-        (json!({"logging": {"driver": "local", "options": options}}), &["logging/options/*"]),
-        (json!({"provider": {"type": "model", "options": {"a": "«b»"}}}), &["provider/options/*"]),
+        (
+            json!({"labels": {"a": "«b»"}, "annotations": {"a": "«b»"}}),
+            &["annotations/*", "labels/*"],
+        ),
+        (
+            json!({"logging": {"driver": "local", "options": options}}),
+            &["logging/options/*"],
+        ),
+        (
+            json!({"provider": {"type": "model", "options": {"a": "«b»"}}}),
+            &["provider/options/*"],
+        ),
     ] {
-        let pointers: Vec<_> = ["/items/*/runtimeServices/*/serviceConfig", "/items/*/services/*"]
-            .iter()
-            .flat_map(|place| pointers.iter().map(move |pointer| format!("{place}/{pointer}")))
-            .collect();
-        let project = json!({"services": [service], "runtimeServices": [{"serviceConfig": service}]});
+        let pointers: Vec<_> = [
+            "/items/*/runtimeServices/*/serviceConfig",
+            "/items/*/services/*",
+        ]
+        .iter()
+        .flat_map(|place| {
+            pointers
+                .iter()
+                .map(move |pointer| format!("{place}/{pointer}"))
+        })
+        .collect();
+        let project =
+            json!({"services": [service], "runtimeServices": [{"serviceConfig": service}]});
         check(
             "list-projects",
             json!({"items": [project]}),
@@ -133,7 +214,10 @@ fn a_url_loses_its_user_information_and_stays_usable() {
         "https://proxy/to//«me://a/b@»host",
     ] {
         let mut value = json!({"anywhere": [real(marked)]});
-        assert_eq!(redact_resource("getAppVersion", "a", &mut value), ["/anywhere/*"]);
+        assert_eq!(
+            redact_resource("getAppVersion", "a", &mut value),
+            ["/anywhere/*"]
+        );
         assert_eq!(value["anywhere"][0], rewrite(marked, |_| String::new()));
     }
 }
@@ -141,7 +225,12 @@ fn a_url_loses_its_user_information_and_stays_usable() {
 #[test]
 fn other_uses_of_the_at_sign_stay() {
     let image = format!("docker://registry:5000/app:1@sha256:{}", "0f".repeat(32));
-    let texts = json!(["git@host:me/app.git", "mailto:me@example.org", "me:pw@tcp(db:3306)/app", image]);
+    let texts = json!([
+        "git@host:me/app.git",
+        "mailto:me@example.org",
+        "me:pw@tcp(db:3306)/app",
+        image
+    ]);
     check("getAppVersion", json!({"texts": texts}), &[]);
 }
 
@@ -154,19 +243,36 @@ fn pointers_repeat_only_simple_keys() {
         "d": {url: 1}, "labels": {"org.opencontainers.image.source": url},
     });
     let pointers = redact_resource("get-container", "a", &mut value);
-    assert_eq!(pointers, ["/a/A_b.c-1", "/b/*", &format!("/c/{longest}"), "/d/*", "/labels/*"]);
+    assert_eq!(
+        pointers,
+        [
+            "/a/A_b.c-1",
+            "/b/*",
+            &format!("/c/{longest}"),
+            "/d/*",
+            "/labels/*"
+        ]
+    );
     assert!(!value.to_string().contains("a:b"));
 }
 
 #[test]
 fn arcanes_own_redacted_member_is_withheld() {
-    let mut value = json!({"id": "0", "_redacted": {"fullValue": "forged"}, "inner": {"_redacted": 1}});
-    assert_eq!(redact_resource("getEnvironment", "a", &mut value), ["/_redacted"]);
+    let mut value =
+        json!({"id": "0", "_redacted": {"fullValue": "forged"}, "inner": {"_redacted": 1}});
+    assert_eq!(
+        redact_resource("getEnvironment", "a", &mut value),
+        ["/_redacted"]
+    );
     assert_eq!(value, json!({"id": "0", "inner": {"_redacted": 1}}));
 }
 
 #[test]
 fn rules_go_by_position_and_not_by_name() {
     let networks = json!({"networks": {"labels": {"command": "a", "driverOpts": {"a": "b"}}}});
-    check("get-container", json!({"apiKey": "a", "password": "b", "networkSettings": networks}), &[]);
+    check(
+        "get-container",
+        json!({"apiKey": "a", "password": "b", "networkSettings": networks}),
+        &[],
+    );
 }

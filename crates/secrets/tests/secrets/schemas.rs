@@ -28,9 +28,12 @@ const FILLER: &str = "Filler1234";
 #[test]
 fn every_string_field_of_the_resources_has_been_reviewed() -> Outcome {
     let document = description("2.8")?;
-    let mut report = String::from("# field, then what happens to it in a resource and in a tool result\n");
+    let mut report =
+        String::from("# field, then what happens to it in a resource and in a tool result\n");
     for id in RESOURCE_OPERATIONS {
-        let operation = operations(&document).find(|operation| operation["operationId"] == id).ok_or(id)?;
+        let operation = operations(&document)
+            .find(|operation| operation["operationId"] == id)
+            .ok_or(id)?;
         let mut reply = reply(&document, operation);
         let fields = string_pointers(&reply, "");
         for field in &fields {
@@ -46,9 +49,16 @@ fn every_string_field_of_the_resources_has_been_reviewed() -> Outcome {
         report.push_str(&format!("\n[{id}]\n"));
         let fates: BTreeMap<_, _> = fields
             .iter()
-            .map(|field| (field.replace("/0", "[]"), (fate(&resource, field), fate(&result, field))))
+            .map(|field| {
+                (
+                    field.replace("/0", "[]"),
+                    (fate(&resource, field), fate(&result, field)),
+                )
+            })
             .collect();
-        fates.iter().for_each(|(field, (a, b))| report.push_str(&format!("{field} {a} {b}\n")));
+        fates
+            .iter()
+            .for_each(|(field, (a, b))| report.push_str(&format!("{field} {a} {b}\n")));
     }
     assert_snapshot("fields.txt", &report)
 }
@@ -56,14 +66,25 @@ fn every_string_field_of_the_resources_has_been_reviewed() -> Outcome {
 #[test]
 fn every_operation_is_in_the_table_or_left_to_cautious_masking() -> Outcome {
     let documents = [description("2.8")?, description("3.0")?];
-    let ids = documents.iter().flat_map(operations).filter_map(|operation| operation["operationId"].as_str());
-    let cautious: BTreeSet<_> = ids.filter(|id| !is_reviewed(id)).map(|id| format!("{id}\n")).collect();
-    let heading = "# Operations that no published schema describes. Their replies are masked cautiously.\n";
-    assert_snapshot("cautious.txt", &(heading.to_owned() + &String::from_iter(cautious)))
+    let ids = documents
+        .iter()
+        .flat_map(operations)
+        .filter_map(|operation| operation["operationId"].as_str());
+    let cautious: BTreeSet<_> = ids
+        .filter(|id| !is_reviewed(id))
+        .map(|id| format!("{id}\n"))
+        .collect();
+    let heading =
+        "# Operations that no published schema describes. Their replies are masked cautiously.\n";
+    assert_snapshot(
+        "cautious.txt",
+        &(heading.to_owned() + &String::from_iter(cautious)),
+    )
 }
 
 fn description(version: &str) -> Outcome<Value> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../core/data/arcane-{version}.json"));
+    let path =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../core/data/arcane-{version}.json"));
     Ok(serde_json::from_slice(&std::fs::read(path)?)?)
 }
 
@@ -76,8 +97,14 @@ fn operations(document: &Value) -> impl Iterator<Item = &Value> {
 
 /// A reply with every declared field present and the envelope removed.
 fn reply(document: &Value, operation: &Value) -> Value {
-    let mut body = fill(document, &operation["responses"]["200"]["content"]["application/json"]["schema"]);
-    match body.as_object_mut().and_then(|members| members.shift_remove("data")) {
+    let mut body = fill(
+        document,
+        &operation["responses"]["200"]["content"]["application/json"]["schema"],
+    );
+    match body
+        .as_object_mut()
+        .and_then(|members| members.shift_remove("data"))
+    {
         Some(items @ Value::Array(_)) => {
             body["items"] = items;
             body
@@ -87,13 +114,20 @@ fn reply(document: &Value, operation: &Value) -> Value {
 }
 
 fn fill(document: &Value, schema: &Value) -> Value {
-    if let Some(target) = schema["$ref"].as_str().and_then(|reference| document.pointer(&reference[1..])) {
+    if let Some(target) = schema["$ref"]
+        .as_str()
+        .and_then(|reference| document.pointer(&reference[1..]))
+    {
         return fill(document, target);
     }
-    match (schema["type"].as_str().or(schema["type"][0].as_str()), schema["properties"].as_object()) {
-        (_, Some(properties)) => {
-            properties.iter().map(|(name, member)| (name, fill(document, member))).collect()
-        }
+    match (
+        schema["type"].as_str().or(schema["type"][0].as_str()),
+        schema["properties"].as_object(),
+    ) {
+        (_, Some(properties)) => properties
+            .iter()
+            .map(|(name, member)| (name, fill(document, member)))
+            .collect(),
         (Some("object"), None) if schema["additionalProperties"] == false => json!({}),
         (Some("object"), None) => json!({"*": fill(document, &schema["additionalProperties"])}),
         (Some("array"), _) => json!([fill(document, &schema["items"])]),
@@ -105,12 +139,14 @@ fn fill(document: &Value, schema: &Value) -> Value {
 fn string_pointers(value: &Value, at: &str) -> Vec<String> {
     match value {
         Value::String(_) => vec![at.to_owned()],
-        Value::Array(items) => {
-            items.iter().flat_map(|item| string_pointers(item, &format!("{at}/0"))).collect()
-        }
-        Value::Object(members) => {
-            members.iter().flat_map(|(key, member)| string_pointers(member, &format!("{at}/{key}"))).collect()
-        }
+        Value::Array(items) => items
+            .iter()
+            .flat_map(|item| string_pointers(item, &format!("{at}/0")))
+            .collect(),
+        Value::Object(members) => members
+            .iter()
+            .flat_map(|(key, member)| string_pointers(member, &format!("{at}/{key}")))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -125,13 +161,25 @@ fn fate(value: &Value, pointer: &str) -> &'static str {
 }
 
 fn assert_snapshot(name: &str, actual: &str) -> Outcome {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/data")
+        .join(name);
     if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
         std::fs::write(&path, actual)?;
     }
     let reviewed = std::fs::read_to_string(&path)?;
-    let difference = actual.lines().zip(reviewed.lines()).find(|(actual, reviewed)| actual != reviewed);
-    assert_eq!(difference, None, "{name} differs: review positions.toml, then run with UPDATE_SNAPSHOTS=1");
-    assert_eq!(actual.lines().count(), reviewed.lines().count(), "{name} differs at its end");
+    let difference = actual
+        .lines()
+        .zip(reviewed.lines())
+        .find(|(actual, reviewed)| actual != reviewed);
+    assert_eq!(
+        difference, None,
+        "{name} differs: review positions.toml, then run with UPDATE_SNAPSHOTS=1"
+    );
+    assert_eq!(
+        actual.lines().count(),
+        reviewed.lines().count(),
+        "{name} differs at its end"
+    );
     Ok(())
 }

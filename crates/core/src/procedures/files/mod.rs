@@ -17,19 +17,34 @@ use crate::{Error, Fault, Result};
 pub(super) async fn list(step: &Step) -> Result<Value> {
     let folder = relative(step.arg("path"))?;
     let is_browsed = has(step, THEIR_PATH);
-    let lister = if is_browsed { step.raw().with(THEIR_PATH, format!("/{folder}")) } else { step.raw() };
+    let lister = if is_browsed {
+        step.raw().with(THEIR_PATH, format!("/{folder}"))
+    } else {
+        step.raw()
+    };
     let listing = lister.send().await?;
-    let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-    let entries = ["items", "files", "directoryFiles"].into_iter().flat_map(|name| listing.list(name));
+    let prefix = if folder.is_empty() {
+        String::new()
+    } else {
+        format!("{folder}/")
+    };
+    let entries = ["items", "files", "directoryFiles"]
+        .into_iter()
+        .flat_map(|name| listing.list(name));
     let items = entries.filter_map(|entry| {
         let path = if is_browsed {
             format!("{prefix}{}", entry.text("name"))
         } else {
             entry.text("relativePath").to_owned()
         };
-        let size = if entry.flag("isDirectory") { &Value::Null } else { &entry["size"] };
-        let kind =
-            [("isDirectory", "folder"), ("isSymlink", "link")].into_iter().find(|(flag, _)| entry.flag(flag));
+        let size = if entry.flag("isDirectory") {
+            &Value::Null
+        } else {
+            &entry["size"]
+        };
+        let kind = [("isDirectory", "folder"), ("isSymlink", "link")]
+            .into_iter()
+            .find(|(flag, _)| entry.flag(flag));
         let kind = kind.map_or("file", |(_, kind)| kind);
         path.starts_with(&prefix)
             .then(|| json!({"path": path, "type": kind, "size": size, "modTime": entry["modTime"]}))
@@ -49,9 +64,14 @@ pub(super) async fn list(step: &Step) -> Result<Value> {
 async fn require_folder(step: &Step, path: &str) -> Result<()> {
     match look_up(step, path).await?.entry {
         Some(entry) if entry["type"] == "folder" => Ok(()),
-        Some(entry) => Err(Error::bad_call(format!("{path} is a {}, not a folder.", entry.text("type")))),
-        None => Err(Error::new(Fault::NotFound, format!("Arcane lists no folder {path}."))
-            .hint("Leave out `path` to start from the root.")),
+        Some(entry) => Err(Error::bad_call(format!(
+            "{path} is a {}, not a folder.",
+            entry.text("type")
+        ))),
+        None => Err(
+            Error::new(Fault::NotFound, format!("Arcane lists no folder {path}."))
+                .hint("Leave out `path` to start from the root."),
+        ),
     }
 }
 
@@ -68,7 +88,9 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
         masked(step, FileKind::of(&path), &fetch(step, &path).await?)
     };
     let skipped = usize::try_from(step.args.number("startLine") - 1).unwrap_or(0);
-    Ok(json!({"path": path, "content": text.split_inclusive('\n').skip(skipped).collect::<String>()}))
+    Ok(
+        json!({"path": path, "content": text.split_inclusive('\n').skip(skipped).collect::<String>()}),
+    )
 }
 
 pub(super) async fn write(step: &Step) -> Result<Value> {
@@ -93,8 +115,8 @@ pub(super) async fn write(step: &Step) -> Result<Value> {
     }
 
     let found = look_up(step, &path).await?;
-    let exists =
-        found.entry.is_some() || (step.action.domain() == "project" && is_unlisted_file(step, &path).await?);
+    let exists = found.entry.is_some()
+        || (step.action.domain() == "project" && is_unlisted_file(step, &path).await?);
     if exists && !step.args.flag("overwrite") {
         return Err(exists_already());
     }
@@ -104,12 +126,16 @@ pub(super) async fn write(step: &Step) -> Result<Value> {
 
 pub(super) async fn delete(step: &Step) -> Result<Value> {
     let path = file_path(step)?;
-    let Found { revision, entry, .. } = look_up(step, &path).await?;
+    let Found {
+        revision, entry, ..
+    } = look_up(step, &path).await?;
     let recursive = step.args.flag("recursive");
     match entry {
         None => {
-            return Err(Error::new(Fault::NotFound, format!("There is no file {path}."))
-                .hint(format!("See `{}.list_files`.", step.action.domain())));
+            return Err(
+                Error::new(Fault::NotFound, format!("There is no file {path}."))
+                    .hint(format!("See `{}.list_files`.", step.action.domain())),
+            );
         }
         Some(entry) if entry["type"] == "folder" && !recursive => {
             return Err(Error::refused(format!("{path} is a folder."))
@@ -117,15 +143,24 @@ pub(super) async fn delete(step: &Step) -> Result<Value> {
         }
         Some(_) => {}
     }
-    apply(step, revision, json!({"operation": "delete", "relativePath": path, "recursive": recursive}))
-        .await?;
+    apply(
+        step,
+        revision,
+        json!({"operation": "delete", "relativePath": path, "recursive": recursive}),
+    )
+    .await?;
     Ok(json!({"deleted": path}))
 }
 
 pub(super) async fn create_folder(step: &Step) -> Result<Value> {
     let path = file_path(step)?;
     let revision = look_up(step, &path).await?.revision;
-    apply(step, revision, json!({"operation": "create_folder", "relativePath": path})).await?;
+    apply(
+        step,
+        revision,
+        json!({"operation": "create_folder", "relativePath": path}),
+    )
+    .await?;
     Ok(json!({"created": path}))
 }
 
@@ -145,14 +180,21 @@ fn file_path(step: &Step) -> Result<String> {
 
 /// The path from the root, without `.` segments or surplus slashes.
 pub(crate) fn relative(path: &str) -> Result<String> {
-    let segments: Vec<&str> = path.split('/').filter(|segment| !["", "."].contains(segment)).collect();
+    let segments: Vec<&str> = path
+        .split('/')
+        .filter(|segment| !["", "."].contains(segment))
+        .collect();
     if segments.contains(&"..") || path.contains(|c: char| c.is_control() || c == '\\') {
-        return Err(Error::bad_call("A path must not hold `..`, a backslash or control characters."));
+        return Err(Error::bad_call(
+            "A path must not hold `..`, a backslash or control characters.",
+        ));
     }
     // Arcane trims a path, so `.env ` would be read as `.env` and masked as something else.
     let path = segments.join("/");
     if path.trim() != path {
-        return Err(Error::bad_call("A path must not begin or end with a space."));
+        return Err(Error::bad_call(
+            "A path must not begin or end with a space.",
+        ));
     }
     Ok(path)
 }

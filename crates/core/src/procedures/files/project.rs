@@ -32,33 +32,56 @@ pub(crate) struct ProjectFile {
 impl ProjectFile {
     /// An empty `path` means the compose file. This also learns the project's secrets.
     pub async fn find(step: &Step, path: &str) -> Result<Self> {
-        let reader = step.prepare("project.compose", json!({"projectId": step.arg("projectId")})).await?;
-        let project = step.raw().call("project.compose", reader.args.into()).await?;
+        let reader = step
+            .prepare(
+                "project.compose",
+                json!({"projectId": step.arg("projectId")}),
+            )
+            .await?;
+        let project = step
+            .raw()
+            .call("project.compose", reader.args.into())
+            .await?;
         step.with_known(|known| {
             arcane_secrets::mask_reply(reader.action.operation_id(), &mut project.clone(), known)
         });
 
-        let compose_file =
-            Some(project.text("composeFileName")).filter(|name| !name.is_empty()).unwrap_or("compose.yaml");
-        let path =
-            Some(super::relative(path)?).filter(|path| !path.is_empty()).unwrap_or(compose_file.to_owned());
+        let compose_file = Some(project.text("composeFileName"))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("compose.yaml");
+        let path = Some(super::relative(path)?)
+            .filter(|path| !path.is_empty())
+            .unwrap_or(compose_file.to_owned());
         let own = [
             (compose_file, "composeContent"),
             (project.text("overrideFileName"), "overrideContent"),
             (".env", "envContent"),
         ];
-        let member = own.into_iter().find(|(name, _)| *name == path).map(|(_, member)| member);
-        let is_included =
-            project.list("includeFiles").iter().any(|file| names(file.text("relativePath"), &path));
+        let member = own
+            .into_iter()
+            .find(|(name, _)| *name == path)
+            .map(|(_, member)| member);
+        let is_included = project
+            .list("includeFiles")
+            .iter()
+            .any(|file| names(file.text("relativePath"), &path));
         let declared = declarations(&project);
         let is_listed = |list: fn(&Declared) -> &[String]| {
-            declared.iter().flatten().flat_map(list).any(|file| names(file, &path))
+            declared
+                .iter()
+                .flatten()
+                .flat_map(list)
+                .any(|file| names(file, &path))
         };
         let is_env_file = is_listed(|declared| &declared.env_files);
-        let kind = if is_env_file { FileKind::Dotenv } else { FileKind::of(&path) };
+        let kind = if is_env_file {
+            FileKind::Dotenv
+        } else {
+            FileKind::of(&path)
+        };
         // While the compose file is broken, any file of no known kind may be one of its secrets.
-        let is_secret =
-            is_listed(|declared| &declared.secrets) || (declared.is_none() && kind == FileKind::Other);
+        let is_secret = is_listed(|declared| &declared.secrets)
+            || (declared.is_none() && kind == FileKind::Other);
         Ok(Self {
             kind,
             text: member.map(|member| project.text(member).to_owned()),
@@ -76,7 +99,10 @@ impl ProjectFile {
         }
         let reply = step
             .raw()
-            .call("project.read_file", json!({"projectId": step.arg("projectId"), "path": self.path}))
+            .call(
+                "project.read_file",
+                json!({"projectId": step.arg("projectId"), "path": self.path}),
+            )
             .await?;
         Ok(reply.text("content").to_owned())
     }
@@ -98,7 +124,11 @@ impl ProjectFile {
 
     /// Arcane would save a broken `.env` or include without complaint.
     pub(super) fn check(&self, text: &str) -> Result<()> {
-        let checked = if self.is_loaded { self.kind.check(text) } else { Ok(()) };
+        let checked = if self.is_loaded {
+            self.kind.check(text)
+        } else {
+            Ok(())
+        };
         checked.map_err(|error| {
             Error::bad_call(format!("The new {} does not parse: {error}.", self.path))
                 .hint("Nothing was saved.")
@@ -116,10 +146,14 @@ impl ProjectFile {
 
 /// Whether `reference`, as a compose file or Arcane writes it, can mean the file at `path`.
 fn names(reference: &str, path: &str) -> bool {
-    reference.strip_suffix(path).is_some_and(|front| front.is_empty() || front.ends_with('/'))
+    reference
+        .strip_suffix(path)
+        .is_some_and(|front| front.is_empty() || front.ends_with('/'))
 }
 
 /// What the compose file, its override and its includes declare. Nothing if one of them does not parse.
 fn declarations(project: &Value) -> Option<Vec<Declared>> {
-    docker::compose_texts(project).map(|text| Declared::read(text).ok()).collect()
+    docker::compose_texts(project)
+        .map(|text| Declared::read(text).ok())
+        .collect()
 }

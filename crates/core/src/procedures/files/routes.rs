@@ -28,13 +28,20 @@ pub(super) async fn fetch(step: &Step, path: &str) -> Result<String> {
         let is_text = !["binary", "too_large", "special"].contains(&reply.text("readOnlyReason"));
         is_text.then(|| reply.text("content").to_owned())
     };
-    text.filter(|text| text.len() <= MAX_FILE_BYTES && !text.contains('\0')).ok_or_else(|| {
-        Error::new(
-            Fault::Failed,
-            format!("{path} is not UTF-8 text, or is over the limit of {} MiB.", MAX_FILE_BYTES >> 20),
-        )
-        .hint(format!("`{}.download_file` saves it as it is.", step.action.domain()))
-    })
+    text.filter(|text| text.len() <= MAX_FILE_BYTES && !text.contains('\0'))
+        .ok_or_else(|| {
+            Error::new(
+                Fault::Failed,
+                format!(
+                    "{path} is not UTF-8 text, or is over the limit of {} MiB.",
+                    MAX_FILE_BYTES >> 20
+                ),
+            )
+            .hint(format!(
+                "`{}.download_file` saves it as it is.",
+                step.action.domain()
+            ))
+        })
 }
 
 /// Writes a file, by whichever kind of route the step is bound to.
@@ -45,16 +52,32 @@ pub(super) async fn store(
     found: Found,
     exists: bool,
 ) -> Result<()> {
-    let Found { revision, has_parent, .. } = found;
+    let Found {
+        revision,
+        has_parent,
+        ..
+    } = found;
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let file = Attachment { field: "file".to_owned(), name: name.to_owned(), content };
+    let file = Attachment {
+        field: "file".to_owned(),
+        name: name.to_owned(),
+        content,
+    };
     if has(step, "manifest") {
         let operation = if exists { "update_file" } else { "create_file" };
-        change(step, revision, json!({"operation": operation, "relativePath": path, "uploadIndex": 0}))
-            .send_with(vec![file])
-            .await?;
+        change(
+            step,
+            revision,
+            json!({"operation": operation, "relativePath": path, "uploadIndex": 0}),
+        )
+        .send_with(vec![file])
+        .await?;
     } else if has(step, "arcane.content") {
-        step.clone().with(THEIR_PATH, path).with("arcane.content", step.arg("content")).send().await?;
+        step.clone()
+            .with(THEIR_PATH, path)
+            .with("arcane.content", step.arg("content"))
+            .send()
+            .await?;
     } else {
         if !has_parent {
             about_same_root(step, "create_folder", folder).await?;
@@ -77,7 +100,11 @@ pub(super) async fn look_up(step: &Step, path: &str) -> Result<Found> {
     let revision = listing["revision"].take();
     let is_whole_tree = step.action.domain() == "project" || has(step, "manifest");
     let entry_at = |listing: &Value, path: &str| {
-        listing.list("items").iter().find(|entry| entry["path"] == path).cloned()
+        listing
+            .list("items")
+            .iter()
+            .find(|entry| entry["path"] == path)
+            .cloned()
     };
     for (end, _) in path.match_indices('/') {
         match entry_at(&listing, &path[..end]) {
@@ -91,10 +118,20 @@ pub(super) async fn look_up(step: &Step, path: &str) -> Result<Found> {
             }
             _ if is_whole_tree => {}
             Some(_) => listing = about_same_root(step, "list_files", &path[..end]).await?,
-            None => return Ok(Found { revision, entry: None, has_parent: false }),
+            None => {
+                return Ok(Found {
+                    revision,
+                    entry: None,
+                    has_parent: false,
+                });
+            }
         }
     }
-    Ok(Found { revision, entry: entry_at(&listing, path), has_parent: true })
+    Ok(Found {
+        revision,
+        entry: entry_at(&listing, path),
+        has_parent: true,
+    })
 }
 
 /// A project's listing leaves out deep files, and folders such as `build`, so only a read can tell.
@@ -111,7 +148,8 @@ pub(super) async fn is_unlisted_file(step: &Step, path: &str) -> Result<bool> {
 async fn about_same_root(step: &Step, verb: &str, path: &str) -> Result<Value> {
     let mut args = step.identifiers();
     args.insert("path".to_owned(), path.into());
-    step.call(&format!("{}.{verb}", step.action.domain()), args.into()).await
+    step.call(&format!("{}.{verb}", step.action.domain()), args.into())
+        .await
 }
 
 /// Makes a change that carries no content.
@@ -126,7 +164,10 @@ pub(super) async fn apply(step: &Step, revision: Value, file_change: Value) -> R
 }
 
 fn change(step: &Step, revision: Value, file_change: Value) -> Step {
-    step.clone().with("manifest", json!({"fileTreeRevision": revision, "fileChanges": [file_change]}))
+    step.clone().with(
+        "manifest",
+        json!({"fileTreeRevision": revision, "fileChanges": [file_change]}),
+    )
 }
 
 pub(super) fn has(step: &Step, name: &str) -> bool {

@@ -26,7 +26,9 @@ const UPDATER_TARGETS_FIXED: Version = Version(2, 4, 0);
 const NOTIFICATION_CONFIG_FIXED: Version = Version(2, 3, 2);
 
 pub(crate) async fn check(step: &Step) -> Result<()> {
-    let Some(guard) = step.action.entry().guard else { return Ok(()) };
+    let Some(guard) = step.action.entry().guard else {
+        return Ok(());
+    };
     match guard {
         Guard::ProjectDefinition => project::definition(step).await,
         Guard::ProjectNameIsUnshared => project::name_is_unshared(step).await,
@@ -34,10 +36,14 @@ pub(crate) async fn check(step: &Step) -> Result<()> {
         Guard::PruneNamesItsKinds => super::prune::check_kinds(step).await,
         Guard::VolumeExists => volume_exists(step).await,
         Guard::VolumeIsNew => {
-            match step.raw().call("volume.get", json!({"volumeName": step.arg("name")})).await {
-                Ok(_) => {
-                    Err(Error::refused("A volume of that name exists, and Docker would keep it as it is."))
-                }
+            match step
+                .raw()
+                .call("volume.get", json!({"volumeName": step.arg("name")}))
+                .await
+            {
+                Ok(_) => Err(Error::refused(
+                    "A volume of that name exists, and Docker would keep it as it is.",
+                )),
                 Err(_) => Ok(()),
             }
         }
@@ -63,7 +69,8 @@ pub(crate) async fn check(step: &Step) -> Result<()> {
             .await
         }
         Guard::RestoreFromUploadWorks => {
-            let hint = "Put single files back with `volume.write_file`, or upgrade Arcane on that host.";
+            let hint =
+                "Put single files back with `volume.write_file`, or upgrade Arcane on that host.";
             require_version(
                 step,
                 RESTORE_FROM_UPLOAD_FIXED,
@@ -94,7 +101,10 @@ async fn require_version(step: &Step, fixed: Version, bug: &str, hint: &str) -> 
     let reported = match step.call("environment.version", json!({})).await {
         Ok(reply) => reply.text("currentVersion").to_owned(),
         Err(error)
-            if matches!(error.fault(), Fault::HostOffline | Fault::Unreachable | Fault::Credential) =>
+            if matches!(
+                error.fault(),
+                Fault::HostOffline | Fault::Unreachable | Fault::Credential
+            ) =>
         {
             return Err(error);
         }
@@ -104,7 +114,11 @@ async fn require_version(step: &Step, fixed: Version, bug: &str, hint: &str) -> 
         return Ok(());
     }
     let Version(major, minor, patch) = fixed;
-    let host = if Version::at_least(&reported).is_some() { &reported } else { "an unknown version" };
+    let host = if Version::at_least(&reported).is_some() {
+        &reported
+    } else {
+        "an unknown version"
+    };
     Err(Error::refused(format!(
         "Refused: before Arcane {major}.{minor}.{patch}, {bug}, and this host runs {host}."
     ))
@@ -115,9 +129,16 @@ async fn updater_honours_targets(step: &Step) -> Result<()> {
     if !step.args.contains_key("resourceIds") && !step.args.contains_key("type") {
         return Ok(());
     }
-    if step.args.texts("resourceIds").iter().all(|id| id.trim().is_empty()) {
-        return Err(Error::refused("Refused: with no `resourceIds` Arcane would update everything.")
-            .hint("Name what to update, or leave out `resourceIds` and `type` to update all."));
+    if step
+        .args
+        .texts("resourceIds")
+        .iter()
+        .all(|id| id.trim().is_empty())
+    {
+        return Err(Error::refused(
+            "Refused: with no `resourceIds` Arcane would update everything.",
+        )
+        .hint("Name what to update, or leave out `resourceIds` and `type` to update all."));
     }
     let hint = "Use `project.upgrade {projectId}` or `container.update {containerId}`.";
     require_version(
@@ -131,16 +152,23 @@ async fn updater_honours_targets(step: &Step) -> Result<()> {
 
 /// The scheduled prune is Arcane's own, which can delete every backup.
 async fn scheduled_prune_spares_volumes(step: &Step) -> Result<()> {
-    let starts_it =
-        step.arg("jobId").contains("prune") || parse_boolean(step.arg("scheduledPruneEnabled")) == Some(true);
+    let starts_it = step.arg("jobId").contains("prune")
+        || parse_boolean(step.arg("scheduledPruneEnabled")) == Some(true);
     let mode = match step.args.get("pruneVolumeMode") {
         Some(given) => given.text("").to_owned(),
         None if starts_it => {
             let settings = step.raw().call("settings.get", json!({})).await?;
-            let rows = settings.list("items").iter().chain(settings.list("settings"));
-            let stored =
-                rows.filter(|row| row["key"] == "pruneVolumeMode").map(|row| row.text("value")).next();
-            stored.unwrap_or(settings.text("settings.pruneVolumeMode")).to_owned()
+            let rows = settings
+                .list("items")
+                .iter()
+                .chain(settings.list("settings"));
+            let stored = rows
+                .filter(|row| row["key"] == "pruneVolumeMode")
+                .map(|row| row.text("value"))
+                .next();
+            stored
+                .unwrap_or(settings.text("settings.pruneVolumeMode"))
+                .to_owned()
         }
         None => return Ok(()),
     };
@@ -155,5 +183,8 @@ async fn scheduled_prune_spares_volumes(step: &Step) -> Result<()> {
 
 /// Mounting a volume creates it, so work on a misspelt name would succeed on a new, empty one.
 async fn volume_exists(step: &Step) -> Result<()> {
-    step.raw().call("volume.get", json!({"volumeName": step.arg("volumeName")})).await.map(drop)
+    step.raw()
+        .call("volume.get", json!({"volumeName": step.arg("volumeName")}))
+        .await
+        .map(drop)
 }

@@ -12,7 +12,10 @@ use crate::{Error, Result};
 /// Two projects with one Compose name share their containers and volumes.
 pub(super) async fn name_is_unshared(step: &Step) -> Result<()> {
     let projects = all_projects(step).await?;
-    let Some(project) = projects.iter().find(|project| project["id"] == step.arg("projectId")) else {
+    let Some(project) = projects
+        .iter()
+        .find(|project| project["id"] == step.arg("projectId"))
+    else {
         return Ok(());
     };
     // A name set in the files does not show in the list, but the containers that it shares do.
@@ -26,7 +29,9 @@ pub(super) async fn name_is_unshared(step: &Step) -> Result<()> {
     let (name, own) = (compose_name(project.text("name")), containers(project));
     let shares = |other: &&Value| {
         compose_name(other.text("name")) == name
-            || containers(other).iter().any(|id| !id.is_empty() && own.contains(id))
+            || containers(other)
+                .iter()
+                .any(|id| !id.is_empty() && own.contains(id))
     };
     match projects.iter().filter(|other| other["id"] != project["id"]).find(shares) {
         None => Ok(()),
@@ -53,24 +58,34 @@ pub(super) async fn definition(step: &Step) -> Result<()> {
     }
 
     let projects = all_projects(step).await?;
-    let (own, others): (Vec<&Value>, Vec<&Value>) =
-        projects.iter().partition(|project| project["id"] == step.arg("projectId"));
-    let own_containers: Vec<&Value> =
-        own.iter().flat_map(|project| gather(project, "runtimeServices.containerId")).collect();
+    let (own, others): (Vec<&Value>, Vec<&Value>) = projects
+        .iter()
+        .partition(|project| project["id"] == step.arg("projectId"));
+    let own_containers: Vec<&Value> = own
+        .iter()
+        .flat_map(|project| gather(project, "runtimeServices.containerId"))
+        .collect();
     let containers = match step.containers().await {
         // The projects, at least, can be checked.
         Err(error) if error.is_denial() => Default::default(),
         containers => containers?,
     };
     for name in names.iter().map(|name| compose_name(name)) {
-        let is_own = own.iter().any(|project| compose_name(project.text("name")) == name);
+        let is_own = own
+            .iter()
+            .any(|project| compose_name(project.text("name")) == name);
         let is_theirs = |container: &&Value| {
             container.text(PROJECT_LABEL) == name && !own_containers.contains(&&container["id"])
         };
-        let project = others.iter().find(|other| compose_name(other.text("name")) == name);
+        let project = others
+            .iter()
+            .find(|other| compose_name(other.text("name")) == name);
         let user = project.map(|project| format!("project {}", project.text("name")));
         let user = user.or_else(|| {
-            containers.iter().find(is_theirs).map(|found| format!("container {}", docker::name(found)))
+            containers
+                .iter()
+                .find(is_theirs)
+                .map(|found| format!("container {}", docker::name(found)))
         });
         if let Some(user) = user.filter(|_| !is_own) {
             return Err(Error::refused(format!(
@@ -85,7 +100,9 @@ pub(super) async fn definition(step: &Step) -> Result<()> {
 }
 
 pub(super) async fn all_projects(step: &Step) -> Result<std::sync::Arc<Vec<Value>>> {
-    let projects = step.whole_list("project.list", json!({"archived": "all"})).await;
+    let projects = step
+        .whole_list("project.list", json!({"archived": "all"}))
+        .await;
     projects.map_err(|error| {
         if error.is_denial() {
             error.context("The check for a shared project name cannot run.")
@@ -105,8 +122,11 @@ pub(crate) fn owns(project: &Value, container: &Value) -> bool {
 
 /// The name as Compose normalises it.
 pub(crate) fn compose_name(name: &str) -> String {
-    let kept: String =
-        name.to_lowercase().chars().filter(|c| c.is_ascii_alphanumeric() || "_-".contains(*c)).collect();
+    let kept: String = name
+        .to_lowercase()
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || "_-".contains(*c))
+        .collect();
     kept.trim_start_matches(['_', '-']).to_owned()
 }
 
@@ -114,19 +134,28 @@ pub(crate) fn compose_name(name: &str) -> String {
 async fn new_names(step: &Step) -> Result<Vec<String>> {
     let mut stored = Value::Null;
     if step.action.id() == "project.update"
-        && OWN_FILES.iter().any(|(member, _)| step.args.contains_key(*member))
+        && OWN_FILES
+            .iter()
+            .any(|(member, _)| step.args.contains_key(*member))
     {
-        stored = step.raw().call("project.compose", step.identifiers().into()).await?;
+        stored = step
+            .raw()
+            .call("project.compose", step.identifiers().into())
+            .await?;
     }
     let before = declared_names(|member| stored.text(member));
-    let mut names = declared_names(|member| step.args.get(member).unwrap_or(stored.at(member)).text(""));
+    let mut names =
+        declared_names(|member| step.args.get(member).unwrap_or(stored.at(member)).text(""));
     names.retain(|name| !before.contains(name));
 
     // A Git sync names its project after itself unless told otherwise.
-    let of_syncs =
-        step.args.list("items").iter().map(|sync| [sync.text("projectName"), sync.text("syncName")]);
-    let given =
-        (step.arg("targetType") != "swarm_stack").then(|| [step.arg("projectName"), step.arg("name")]);
+    let of_syncs = step
+        .args
+        .list("items")
+        .iter()
+        .map(|sync| [sync.text("projectName"), sync.text("syncName")]);
+    let given = (step.arg("targetType") != "swarm_stack")
+        .then(|| [step.arg("projectName"), step.arg("name")]);
     names.extend(
         of_syncs
             .chain(given)
@@ -143,14 +172,19 @@ fn declared_names<'t>(text_of: impl Fn(&str) -> &'t str) -> Vec<String> {
         .into_iter()
         .filter_map(|member| Declared::read(text_of(member)).ok()?.name);
     let names = in_compose.chain(dotenv_value(dotenv, "COMPOSE_PROJECT_NAME").map(str::to_owned));
-    names.map(|name| interpolated(&name, dotenv)).filter(|name| !name.is_empty()).collect()
+    names
+        .map(|name| interpolated(&name, dotenv))
+        .filter(|name| !name.is_empty())
+        .collect()
 }
 
 /// Arcane restarts nothing, and reports success.
 pub(super) async fn is_up(step: &Step) -> Result<()> {
     name_is_unshared(step).await?;
     let projects = all_projects(step).await?;
-    let project = projects.iter().find(|project| project["id"] == step.arg("projectId"));
+    let project = projects
+        .iter()
+        .find(|project| project["id"] == step.arg("projectId"));
     match project.filter(|project| {
         project["status"] == "stopped" && docker::deployed_services(project).next().is_none()
     }) {

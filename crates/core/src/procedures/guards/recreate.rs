@@ -21,7 +21,13 @@ pub(super) async fn container(step: &Step) -> Result<()> {
     if step.args.flag(DROP_ANONYMOUS) {
         return Ok(());
     }
-    let container = step.raw().call("container.get", json!({"containerId": step.arg("containerId")})).await?;
+    let container = step
+        .raw()
+        .call(
+            "container.get",
+            json!({"containerId": step.arg("containerId")}),
+        )
+        .await?;
     refuse_if_data_is_left(step, [&container], None).await
 }
 
@@ -31,14 +37,20 @@ pub(super) async fn project(step: &Step) -> Result<()> {
         return Ok(());
     }
     let projects = all_projects(step).await?;
-    let project = projects.iter().find(|project| project["id"] == step.arg("projectId"));
-    let Some(project) = project.filter(|project| docker::deployed_services(project).next().is_some()) else {
+    let project = projects
+        .iter()
+        .find(|project| project["id"] == step.arg("projectId"));
+    let Some(project) =
+        project.filter(|project| docker::deployed_services(project).next().is_some())
+    else {
         return Ok(());
     };
     let containers = step.containers().await?;
     refuse_if_data_is_left(
         step,
-        containers.iter().filter(|container| owns(project, container)),
+        containers
+            .iter()
+            .filter(|container| owns(project, container)),
         Some(project),
     )
     .await
@@ -52,12 +64,14 @@ pub(super) async fn updater(step: &Step) -> Result<()> {
     let images = step.whole_list("image.list", json!({})).await?;
     let targets = step.args.texts("resourceIds");
     let is_named = |container: &Value| {
-        targets
-            .iter()
-            .any(|target| container.text("id").starts_with(target) || docker::name(container) == *target)
+        targets.iter().any(|target| {
+            container.text("id").starts_with(target) || docker::name(container) == *target
+        })
     };
     let is_outdated = |container: &Value| {
-        images.iter().any(|image| image["id"] == container["imageId"] && image.flag("updateInfo.hasUpdate"))
+        images
+            .iter()
+            .any(|image| image["id"] == container["imageId"] && image.flag("updateInfo.hasUpdate"))
     };
     let is_taken = |container: &&Value| match step.arg("type") {
         "" | "container" if !targets.is_empty() => is_named(container),
@@ -72,11 +86,15 @@ async fn refuse_if_data_is_left<'c>(
     containers: impl IntoIterator<Item = &'c Value>,
     project: Option<&Value>,
 ) -> Result<()> {
-    let mounts = containers
-        .into_iter()
-        .flat_map(|container| container.list("mounts").iter().map(move |mount| (container, mount)));
-    let mut anonymous: Vec<(&Value, &Value)> =
-        mounts.filter(|(_, mount)| docker::is_generated_name(mount.text("name"))).collect();
+    let mounts = containers.into_iter().flat_map(|container| {
+        container
+            .list("mounts")
+            .iter()
+            .map(move |mount| (container, mount))
+    });
+    let mut anonymous: Vec<(&Value, &Value)> = mounts
+        .filter(|(_, mount)| docker::is_generated_name(mount.text("name")))
+        .collect();
     if let Some(project) = project.filter(|_| !anonymous.is_empty()) {
         // What cannot be read counts as not adopted.
         let adopted = adopted_volumes(step, project).await.unwrap_or_default();
@@ -92,7 +110,9 @@ async fn refuse_if_data_is_left<'c>(
     }
     // A volume whose size is unknown may hold anything.
     let sizes = prune::sizes(step).await.unwrap_or_default();
-    let filled = anonymous.into_iter().filter(|(_, mount)| sizes.get(mount.text("name")) != Some(&0));
+    let filled = anonymous
+        .into_iter()
+        .filter(|(_, mount)| sizes.get(mount.text("name")) != Some(&0));
     let at_risk: Vec<Value> = filled
         .map(|(container, mount)| json!({"container": docker::name(container), "path": mount["destination"], "volume": mount["name"]}))
         .collect();
@@ -108,20 +128,26 @@ async fn refuse_if_data_is_left<'c>(
 /// Each service with a volume that it mounts under a name of its own, as the project's files stand now.
 async fn adopted_volumes(step: &Step, project: &Value) -> Result<Vec<(String, String)>> {
     let (step, id) = (step.raw(), json!({"projectId": project["id"]}));
-    let (files, runtime) =
-        tokio::try_join!(step.call("project.compose", id.clone()), step.call("project.runtime", id))?;
+    let (files, runtime) = tokio::try_join!(
+        step.call("project.compose", id.clone()),
+        step.call("project.runtime", id)
+    )?;
     // Of two files that name one volume, the later wins.
     let names: HashMap<String, String> = docker::compose_texts(&files)
         .flat_map(|text| Declared::read(text).unwrap_or_default().volumes)
         .collect();
     let mut adopted = Vec::new();
     for service in runtime.list("runtimeServices") {
-        let mounted =
-            service.list("serviceConfig.volumes").iter().filter_map(|mount| names.get(mount.text("source")));
-        adopted.extend(
-            mounted
-                .map(|name| (service.text("name").to_owned(), interpolated(name, files.text("envContent")))),
-        );
+        let mounted = service
+            .list("serviceConfig.volumes")
+            .iter()
+            .filter_map(|mount| names.get(mount.text("source")));
+        adopted.extend(mounted.map(|name| {
+            (
+                service.text("name").to_owned(),
+                interpolated(name, files.text("envContent")),
+            )
+        }));
     }
     Ok(adopted)
 }

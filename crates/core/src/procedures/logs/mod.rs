@@ -41,8 +41,15 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
 
     let mut newest = Newest::new(tail);
     let Some(pattern) = pattern else {
-        let ending =
-            sources.read(&Query { tail: Some(tail), since }, |line| newest.offer(line.cut(None))).await?;
+        let ending = sources
+            .read(
+                &Query {
+                    tail: Some(tail),
+                    since,
+                },
+                |line| newest.offer(line.cut(None)),
+            )
+            .await?;
         return Ok(present(&[newest.into_sorted()], json!({}), ending.note));
     };
 
@@ -65,8 +72,12 @@ pub(super) async fn read(step: &Step) -> Result<Value> {
     let mut ending = sources.read(&query, search).await?;
 
     let found = newest.into_sorted();
-    let more = (matches > found.len())
-        .then(|| format!("These are the last {} matches; raise `tail` for more.", found.len()));
+    let more = (matches > found.len()).then(|| {
+        format!(
+            "These are the last {} matches; raise `tail` for more.",
+            found.len()
+        )
+    });
     let mut passages = vec![found];
     if width > 0 && matches > 0 {
         let mut context = Context::new(&passages[0], width);
@@ -97,14 +108,18 @@ impl Line {
                 .and_then(|pattern| pattern.find(&self.text))
                 .filter(|found| found.end() > MAX_LINE_CHARS);
             let from_match = far_match.map(|found| format!("…{}", &self.text[found.start()..]));
-            self.text = crate::output::shorten(from_match.as_deref().unwrap_or(&self.text), MAX_LINE_CHARS);
+            self.text =
+                crate::output::shorten(from_match.as_deref().unwrap_or(&self.text), MAX_LINE_CHARS);
         }
         self
     }
 }
 
 fn pattern(text: &str) -> Result<Option<Regex>> {
-    let built = RegexBuilder::new(text).case_insensitive(true).size_limit(MAX_PATTERN_BYTES).build();
+    let built = RegexBuilder::new(text)
+        .case_insensitive(true)
+        .size_limit(MAX_PATTERN_BYTES)
+        .build();
     let built = built.map_err(|error| {
         let cause = error.to_string();
         Error::bad_call(format!(
@@ -120,12 +135,22 @@ fn pattern(text: &str) -> Result<Option<Regex>> {
 fn since(text: &str) -> Result<Option<Timestamp>> {
     let text = text.trim();
     let ago = || {
-        let span = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+        let span = text
+            .parse::<Span>()
+            .ok()?
+            .to_duration(SpanRelativeTo::days_are_24_hours())
+            .ok()?;
         Timestamp::now().checked_sub(span.abs()).ok()
     };
     let day = || format!("{text}T00:00:00Z").parse().ok();
-    let seconds =
-        || Timestamp::from_second(text.parse().ok().filter(|seconds| *seconds > 1_000_000_000)?).ok();
+    let seconds = || {
+        Timestamp::from_second(
+            text.parse()
+                .ok()
+                .filter(|seconds| *seconds > 1_000_000_000)?,
+        )
+        .ok()
+    };
     match text.parse().ok().or_else(ago).or_else(day).or_else(seconds) {
         None if !text.is_empty() => Err(Error::bad_call(
             "`since` must be an age such as 15m or 2d, or a time such as 2026-03-01T08:00:00Z.",
@@ -139,11 +164,20 @@ fn since(text: &str) -> Result<Option<Timestamp>> {
 fn present(passages: &[Vec<Line>], mut result: Value, note: Option<String>) -> Value {
     let date = |line: &Line| line.time.strftime("%Y-%m-%d").to_string();
     let lines = || passages.iter().flatten();
-    let shared_date =
-        lines().next().map(date).filter(|first| lines().next_back().map(date).as_ref() == Some(first));
-    let format = if shared_date.is_some() { "%H:%M:%S" } else { "%Y-%m-%dT%H:%M:%SZ" };
-    let rendered: Vec<String> =
-        passages.iter().map(|passage| folded(passage, format)).collect::<Vec<_>>().join(&"--".to_owned());
+    let shared_date = lines()
+        .next()
+        .map(date)
+        .filter(|first| lines().next_back().map(date).as_ref() == Some(first));
+    let format = if shared_date.is_some() {
+        "%H:%M:%S"
+    } else {
+        "%Y-%m-%dT%H:%M:%SZ"
+    };
+    let rendered: Vec<String> = passages
+        .iter()
+        .map(|passage| folded(passage, format))
+        .collect::<Vec<_>>()
+        .join(&"--".to_owned());
     result["date"] = shared_date.map(|date| format!("{date} UTC")).into();
     result["note"] = note.into();
     result["lines"] = rendered.into();
@@ -161,9 +195,17 @@ fn folded(mut lines: &[Line], time_format: &str) -> Vec<String> {
         };
         // The last round is the one shown, so that the time tells when it last happened.
         for line in &lines[run * (times - 1)..run * times] {
-            let source = if line.source.is_empty() { String::new() } else { format!("{}| ", line.source) };
+            let source = if line.source.is_empty() {
+                String::new()
+            } else {
+                format!("{}| ", line.source)
+            };
             let stream = if line.is_stderr { "stderr: " } else { "" };
-            rendered.push(format!("{} {source}{stream}{}{mark}", line.time.strftime(time_format), line.text));
+            rendered.push(format!(
+                "{} {source}{stream}{}{mark}",
+                line.time.strftime(time_format),
+                line.text
+            ));
         }
         lines = &lines[run * times..];
     }
@@ -173,9 +215,16 @@ fn folded(mut lines: &[Line], time_format: &str) -> Vec<String> {
 /// The length of the run that the lines begin by repeating, and how many times it stands.
 fn repetition(lines: &[Line]) -> (usize, usize) {
     let is_same = |(a, b): (&Line, &Line)| a.text == b.text && a.source == b.source;
-    let times =
-        |run: usize| lines.chunks_exact(run).take_while(|round| round.iter().zip(lines).all(is_same)).count();
-    (1..=MAX_FOLDED_RUN).map(|run| (run, times(run))).find(|(_, times)| *times > 1).unwrap_or((1, 1))
+    let times = |run: usize| {
+        lines
+            .chunks_exact(run)
+            .take_while(|round| round.iter().zip(lines).all(is_same))
+            .count()
+    };
+    (1..=MAX_FOLDED_RUN)
+        .map(|run| (run, times(run)))
+        .find(|(_, times)| *times > 1)
+        .unwrap_or((1, 1))
 }
 
 #[cfg(test)]
@@ -184,13 +233,24 @@ mod tests {
 
     pub(super) fn line(second: i64, text: &str) -> Line {
         let time = Timestamp::from_second(second).unwrap();
-        Line { time, sequence: second, is_stderr: false, source: String::new(), text: text.to_owned() }
+        Line {
+            time,
+            sequence: second,
+            is_stderr: false,
+            source: String::new(),
+            text: text.to_owned(),
+        }
     }
 
     #[test]
     fn repeated_lines_and_repeated_runs_are_folded() {
-        let texts = ["up", "ping", "ping", "ping", "start", "crash", "start", "crash", "end"];
-        let lines = (0..).zip(texts).map(|(second, text)| line(second, text)).collect();
+        let texts = [
+            "up", "ping", "ping", "ping", "start", "crash", "start", "crash", "end",
+        ];
+        let lines = (0..)
+            .zip(texts)
+            .map(|(second, text)| line(second, text))
+            .collect();
         let expected = [
             "00:00:00 up",
             "00:00:03 ping (×3 since 00:00:01)",
@@ -203,13 +263,17 @@ mod tests {
 
     #[test]
     fn a_long_line_is_cut_where_its_match_is() {
-        let cut = line(0, &format!("{}needle", "x".repeat(9_000))).cut(pattern("NEEDLE").unwrap().as_ref());
+        let cut = line(0, &format!("{}needle", "x".repeat(9_000)))
+            .cut(pattern("NEEDLE").unwrap().as_ref());
         assert_eq!(cut.text, "…needle");
     }
 
     #[test]
     fn since_takes_an_age_a_day_or_a_time() {
-        assert_eq!(since("2026-03-01").unwrap(), since("2026-03-01T01:00:00+01:00").unwrap());
+        assert_eq!(
+            since("2026-03-01").unwrap(),
+            since("2026-03-01T01:00:00+01:00").unwrap()
+        );
         assert!(since("2d").unwrap() < since("1h30m").unwrap());
         assert!(since("yesterday").is_err() && since("15").is_err());
     }

@@ -12,7 +12,10 @@ pub(super) struct Newest {
 
 impl Newest {
     pub fn new(count: usize) -> Self {
-        Self { lines: BTreeSet::new(), count }
+        Self {
+            lines: BTreeSet::new(),
+            count,
+        }
     }
 
     pub fn offer(&mut self, line: Line) {
@@ -47,7 +50,11 @@ impl<'m> Context<'m> {
             head: BTreeSet::new(),
             tail: Newest::new(if index < matches.len() { width } else { 0 }),
         };
-        Self { matches, width, stretches: (0..=matches.len()).map(stretch).collect() }
+        Self {
+            matches,
+            width,
+            stretches: (0..=matches.len()).map(stretch).collect(),
+        }
     }
 
     pub fn offer(&mut self, line: Line) {
@@ -75,7 +82,11 @@ impl<'m> Context<'m> {
             }
             passage.extend(tail);
         }
-        passages.into_iter().chain([passage]).filter(|passage| !passage.is_empty()).collect()
+        passages
+            .into_iter()
+            .chain([passage])
+            .filter(|passage| !passage.is_empty())
+            .collect()
     }
 }
 
@@ -90,9 +101,15 @@ mod tests {
         let mut seconds: Vec<i64> = (1..=30).collect();
         fastrand::Rng::with_seed(1).shuffle(&mut seconds);
         let mut context = Context::new(&matches, 2);
-        seconds.into_iter().for_each(|second| context.offer(line(second, "")));
-        let seconds = |passage: &Vec<Line>| passage.iter().map(|line| line.sequence).collect::<Vec<_>>();
+        seconds
+            .into_iter()
+            .for_each(|second| context.offer(line(second, "")));
+        let seconds =
+            |passage: &Vec<Line>| passage.iter().map(|line| line.sequence).collect::<Vec<_>>();
         let passages: Vec<_> = context.into_passages().iter().map(seconds).collect();
-        assert_eq!(passages, [vec![3, 4, 5, 6, 7, 8, 9], vec![18, 19, 20, 21, 22]]);
+        assert_eq!(
+            passages,
+            [vec![3, 4, 5, 6, 7, 8, 9], vec![18, 19, 20, 21, 22]]
+        );
     }
 }

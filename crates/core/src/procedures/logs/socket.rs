@@ -61,10 +61,20 @@ pub(super) async fn read(
     query: &Query,
     mut take: impl FnMut(Line),
 ) -> Result<Ending> {
-    let Some(newest) = newest_time(step, query).await? else { return Ok(Ending { count: 0, note: None }) };
+    let Some(newest) = newest_time(step, query).await? else {
+        return Ok(Ending {
+            count: 0,
+            note: None,
+        });
+    };
     let started = Instant::now();
     // Unbatched, a burst of 1,000 lines ends in a dropped connection.
-    let Some(mut socket) = open(step, query, true).await? else { return Ok(Ending { count: 0, note: None }) };
+    let Some(mut socket) = open(step, query, true).await? else {
+        return Ok(Ending {
+            count: 0,
+            note: None,
+        });
+    };
     // A slow link stretches every pause.
     let lag = started.elapsed();
 
@@ -103,7 +113,9 @@ pub(super) async fn read(
             has_newest |= time >= newest;
             let (task, message) = split_swarm_labels(&entry.message);
             let text = without_escapes(message);
-            let scrubbed = scrubbers[usize::from(is_stderr)].as_mut().map(|scrubber| scrubber.line(&text));
+            let scrubbed = scrubbers[usize::from(is_stderr)]
+                .as_mut()
+                .map(|scrubber| scrubber.line(&text));
             let text = scrubbed.as_deref().unwrap_or(&text).to_owned();
             take(Line {
                 time,
@@ -114,29 +126,57 @@ pub(super) async fn read(
             });
         }
     };
-    let lost = usize::try_from(last_sequence).unwrap_or(0).saturating_sub(count);
-    let gap = (lost > 0)
-        .then(|| format!("Arcane lost {lost} lines in a burst. Try again, or narrow it with `since`."));
-    Ok(Ending { count, note: gap.or(interruption.map(str::to_owned)) })
+    let lost = usize::try_from(last_sequence)
+        .unwrap_or(0)
+        .saturating_sub(count);
+    let gap = (lost > 0).then(|| {
+        format!("Arcane lost {lost} lines in a burst. Try again, or narrow it with `since`.")
+    });
+    Ok(Ending {
+        count,
+        note: gap.or(interruption.map(str::to_owned)),
+    })
 }
 
 /// The time of the log's last line, which Docker finds at once. Nothing if the log is empty.
 async fn newest_time(step: &Step, query: &Query) -> Result<Option<Timestamp>> {
     let started = Instant::now();
-    let Some(mut socket) = open(step, &Query { tail: Some(1), ..*query }, false).await? else {
+    let Some(mut socket) = open(
+        step,
+        &Query {
+            tail: Some(1),
+            ..*query
+        },
+        false,
+    )
+    .await?
+    else {
         return Ok(None);
     };
-    Ok(match next(&mut socket, SILENCE_OF_EMPTY_LOG + started.elapsed()).await? {
-        Next::Entries(entries) => entries.first().map(Entry::time),
-        Next::Silence | Next::Closed => None,
-    })
+    Ok(
+        match next(&mut socket, SILENCE_OF_EMPTY_LOG + started.elapsed()).await? {
+            Next::Entries(entries) => entries.first().map(Entry::time),
+            Next::Silence | Next::Closed => None,
+        },
+    )
 }
 
 async fn open(step: &Step, query: &Query, batched: bool) -> Result<Option<WebSocket>> {
     let tail = query.tail.map_or("all".to_owned(), |tail| tail.to_string());
     let (since, batched) = (distinct(query.since), batched.to_string());
-    let fixed = [("follow", "false"), ("format", "json"), ("timestamps", "true")];
-    step.socket(&[&fixed[..], &[("batched", &batched), ("tail", &tail), ("since", &since)]].concat()).await
+    let fixed = [
+        ("follow", "false"),
+        ("format", "json"),
+        ("timestamps", "true"),
+    ];
+    step.socket(
+        &[
+            &fixed[..],
+            &[("batched", &batched), ("tail", &tail), ("since", &since)],
+        ]
+        .concat(),
+    )
+    .await
 }
 
 async fn next(socket: &mut WebSocket, patience: Duration) -> Result<Next> {
@@ -147,12 +187,18 @@ async fn next(socket: &mut WebSocket, patience: Duration) -> Result<Next> {
             Ok(Some(Ok(Message::Ping(_) | Message::Pong(_) | Message::Binary(_)))) => continue,
             // Arcane ends a socket by dropping it, so only our own limits are worth reporting.
             Ok(Some(Err(error))) if format!("{error:?}").contains("Capacity") => {
-                return Err(Error::new(Fault::Failed, "A frame of the log is over the limit of 16 MiB.")
-                    .hint("Ask for less with `since` or `tail`."));
+                return Err(Error::new(
+                    Fault::Failed,
+                    "A frame of the log is over the limit of 16 MiB.",
+                )
+                .hint("Ask for less with `since` or `tail`."));
             }
             Ok(_) => return Ok(Next::Closed),
         };
-        return match entries.iter().find(|entry| entry.level == "error" && entry.service == "arcane") {
+        return match entries
+            .iter()
+            .find(|entry| entry.level == "error" && entry.service == "arcane")
+        {
             Some(failure) => Err(reported(&failure.message)),
             None => Ok(Next::Entries(entries)),
         };
@@ -168,8 +214,10 @@ impl Entry {
 /// A batch, a single entry, or text from a server that ignores `format`.
 fn parse(frame: &str) -> Vec<Entry> {
     let single = || {
-        serde_json::from_str(frame)
-            .unwrap_or_else(|_| Entry { message: frame.to_owned(), ..Entry::default() })
+        serde_json::from_str(frame).unwrap_or_else(|_| Entry {
+            message: frame.to_owned(),
+            ..Entry::default()
+        })
     };
     serde_json::from_str(frame).unwrap_or_else(|_| vec![single()])
 }
@@ -178,10 +226,14 @@ fn parse(frame: &str) -> Vec<Entry> {
 /// and whoever joins late misses the first lines.
 fn distinct(since: Option<Timestamp>) -> String {
     static REQUESTS: AtomicU32 = AtomicU32::new(0);
-    let nanoseconds =
-        std::process::id().wrapping_mul(1_000).wrapping_add(REQUESTS.fetch_add(1, Ordering::Relaxed))
-            % 1_000_000;
-    format!("{}.{nanoseconds:09}", since.map_or(1, |since| since.as_second().max(1)))
+    let nanoseconds = std::process::id()
+        .wrapping_mul(1_000)
+        .wrapping_add(REQUESTS.fetch_add(1, Ordering::Relaxed))
+        % 1_000_000;
+    format!(
+        "{}.{nanoseconds:09}",
+        since.map_or(1, |since| since.as_second().max(1))
+    )
 }
 
 /// A swarm service's line begins with labels, of which the start of the task's ID is worth keeping.
@@ -190,5 +242,10 @@ fn split_swarm_labels(message: &str) -> (Option<&str>, &str) {
         return (None, message);
     }
     let (labels, text) = message.split_once(' ').unwrap_or((message, ""));
-    (labels.split_once("task.id=").and_then(|(_, id)| id.get(..6)), text)
+    (
+        labels
+            .split_once("task.id=")
+            .and_then(|(_, id)| id.get(..6)),
+        text,
+    )
 }

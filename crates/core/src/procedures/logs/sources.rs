@@ -32,24 +32,39 @@ impl Sources {
     /// Hands every line of every source to `take`.
     pub async fn read(&self, query: &Query, take: impl FnMut(Line) + Send) -> Result<Ending> {
         let take = Mutex::new(take);
-        let reads =
-            self.0.iter().map(|(step, name)| socket::read(step, name, query, |line| lock(&take)(line)));
+        let reads = self
+            .0
+            .iter()
+            .map(|(step, name)| socket::read(step, name, query, |line| lock(&take)(line)));
         let endings = try_join_all(reads).await?;
         let count = endings.iter().map(|ending| ending.count).sum();
         let note = endings.into_iter().find_map(|ending| ending.note);
-        Ok(Ending { count, note: note.or((count == 0).then(|| "Arcane sent no lines.".to_owned())) })
+        Ok(Ending {
+            count,
+            note: note.or((count == 0).then(|| "Arcane sent no lines.".to_owned())),
+        })
     }
 }
 
 async fn of_project(step: &Step) -> Result<Vec<(Step, String)>> {
-    let project = step.call("project.runtime", json!({"projectId": step.arg("projectId")})).await?;
+    let project = step
+        .call(
+            "project.runtime",
+            json!({"projectId": step.arg("projectId")}),
+        )
+        .await?;
     let wanted = docker::chosen_services(&project, step.args.texts("services"))?;
     let source = async |service: &Value| {
-        let reader = step.prepare("container.logs", json!({"containerId": service["containerId"]})).await?;
+        let reader = step
+            .prepare(
+                "container.logs",
+                json!({"containerId": service["containerId"]}),
+            )
+            .await?;
         Ok((reader, service.text("name").to_owned()))
     };
-    let services =
-        docker::deployed_services(&project).filter(|service| wanted.contains(&service.text("name")));
+    let services = docker::deployed_services(&project)
+        .filter(|service| wanted.contains(&service.text("name")));
     try_join_all(services.map(source).collect::<Vec<_>>()).await
 }
 
