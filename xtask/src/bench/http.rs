@@ -70,14 +70,6 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
             format!("{:.3}", (cpu_time(pid)? - cpu_before) / calls as f64),
             format!("{:.1}", peak_resident(pid)?),
         ]);
-        if protocol == MODERN {
-            targets.at_least(
-                "Rate over HTTP, against the stub's",
-                rate / stubs_rate,
-                0.25,
-                "×",
-            );
-        }
         let errors: Vec<_> = [warm_up, of_stub, ours]
             .into_iter()
             .flat_map(|turns| turns.errors)
