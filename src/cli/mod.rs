@@ -6,6 +6,7 @@ mod client_config;
 mod doctor;
 
 use std::io::{IsTerminal, Write};
+use std::num::NonZero;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use arcane_core::catalog::Generation;
 use arcane_core::{Arcane, Object, find, output};
 use arcane_demo::Demo;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tokio::runtime::{Builder, Runtime};
 
 use crate::settings::declared::{AUDIT_LOG, Flag, GROUPS};
 use crate::settings::{Settings, Source};
@@ -21,6 +23,8 @@ use crate::{http, logging, stdio};
 
 /// The Arcane that `--demo` simulates: the routes of 2.8, with its restore bug mended.
 const DEMO_VERSION: &str = "v2.9.0";
+/// A few threads can send more requests than any Arcane can answer.
+const MAX_HTTP_THREADS: usize = 4;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -91,13 +95,23 @@ fn run() -> Result<ExitCode> {
         .iter()
         .for_each(|variable| tracing::warn!("{variable} is not a setting, and has no effect"));
 
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = runtime(settings.http && subcommand.is_none())?;
     let outcome = runtime.block_on(start(subcommand, settings));
     // A pending read of standard input would block an orderly shutdown.
     runtime.shutdown_background();
     outcome
+}
+
+/// Only the HTTP server has several callers. Elsewhere more threads would just cost time and memory.
+fn runtime(serves_http: bool) -> std::io::Result<Runtime> {
+    if !serves_http {
+        return Builder::new_current_thread().enable_all().build();
+    }
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    Builder::new_multi_thread()
+        .worker_threads(cores.min(MAX_HTTP_THREADS))
+        .enable_all()
+        .build()
 }
 
 async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<ExitCode> {

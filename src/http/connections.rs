@@ -1,7 +1,6 @@
 //! Accepts connections, up to a limit, and serves HTTP/1.1 on each, with TLS if it is on.
 
 use std::convert::Infallible;
-use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,12 +12,12 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
+use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::Options;
 use super::endpoint::Endpoint;
-use super::stall::StallLimited;
-use super::workers::Workers;
 
 /// hyper's buffer for one connection, which also bounds a request's headers.
 const MAX_BUFFER_BYTES: usize = 64 << 10;
@@ -29,21 +28,17 @@ pub struct Connections {
     endpoint: Endpoint,
     options: Options,
     draining: CancellationToken,
-    workers: Workers,
+    open: TaskTracker,
 }
 
 impl Connections {
-    pub fn new(
-        endpoint: Endpoint,
-        options: Options,
-        draining: CancellationToken,
-    ) -> io::Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+    pub fn new(endpoint: Endpoint, options: Options, draining: CancellationToken) -> Arc<Self> {
+        Arc::new(Self {
             endpoint,
             options,
             draining,
-            workers: Workers::start()?,
-        }))
+            open: TaskTracker::new(),
+        })
     }
 
     /// Runs until it is dropped. Beyond the limit, connections wait in the system's queue.
@@ -52,18 +47,11 @@ impl Connections {
             self.options.max_connections.min(Semaphore::MAX_PERMITS),
         ));
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-            // A socket belongs to one runtime, so it travels to its worker as a plain one.
-            match listener
-                .accept()
-                .await
-                .and_then(|(socket, _)| socket.into_std())
-            {
-                Ok(socket) => {
+            match listener.accept().await {
+                Ok((socket, _)) => {
                     let connections = Arc::clone(self);
-                    self.workers.spawn(async move {
-                        if let Ok(socket) = TcpStream::from_std(socket) {
-                            connections.greet(socket).await;
-                        }
+                    self.open.spawn(async move {
+                        connections.greet(socket).await;
                         drop(place);
                     });
                 }
@@ -77,13 +65,17 @@ impl Connections {
 
     /// Resolves when no connection is open.
     pub async fn closed(&self) {
-        self.workers.finished().await;
+        self.open.close();
+        self.open.wait().await;
     }
 
     async fn greet(&self, socket: TcpStream) {
         // Without this, each event of a stream waits for the acknowledgement of the one before.
         let _ = socket.set_nodelay(true);
-        let socket = StallLimited::new(socket, self.options.client_timeout);
+        // hyper has deadlines only for reads, so this one drops a client that has stopped reading.
+        let mut socket = TimeoutWriter::new(socket);
+        socket.set_timeout(Some(self.options.client_timeout));
+        let socket = pin!(socket);
         let Some(tls) = &self.options.tls else {
             return self.converse(socket).await;
         };

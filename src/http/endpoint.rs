@@ -12,10 +12,10 @@ use serde_json::json;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::Options;
 use super::key::Key;
 use super::keys::Keys;
 use super::refusal::Refusal;
-use super::{Options, direct};
 use crate::mcp::{MESSAGE_LIMITS, Surface, Tenant};
 
 const READ_ONLY_HEADER: &str = "X-Arcane-Read-Only";
@@ -84,13 +84,8 @@ impl Endpoint {
         if read_only == Some(true) {
             tenant.session = tenant.session.read_only();
         }
-        match direct::recognise(&parts, &body) {
-            Some(call) => key.serve_directly(call, tenant).await,
-            None => {
-                Box::pin(self.pass_to_rmcp(key, tenant, Request::from_parts(parts, body.into())))
-                    .await
-            }
-        }
+        self.pass_to_rmcp(key, tenant, Request::from_parts(parts, body.into()))
+            .await
     }
 
     async fn pass_to_rmcp(

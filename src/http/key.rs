@@ -10,16 +10,15 @@ use std::time::{Duration, Instant};
 use axum::body::Body;
 use axum::http::{Request, StatusCode};
 use axum::response::Response;
-use futures_util::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{
     SessionManager, StreamableHttpServerConfig, StreamableHttpService,
 };
 use tokio::sync::Mutex;
 
+use super::Options;
 use super::refusal::Refusal;
-use super::{Options, direct};
-use crate::mcp::{DirectCall, Server, Tenant};
+use crate::mcp::{Server, Tenant};
 
 /// While Arcane gives no verdicts, anyone can open sessions.
 const MAX_UNPROVEN_SESSIONS: usize = 16;
@@ -32,7 +31,6 @@ pub struct Key {
     /// together share it.
     pub next_check: Mutex<Option<Instant>>,
     is_proven: AtomicBool,
-    server: Server,
     transport: StreamableHttpService<Server, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
     max_sessions: usize,
@@ -53,7 +51,6 @@ impl Key {
             tenant,
             next_check: Mutex::default(),
             is_proven: AtomicBool::new(false),
-            server: server.clone(),
             transport: StreamableHttpService::new(
                 move || Ok(server.clone()),
                 Arc::clone(&sessions),
@@ -64,23 +61,14 @@ impl Key {
         }
     }
 
-    pub async fn serve_directly(
-        self: Arc<Self>,
-        call: DirectCall,
-        tenant: Tenant,
-    ) -> Result<Response, Refusal> {
-        let messages = call.run(self.server.clone(), tenant);
-        // Owning the key keeps it in use for as long as the call runs.
-        let closed =
-            Box::pin(async move { self.transport.config.cancellation_token.cancelled().await });
-        let response = direct::respond(messages.take_until(closed)).await;
-        response.ok_or_else(Refusal::of_rejected_key)
-    }
-
     pub async fn serve(self: &Arc<Self>, mut request: Request<Body>) -> Result<Response, Refusal> {
         // This keeps the key in use for as long as the request's handler runs.
         request.extensions_mut().insert(Arc::clone(self));
         let response = self.transport.handle(request).await;
+        // rmcp reports a call that `close` has cut short as an error of its own.
+        if response.status().is_server_error() && self.is_closed() {
+            return Err(Refusal::of_rejected_key());
+        }
 
         // Only the response tells that a request has opened a session.
         let opened = response

@@ -1,19 +1,16 @@
 //! MCP over Streamable HTTP, for many callers who each bring their own Arcane key.
 //!
-//! A request passes `connections` (TLS, slow clients) on one of the `workers`, then `endpoint` (routes,
+//! A request passes `connections` (TLS, slow clients), then `endpoint` (routes,
 //! headers, size), which asks `keys` whose it is. Each `key` has an rmcp transport of its own, so no
-//! session is shared. A modern client's tool call needs no session, and goes by `direct`.
+//! session is shared.
 
 mod connections;
-mod direct;
 mod endpoint;
 mod health;
 mod key;
 mod keys;
 mod refusal;
 mod sites;
-mod stall;
-mod workers;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -77,8 +74,7 @@ pub async fn serve(arcane: &Arc<Arcane>, settings: &Settings) -> Result<()> {
     let draining = CancellationToken::new();
     let keys = Arc::new(Keys::new(arcane, settings));
     let endpoint = Endpoint::new(Arc::clone(&keys), options.clone(), draining.clone());
-    let connections = Connections::new(endpoint, options.clone(), draining.clone())
-        .context("cannot start the threads that serve HTTP")?;
+    let connections = Connections::new(endpoint, options.clone(), draining.clone());
     tokio::select! {
         () = connections.accept(listener) => {}
         () = keys.forget_idle() => {}

@@ -13,7 +13,6 @@ use rmcp::model::{
 };
 use serde_json::{Value, json};
 
-use super::direct::{DirectCall, Meta, Outbox};
 use super::{Context, Outcome, Server, Tenant, build};
 
 /// How long a legacy client's user may take to answer.
@@ -21,32 +20,14 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 /// The name of the question, and of the one field in its form.
 const FIELD: &str = "confirm";
 
-/// How a call has come, and so how its client is reached.
-#[derive(Clone, Copy)]
-pub enum Channel<'c> {
-    Service(&'c Context),
-    Direct(&'c Meta, &'c Outbox),
-}
-
 pub struct Client<'c> {
     server: &'c Server,
     tenant: &'c Tenant,
-    channel: Channel<'c>,
+    context: &'c Context,
     /// On a repeated call: our sealed state, and the user's answer.
     answered: Option<(String, Value)>,
     /// The form and the sealed state to send back, once a question has been deferred.
     deferred: OnceLock<(Value, String)>,
-}
-
-impl Channel<'_> {
-    /// Whether the client speaks this revision of the protocol or a later one.
-    pub fn speaks(self, revision: ProtocolVersion) -> bool {
-        let spoken = match self {
-            Self::Service(context) => context.protocol_version(),
-            Self::Direct(..) => Some(DirectCall::VERSION),
-        };
-        spoken.is_some_and(|spoken| spoken.as_str() >= revision.as_str())
-    }
 }
 
 impl<'c> Client<'c> {
@@ -54,7 +35,7 @@ impl<'c> Client<'c> {
         server: &'c Server,
         tenant: &'c Tenant,
         request: CallToolRequestParams,
-        channel: Channel<'c>,
+        context: &'c Context,
     ) -> Self {
         let answer = request
             .input_responses
@@ -62,10 +43,17 @@ impl<'c> Client<'c> {
         Self {
             server,
             tenant,
-            channel,
+            context,
             answered: request.request_state.zip(answer),
             deferred: OnceLock::new(),
         }
+    }
+
+    /// Whether the client speaks this revision of the protocol or a later one.
+    pub fn speaks(&self, revision: ProtocolVersion) -> bool {
+        self.context
+            .protocol_version()
+            .is_some_and(|spoken| spoken.as_str() >= revision.as_str())
     }
 
     /// The result that carries the deferred question to the client.
@@ -77,10 +65,7 @@ impl<'c> Client<'c> {
 
     /// rmcp would send a form even to a client that never said it could show one.
     fn shows_forms(&self) -> bool {
-        let capabilities = match self.channel {
-            Channel::Service(context) => context.client_capabilities(),
-            Channel::Direct(meta, _) => Some(meta.capabilities.clone()),
-        };
+        let capabilities = self.context.client_capabilities();
         let declared = capabilities.and_then(|capabilities| capabilities.elicitation);
         self.server.0.options.elicitation
             && declared.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
@@ -103,31 +88,23 @@ impl<'c> Client<'c> {
 
 impl Caller for Client<'_> {
     async fn ask(&self, question: &Question) -> Answer {
-        match self.channel {
-            _ if !self.shows_forms() => Answer::CannotAsk,
-            Channel::Service(context) if !self.channel.speaks(ProtocolVersion::V_2026_07_28) => {
-                Box::pin(ask_by_request(context, question)).await
-            }
-            _ => self.ask_by_result(question),
+        if !self.shows_forms() {
+            Answer::CannotAsk
+        } else if self.speaks(ProtocolVersion::V_2026_07_28) {
+            self.ask_by_result(question)
+        } else {
+            Box::pin(ask_by_request(self.context, question)).await
         }
     }
 
     async fn progress(&self, progress: Progress) {
-        let notification = |token| {
-            ProgressNotificationParam::new(token, progress.count as f64)
-                .with_message(progress.message)
+        let Some(token) = self.context.meta.get_progress_token() else {
+            return;
         };
-        match self.channel {
-            Channel::Direct(meta, outbox) => {
-                drop(outbox.replace(meta.progress_token.clone().map(notification)))
-            }
-            Channel::Service(context) => {
-                if let Some(notification) = context.meta.get_progress_token().map(notification) {
-                    // A client that has gone needs no progress.
-                    let _ = Box::pin(context.peer.notify_progress(notification)).await;
-                }
-            }
-        }
+        let notification = ProgressNotificationParam::new(token, progress.count as f64)
+            .with_message(progress.message);
+        // A client that has gone needs no progress.
+        let _ = Box::pin(self.context.peer.notify_progress(notification)).await;
     }
 }
 

@@ -3,7 +3,6 @@
 mod client;
 mod completions;
 mod confirmations;
-mod direct;
 mod guides;
 mod prompts;
 mod resources;
@@ -14,9 +13,7 @@ mod uri;
 use std::sync::{Arc, OnceLock};
 
 use arcane_core::{Arcane, JsonLimits, Policy, Session};
-use client::Channel;
 use confirmations::Confirmations;
-pub use direct::DirectCall;
 pub use resources::describe;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
@@ -179,12 +176,7 @@ impl ServerHandler for Server {
     ) -> Outcome<CallToolResponse> {
         until_cancelled(
             &context,
-            tools::call(
-                self,
-                self.tenant(&context)?,
-                request,
-                Channel::Service(&context),
-            ),
+            tools::call(self, self.tenant(&context)?, request, &context),
         )
         .await
     }

@@ -7,7 +7,7 @@ use arcane_harness::{Act, Ending, Era, Gate, ToolResult};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::client::{LEGACY, Messages, Server, answered, call, served, stop_web, stubbed};
+use crate::client::{LEGACY, Messages, Server, answered, call, served, status, stop_web, stubbed};
 use crate::support::answers::yes;
 use crate::support::{self, eventually, writes};
 
@@ -155,4 +155,27 @@ async fn a_modern_client_cancels_by_leaving_and_a_legacy_one_by_saying_so() {
         }
         assert_eq!(server.logged("outcome").await["outcome"], "cancelled");
     }
+}
+
+#[tokio::test]
+async fn a_write_is_finished_and_logged_after_its_client_has_left() {
+    let (demo, stub, server) = stubbed(&[]).await;
+    let gate = Gate::default();
+    stub.on("/restart", gate.before(Act::Forward));
+    let caller = server.modern(API_KEY);
+    let waiting = tokio::spawn(
+        caller
+            .post(
+                "tools/call",
+                call("container.restart", json!({"containerId": "web"})),
+            )
+            .send(),
+    );
+    eventually(async || stub.count("/restart") == 1).await;
+    waiting.abort();
+    // By the time that another connection has been served, the first one's end has arrived.
+    assert_eq!(status(server.modern(API_KEY).listing()).await, 200);
+    gate.open();
+    assert_eq!(server.logged("outcome").await["outcome"], "ok");
+    assert_eq!(writes(&demo), ["restart-container"]);
 }

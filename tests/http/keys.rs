@@ -1,12 +1,13 @@
 //! How a key is taken, judged, remembered and forgotten.
 
 use arcane_demo::{API_KEY, NARROW_KEY};
-use arcane_harness::{Act, Ending, Era};
+use arcane_harness::{Act, Ending, Era, Gate};
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::client::{LEGACY, Messages, Server, assert_refused, served, status, stubbed};
+use crate::client::{LEGACY, Messages, Server, assert_refused, call, served, status, stubbed};
+use crate::support::answers::problem;
 use crate::support::{eventually, program};
 
 const CHECK: &str = "/auth/me";
@@ -117,6 +118,30 @@ async fn a_revoked_key_loses_its_streams_and_a_rejection_expires() {
     stub.set_rule(|_| Act::Forward);
     eventually(async || status(server.modern(API_KEY).listing()).await == 200).await;
     assert_eq!(status(caller.listing()).await, 404);
+}
+
+#[tokio::test]
+async fn a_revoked_key_loses_its_call_in_progress() {
+    let (_demo, stub, server) = stubbed(&[
+        ("ARCANE_MCP_HTTP_KEY_RECHECK", "50ms"),
+        ("ARCANE_MCP_WAIT", "1h"),
+    ])
+    .await;
+    stub.on("/projects", Gate::default().before(Act::Forward));
+    let caller = server.modern(API_KEY);
+    let revoke = async {
+        eventually(async || stub.count("/projects") == 1).await;
+        stub.on("/auth/me", problem(401, "Unauthorized: invalid API key"));
+        eventually(async || status(caller.listing()).await == 401).await;
+    };
+    tokio::join!(
+        assert_refused(
+            caller.post("tools/call", call("project.list", json!({}))),
+            401,
+            "rejected"
+        ),
+        revoke
+    );
 }
 
 #[tokio::test]

@@ -9,10 +9,10 @@
 
 mod calls;
 mod client;
-mod direct;
 mod isolation;
 mod keys;
 mod limits;
+mod messages;
 mod refusals;
 #[cfg(unix)]
 mod stopping;

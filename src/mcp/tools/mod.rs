@@ -12,15 +12,15 @@ use rmcp::model::{
 };
 use serde_json::Value;
 
-use super::client::{Channel, Client};
+use super::client::Client;
 use super::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL};
-use super::{Outcome, Server, Surface, Tenant, build, resources};
+use super::{Context, Outcome, Server, Surface, Tenant, build, resources};
 
 pub async fn call(
     server: &Server,
     tenant: &Tenant,
     mut request: CallToolRequestParams,
-    channel: Channel<'_>,
+    context: &Context,
 ) -> Outcome<CallToolResponse> {
     let tool = request.name.to_string();
     let arguments = request.arguments.take().unwrap_or_default();
@@ -77,7 +77,7 @@ pub async fn call(
     };
 
     let action = call.action.clone();
-    let client = Client::new(server, tenant, request, channel);
+    let client = Client::new(server, tenant, request, context);
     match tenant.session.call(call, &client).await {
         Err(error) if error.fault() == Fault::Deferred => Ok(client.into_question()?.into()),
         Err(error) => Ok(result(Err(error)).into()),
@@ -85,7 +85,7 @@ pub async fn call(
             let mut result = result(Ok(value));
             if server.0.options.resource_links
                 && let Some(link) = resources::link(&action, &identifiers)
-                && channel.speaks(ProtocolVersion::V_2025_06_18)
+                && client.speaks(ProtocolVersion::V_2025_06_18)
             {
                 result.content.push(build(link)?);
             }

@@ -1,32 +1,43 @@
-//! A modern tool call that goes past rmcp's service fares exactly like one that goes through it.
+//! The form of a modern client's tool call: what a sound one gets, and that a flawed one never runs.
 
 use arcane_demo::API_KEY;
-use arcane_harness::{Act, Gate};
 use reqwest::header::HeaderValue;
 use reqwest::{Request, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::client::{Caller, assert_refused, call, served, status, stop_web, stubbed};
-use crate::support::answers::problem;
-use crate::support::{eventually, writes};
+use crate::client::{Caller, call, served, stop_web};
+use crate::support::writes;
 
 #[tokio::test]
-async fn both_ways_give_the_same_response() {
+async fn each_kind_of_outcome_is_one_json_message_with_or_without_weights_in_accept() {
     let (_demo, server) = served(&[]).await;
     let caller = server.modern(API_KEY).showing_forms();
-    // Only rmcp reads weights.
-    let by_rmcp = caller.with("Accept", "application/json;q=1, text/event-stream");
-    for mut params in [
-        call("container.counts", json!({})),
-        call(
-            "environment.get",
-            json!({"environmentId": "0", "fields": ["name"]}),
+    let weighing = caller.with("Accept", "application/json;q=1, text/event-stream");
+    let success = ("/result/isError", json!(false));
+    let failure = ("/result/isError", json!(true));
+    for (mut params, (place, expected)) in [
+        (call("container.counts", json!({})), success.clone()),
+        (
+            call(
+                "environment.get",
+                json!({"environmentId": "0", "fields": ["name"]}),
+            ),
+            success.clone(),
         ),
-        call("container.get", json!({"containerId": "no-such"})),
-        stop_web(),
-        json!({"name": "arcane_find_action", "arguments": {"query": "restart a container"}}),
-        json!({"name": "arcane_read_action"}),
-        json!({"name": "no_such_tool", "arguments": {}}),
+        (
+            call("container.get", json!({"containerId": "no-such"})),
+            failure.clone(),
+        ),
+        (stop_web(), ("/result/resultType", json!("input_required"))),
+        (
+            json!({"name": "arcane_find_action", "arguments": {"query": "restart a container"}}),
+            success,
+        ),
+        (json!({"name": "arcane_read_action"}), failure),
+        (
+            json!({"name": "no_such_tool", "arguments": {}}),
+            ("/error/code", json!(-32602)),
+        ),
     ] {
         params["id"] = "same".into();
         let outcome = async |caller: &Caller| {
@@ -36,7 +47,11 @@ async fn both_ways_give_the_same_response() {
             message.pointer_mut("/result/requestState").map(Value::take);
             (status, message)
         };
-        assert_eq!(outcome(&caller).await, outcome(&by_rmcp).await);
+        let (status, message) = outcome(&caller).await;
+        assert_eq!(status, 200, "{message}");
+        assert_eq!(message["id"], "same");
+        assert_eq!(message.pointer(place), Some(&expected), "{message}");
+        assert_eq!(outcome(&weighing).await, (status, message));
     }
 }
 
@@ -113,53 +128,6 @@ async fn a_call_with_a_flawed_body_does_not_run() {
         );
     }
     assert!(writes(&demo).is_empty());
-}
-
-#[tokio::test]
-async fn a_write_is_finished_and_logged_after_its_client_has_left() {
-    let (demo, stub, server) = stubbed(&[]).await;
-    let gate = Gate::default();
-    stub.on("/restart", gate.before(Act::Forward));
-    let caller = server.modern(API_KEY);
-    let waiting = tokio::spawn(
-        caller
-            .post(
-                "tools/call",
-                call("container.restart", json!({"containerId": "web"})),
-            )
-            .send(),
-    );
-    eventually(async || stub.count("/restart") == 1).await;
-    waiting.abort();
-    // By the time that another connection has been served, the first one's end has arrived.
-    assert_eq!(status(server.modern(API_KEY).listing()).await, 200);
-    gate.open();
-    assert_eq!(server.logged("outcome").await["outcome"], "ok");
-    assert_eq!(writes(&demo), ["restart-container"]);
-}
-
-#[tokio::test]
-async fn a_revoked_key_loses_its_call_in_progress() {
-    let (_demo, stub, server) = stubbed(&[
-        ("ARCANE_MCP_HTTP_KEY_RECHECK", "50ms"),
-        ("ARCANE_MCP_WAIT", "1h"),
-    ])
-    .await;
-    stub.on("/projects", Gate::default().before(Act::Forward));
-    let caller = server.modern(API_KEY);
-    let revoke = async {
-        eventually(async || stub.count("/projects") == 1).await;
-        stub.on("/auth/me", problem(401, "Unauthorized: invalid API key"));
-        eventually(async || status(caller.listing()).await == 401).await;
-    };
-    tokio::join!(
-        assert_refused(
-            caller.post("tools/call", call("project.list", json!({}))),
-            401,
-            "rejected"
-        ),
-        revoke
-    );
 }
 
 fn request(builder: RequestBuilder) -> Request {
