@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arcane_core::catalog::Generation;
-use arcane_core::{Arcane, Object, find, output};
+use arcane_core::{Arcane, Object, Principal, find, output};
 use arcane_demo::Demo;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::{Builder, Runtime};
@@ -142,7 +142,7 @@ async fn dispatch(
     arcane: &Arc<Arcane>,
     settings: &Settings,
 ) -> Result<ExitCode> {
-    let session = arcane.session(settings.credential.clone(), None);
+    let session = arcane.session(Principal::local(settings.credential.clone()));
     match subcommand {
         Command::Call(arguments) => return call::run(&session, arguments, settings.demo).await,
         Command::Doctor => return Ok(doctor::run(&session).await),

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use arcane_core::{Arcane, Credential};
+use arcane_core::{Arcane, Credential, Principal};
 use axum::http::StatusCode;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
@@ -117,11 +117,16 @@ impl Keys {
         // If all are working the limit is passed, but by no more than there are requests.
         pool.make_room(MAX_UNPROVEN, |key| !key.is_proven(), Key::is_working);
         let fingerprint = hash[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-        let session = self
-            .arcane
-            .session(Credential::ApiKey(secret.into()), Some(fingerprint));
+        let session = self.arcane.session(Principal {
+            id: format!("api-key:{:x}", Sha256::digest(secret)),
+            credential: Credential::ApiKey(secret.into()),
+            fingerprint: Some(fingerprint),
+        });
         let key = Arc::new(Key::new(
-            Tenant::new(session, self.surface),
+            Tenant {
+                session,
+                surface: self.surface,
+            },
             self.server.clone(),
             &self.options,
         ));

@@ -13,7 +13,10 @@ use rmcp::model::{
 };
 use serde_json::{Value, json};
 
-use super::{Context, Outcome, Server, Tenant, build};
+use super::confirmations::Confirmations;
+use super::options::Options;
+use super::protocol::{Context, Outcome, build};
+use super::tenant::Tenant;
 
 /// How long a legacy client's user may take to answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
@@ -21,7 +24,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 const FIELD: &str = "confirm";
 
 pub struct Client<'c> {
-    server: &'c Server,
+    options: &'c Options,
+    confirmations: &'c Confirmations,
     tenant: &'c Tenant,
     context: &'c Context,
     /// On a repeated call: our sealed state, and the user's answer.
@@ -32,7 +36,8 @@ pub struct Client<'c> {
 
 impl<'c> Client<'c> {
     pub fn new(
-        server: &'c Server,
+        options: &'c Options,
+        confirmations: &'c Confirmations,
         tenant: &'c Tenant,
         request: CallToolRequestParams,
         context: &'c Context,
@@ -41,7 +46,8 @@ impl<'c> Client<'c> {
             .input_responses
             .and_then(|mut responses| responses.remove(FIELD));
         Self {
-            server,
+            options,
+            confirmations,
             tenant,
             context,
             answered: request.request_state.zip(answer),
@@ -67,22 +73,21 @@ impl<'c> Client<'c> {
     fn shows_forms(&self) -> bool {
         let capabilities = self.context.client_capabilities();
         let declared = capabilities.and_then(|capabilities| capabilities.elicitation);
-        self.server.0.options.elicitation
+        self.options.elicitation
             && declared.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
     }
 
-    fn ask_by_result(&self, question: &Question) -> Answer {
-        let confirmations = &self.server.0.confirmations;
-        let caller = self.tenant.session.fingerprint().unwrap_or_default();
-        match &self.answered {
-            // A state that is used, old, or for anything else counts for nothing, and the user is asked again.
-            Some((state, answer)) if confirmations.redeem(state, caller, question) => judge(answer),
-            _ => {
-                self.deferred
-                    .get_or_init(|| (form(question), confirmations.issue(caller, question)));
-                Answer::Deferred
-            }
+    async fn ask_by_result(&self, question: &Question) -> Answer {
+        let principal_id = self.tenant.session.principal_id();
+        // A state that is used, old, or for anything else counts for nothing, and the user is asked again.
+        if let Some((state, answer)) = &self.answered
+            && Box::pin(self.confirmations.redeem(state, principal_id, question)).await
+        {
+            return judge(answer);
         }
+        let state = self.confirmations.issue(principal_id, question);
+        self.deferred.get_or_init(|| (form(question), state));
+        Answer::Deferred
     }
 }
 
@@ -91,7 +96,7 @@ impl Caller for Client<'_> {
         if !self.shows_forms() {
             Answer::CannotAsk
         } else if self.speaks(ProtocolVersion::V_2026_07_28) {
-            self.ask_by_result(question)
+            self.ask_by_result(question).await
         } else {
             Box::pin(ask_by_request(self.context, question)).await
         }

@@ -1,6 +1,6 @@
 //! The workflow guides, whose texts are in `guides/`.
 
-use super::Surface;
+use super::surface::Surface;
 
 pub const MIME_TYPE: &str = "text/markdown";
 

@@ -6,7 +6,8 @@ use rmcp::ErrorData;
 use serde_json::{Value, json};
 
 use super::guides::{self, Guide};
-use super::{Outcome, Tenant, admit};
+use super::protocol::Outcome;
+use super::tenant::Tenant;
 
 const MAX_IDENTIFIER_CHARS: usize = 1_000;
 const MAX_TEXT_CHARS: usize = 2_000;
@@ -165,7 +166,7 @@ pub fn list(policy: &Policy) -> Value {
 }
 
 pub fn get(tenant: &Tenant, name: &str, given: &Object) -> Outcome<Value> {
-    admit(tenant)?;
+    tenant.admit()?;
     let prompt = find(tenant.session.policy(), name)?;
     if let Some(stray) = given
         .keys()

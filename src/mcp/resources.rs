@@ -7,7 +7,9 @@ use rmcp::model::{ErrorCode, ReadResourceResult};
 use serde_json::{Value, json};
 
 use super::guides::{self, GUIDES};
-use super::{Outcome, STATIC_TTL_MS, Tenant, admit, build, status_code, uri};
+use super::protocol::{Outcome, STATIC_TTL_MS, build, status_code};
+use super::tenant::Tenant;
+use super::uri;
 
 const JSON: &str = "application/json";
 const CATALOG_URI: &str = "arcane://tools";
@@ -143,7 +145,7 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
         return as_json(reply.map_err(|error| failure(uri, &error))?.value.into());
     }
 
-    admit(tenant)?;
+    tenant.admit()?;
     if let Some(guide) = GUIDES.iter().find(|guide| guide.uri() == uri) {
         return contents(
             uri,

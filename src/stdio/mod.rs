@@ -5,7 +5,7 @@ mod bounded;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arcane_core::Arcane;
+use arcane_core::{Arcane, Principal};
 use rmcp::ServiceExt;
 
 use crate::mcp::{Server, Tenant};
@@ -16,10 +16,10 @@ pub async fn serve(arcane: &Arc<Arcane>, settings: &Settings) -> Result<()> {
     if arcane.config().connection.address().is_none() {
         tracing::warn!("ARCANE_URL is not set, so actions can be found but not run");
     }
-    let tenant = Tenant::new(
-        arcane.session(settings.credential.clone(), None),
-        settings.mcp.surface,
-    );
+    let tenant = Tenant {
+        session: arcane.session(Principal::local(settings.credential.clone())),
+        surface: settings.mcp.surface,
+    };
     let server = Server::new(arcane, &settings.mcp, Some(tenant));
     let serving = async {
         match server.serve(bounded::transport()).await {

@@ -2,6 +2,7 @@
 
 use arcane_demo::{API_KEY, NARROW_KEY};
 use arcane_harness::{Act, Ending, Era, ToolResult};
+use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::json;
 
@@ -44,7 +45,7 @@ async fn keys_used_at_once_each_see_their_own() {
                 projects.text()
             );
         });
-    futures_util::future::join_all(clients).await;
+    join_all(clients).await;
 }
 
 #[tokio::test]
@@ -105,6 +106,21 @@ async fn a_yes_counts_once_and_only_for_its_key_and_arguments() {
         "input_required"
     );
     assert_eq!(writes(&demo), ["stop-container"]);
+}
+
+#[tokio::test]
+async fn a_yes_that_is_sent_many_times_at_once_counts_once() {
+    let (_demo, stub, server) = stubbed(&[]).await;
+    // The container goes on running, so every repeat meets the same question.
+    stub.on("/stop", Act::json(200, &json!({"success": true})));
+    let caller = server.modern(API_KEY).showing_forms();
+    let repeat = answered(stop_web(), &caller.request("tools/call", stop_web()).await);
+    let results = join_all((0..16).map(|_| caller.request("tools/call", repeat.clone()))).await;
+    let asked_again = results
+        .iter()
+        .filter(|result| result["resultType"] == "input_required");
+    assert_eq!(asked_again.count(), 15);
+    assert_eq!(stub.count("/stop"), 1);
 }
 
 #[tokio::test]

@@ -25,6 +25,7 @@ pub use error::{Error, Fault, Result};
 pub use json::{Json, Object, parse_boolean, plain};
 pub use json_limits::JsonLimits;
 pub use pipeline::{
-    Answer, Arcane, Call, Caller, Origin, Progress, Purpose, Question, Reply, Session, Unattended,
+    Answer, Arcane, Call, Caller, Origin, Principal, Progress, Purpose, Question, Reply, Session,
+    Unattended,
 };
 pub use policy::{Confirm, Patterns, Policy, Secrets};

@@ -16,7 +16,9 @@ use rmcp::model::{CompleteRequestMethod, CompleteRequestParams, Reference};
 use serde_json::{Value, json};
 
 use super::prompts::{self, Kind, is_identifier};
-use super::{Outcome, Tenant, admit, resources, uri};
+use super::protocol::Outcome;
+use super::tenant::Tenant;
+use super::{resources, uri};
 
 /// The most that MCP allows in one answer.
 const MAX_VALUES: usize = 100;
@@ -31,12 +33,16 @@ pub fn are_offered(policy: &Policy) -> bool {
         .any(|name| Source::of(name, policy).is_some())
 }
 
-pub async fn complete(tenant: &Tenant, request: CompleteRequestParams) -> Outcome<Value> {
+pub async fn complete(
+    cache: &Cache,
+    tenant: &Tenant,
+    request: CompleteRequestParams,
+) -> Outcome<Value> {
     let policy = tenant.session.policy();
     if !are_offered(policy) {
         return Err(ErrorData::method_not_found::<CompleteRequestMethod>());
     }
-    admit(tenant)?;
+    tenant.admit()?;
     let (name, typed) = (
         request.argument.name.as_str(),
         request.argument.value.as_str(),
@@ -65,12 +71,7 @@ pub async fn complete(tenant: &Tenant, request: CompleteRequestParams) -> Outcom
             .and_then(|context| context.arguments)
             .unwrap_or_default();
         let candidates = match scope(tenant, source, &chosen) {
-            Some(params) => {
-                tenant
-                    .completions
-                    .get(&tenant.session, source, params)
-                    .await
-            }
+            Some(params) => cache.get(&tenant.session, source, params).await,
             None => [].into(),
         };
         values = if kind == Kind::List {

@@ -8,8 +8,8 @@ use base64::Engine;
 use rmcp::model::{Icon, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::mcp::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL, is_offered};
-use crate::mcp::{Surface, Tenant};
+use crate::mcp::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL, Surface, is_offered};
+use crate::mcp::tenant::Tenant;
 
 /// Claude Code silently cuts a longer description.
 const MAX_DESCRIPTION_CHARS: usize = 2_048;

@@ -13,11 +13,16 @@ use rmcp::model::{
 use serde_json::Value;
 
 use super::client::Client;
-use super::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL};
-use super::{Context, Outcome, Server, Surface, Tenant, build, resources};
+use super::confirmations::Confirmations;
+use super::options::Options;
+use super::protocol::{Context, Outcome, build};
+use super::resources;
+use super::surface::{EXECUTE_TOOL, FIND_TOOL, READ_TOOL, Surface};
+use super::tenant::Tenant;
 
 pub async fn call(
-    server: &Server,
+    options: &Options,
+    confirmations: &Confirmations,
     tenant: &Tenant,
     mut request: CallToolRequestParams,
     context: &Context,
@@ -77,13 +82,13 @@ pub async fn call(
     };
 
     let action = call.action.clone();
-    let client = Client::new(server, tenant, request, context);
+    let client = Client::new(options, confirmations, tenant, request, context);
     match tenant.session.call(call, &client).await {
         Err(error) if error.fault() == Fault::Deferred => Ok(client.into_question()?.into()),
         Err(error) => Ok(result(Err(error)).into()),
         Ok(Reply { value, identifiers }) => {
             let mut result = result(Ok(value));
-            if server.0.options.resource_links
+            if options.resource_links
                 && let Some(link) = resources::link(&action, &identifiers)
                 && client.speaks(ProtocolVersion::V_2025_06_18)
             {

@@ -55,7 +55,7 @@ impl Record {
             surface: origin.surface,
             tool: origin.tool.clone(),
             action: identifier(action),
-            key_fingerprint: session.account.fingerprint.clone(),
+            key_fingerprint: session.account.principal.fingerprint.clone(),
             started: Instant::now(),
             enabled: session.config().audit_log,
             duration_ms: 0,

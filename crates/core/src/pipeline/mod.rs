@@ -15,6 +15,7 @@ mod job;
 mod masking;
 mod names;
 mod present;
+mod principal;
 mod progress;
 mod rate;
 mod requests;
@@ -28,6 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use call::{Answer, Call, Caller, Origin, Progress, Purpose, Question, Reply, Unattended};
 use discovery::Discovery;
 pub(crate) use fan_out::{Host, each_host, host_failure};
+pub use principal::Principal;
 pub(crate) use progress::await_activity;
 use rate::Bucket;
 pub(crate) use running::Running;
@@ -62,8 +64,7 @@ pub struct Session {
 #[derive(Debug)]
 pub(crate) struct Account {
     client: Client,
-    /// Names the credential in audit records.
-    fingerprint: Option<String>,
+    principal: Principal,
     rate: Bucket,
     pub running: Running,
     pub previews: Previews,
@@ -89,14 +90,10 @@ impl Arcane {
         &self.config
     }
 
-    pub fn session(
-        self: &Arc<Self>,
-        credential: Credential,
-        fingerprint: Option<String>,
-    ) -> Session {
+    pub fn session(self: &Arc<Self>, principal: Principal) -> Session {
         let account = Account {
-            client: Client::new(Arc::clone(&self.link), credential),
-            fingerprint,
+            client: Client::new(Arc::clone(&self.link), principal.credential.clone()),
+            principal,
             rate: Bucket::new(self.config.rate_limit),
             running: Running::default(),
             previews: Previews::default(),
@@ -156,9 +153,14 @@ impl Session {
         audit::Record::new(self, origin, "").write(result, false);
     }
 
+    /// What all that is kept for this caller goes by. It must not be logged.
+    pub fn principal_id(&self) -> &str {
+        &self.account.principal.id
+    }
+
     /// Names the credential without giving it away. Only HTTP callers have one.
     pub fn fingerprint(&self) -> Option<&str> {
-        self.account.fingerprint.as_deref()
+        self.account.principal.fingerprint.as_deref()
     }
 
     /// Whether work that answered `status: "running"` is still going on.
