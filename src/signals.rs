@@ -1,5 +1,10 @@
 //! The requests to stop that the process can get.
 
+use std::time::Duration;
+
+/// How long the calls that a stop has cut short get to say so. Their clients may not be reading.
+pub const LAST_ANSWERS_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// Resolves on SIGINT or SIGTERM. From this call on, neither ends the process by itself.
 #[cfg(unix)]
 pub fn stop_requested() -> std::io::Result<impl Future<Output = ()>> {

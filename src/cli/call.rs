@@ -11,7 +11,7 @@ use arcane_core::{
 };
 use serde_json::{Value, json};
 
-use super::print_value;
+use super::printing::print_value;
 use crate::signals;
 
 /// Work that ends sooner than this shows no progress.

@@ -72,7 +72,7 @@ pub fn print(client: Client, settings: &Settings) -> Result<()> {
         }
         _ => format!("{:#}", json!({"mcpServers": {"arcane": server}})),
     };
-    super::print(&text);
+    super::printing::print(&text);
 
     let file = match client {
         Client::ClaudeCode => ".mcp.json in your project",

@@ -195,5 +195,5 @@ async fn call(session: &Session, action: &str, params: Value) -> Result<Object> 
 }
 
 fn line(verdict: &str, subject: &str, text: &str) {
-    super::print(&format!("{verdict:<5} {subject:<18} {text}"));
+    super::printing::print(&format!("{verdict:<5} {subject:<18} {text}"));
 }

@@ -4,22 +4,25 @@ mod call;
 mod catalog;
 mod client_config;
 mod doctor;
+mod printing;
+mod serve;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::num::NonZero;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
 use arcane_core::catalog::Generation;
-use arcane_core::{Arcane, Object, Principal, find, output};
+use arcane_core::{Arcane, Principal, find};
 use arcane_demo::Demo;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use printing::{print, print_value};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::settings::declared::{AUDIT_LOG, Flag, GROUPS};
 use crate::settings::{Settings, Source};
-use crate::{http, logging, stdio};
+use crate::{http, logging};
 
 /// The Arcane that `--demo` simulates: the routes of 2.8, with its restore bug mended.
 const DEMO_VERSION: &str = "v2.9.0";
@@ -126,10 +129,7 @@ async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<Ex
     let arcane = Arcane::new(settings.core.clone());
     let outcome = match subcommand {
         Some(subcommand) => dispatch(subcommand, &arcane, &settings).await,
-        None if settings.http => http::serve(&arcane, &settings)
-            .await
-            .map(|()| ExitCode::SUCCESS),
-        None => stdio::serve(&arcane, &settings)
+        None => serve::run(&arcane, &settings)
             .await
             .map(|()| ExitCode::SUCCESS),
     };
@@ -248,17 +248,4 @@ fn source(matches: Option<&ArgMatches>) -> Source {
         )
     });
     Source::new(flags.collect(), variables)
-}
-
-fn print_value(value: &Object, json: bool) {
-    match json {
-        true => print(&serde_json::to_string_pretty(value).unwrap_or_default()),
-        false if std::io::stdout().is_terminal() => print(&output::aligned(value)),
-        false => print(&output::markdown(value)),
-    }
-}
-
-/// A reader that has left, as `head` does, is no error.
-fn print(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
 }

@@ -1,13 +1,13 @@
 //! Accepts connections, up to a limit, and serves HTTP/1.1 on each, with TLS if it is on.
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -16,8 +16,7 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Options;
-use super::endpoint::Endpoint;
+use super::options::Options;
 
 /// hyper's buffer for one connection, which also bounds a request's headers.
 const MAX_BUFFER_BYTES: usize = 64 << 10;
@@ -25,16 +24,16 @@ const MAX_BUFFER_BYTES: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Connections {
-    endpoint: Endpoint,
+    router: Router,
     options: Options,
     draining: CancellationToken,
     open: TaskTracker,
 }
 
 impl Connections {
-    pub fn new(endpoint: Endpoint, options: Options, draining: CancellationToken) -> Arc<Self> {
+    pub fn new(router: Router, options: Options, draining: CancellationToken) -> Arc<Self> {
         Arc::new(Self {
-            endpoint,
+            router,
             options,
             draining,
             open: TaskTracker::new(),
@@ -88,9 +87,7 @@ impl Connections {
     }
 
     async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let service = service_fn(|request| async {
-            Ok::<_, Infallible>(self.endpoint.answer(request).await)
-        });
+        let service = TowerToHyperService::new(self.router.clone());
         let mut connection = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Options;
+use super::options::Options;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

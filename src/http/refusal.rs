@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::body::to_bytes;
-use axum::http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
@@ -25,11 +25,9 @@ impl Refusal {
         }
     }
 
-    pub fn of_rejected_key() -> Self {
-        Self::new(
-            StatusCode::UNAUTHORIZED,
-            "Arcane rejected this API key. It may have expired or been deleted.",
-        )
+    /// On its way out, `auth` puts this in words that fit the caller's kind of credential.
+    pub fn of_rejected_credential() -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "Arcane rejected the credential.")
     }
 
     /// Gives our form to the refusals that rmcp words in plain text, and passes any other response on.
@@ -59,14 +57,14 @@ impl IntoResponse for Refusal {
         let error = json!({"code": status_code(status.as_u16()), "message": message, "data": {"status": status.as_u16()}});
         let mut response =
             (status, Json(json!({"jsonrpc": "2.0", "error": error}))).into_response();
-        let (name, value) = match status {
-            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, r#"Bearer realm="arcane-mcp""#),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "5"),
-            _ => return response,
-        };
-        response
-            .headers_mut()
-            .insert(name, HeaderValue::from_static(value));
+        if matches!(
+            status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        ) {
+            response
+                .headers_mut()
+                .insert(RETRY_AFTER, HeaderValue::from_static("5"));
+        }
         response
     }
 }

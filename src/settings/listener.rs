@@ -11,7 +11,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::declared::*;
-use super::{Source, read_text};
+use super::source::{Source, read_text};
 use crate::http::{Options, Sites};
 
 pub fn read(source: &Source) -> Result<Options> {

@@ -8,19 +8,15 @@ use anyhow::Result;
 use arcane_core::{Arcane, Principal};
 use rmcp::ServiceExt;
 
-use crate::mcp::{Server, Tenant};
-use crate::settings::Settings;
+use crate::mcp::{Options, Server, Tenant};
 use crate::signals;
 
-pub async fn serve(arcane: &Arc<Arcane>, settings: &Settings) -> Result<()> {
-    if arcane.config().connection.address().is_none() {
-        tracing::warn!("ARCANE_URL is not set, so actions can be found but not run");
-    }
+pub async fn serve(arcane: &Arc<Arcane>, principal: Principal, options: &Options) -> Result<()> {
     let tenant = Tenant {
-        session: arcane.session(Principal::local(settings.credential.clone())),
-        surface: settings.mcp.surface,
+        session: arcane.session(principal),
+        surface: options.surface,
     };
-    let server = Server::new(arcane, &settings.mcp, Some(tenant));
+    let server = Server::new(arcane, options, Some(tenant));
     let serving = async {
         match server.serve(bounded::transport()).await {
             Ok(running) => drop(running.waiting().await),

@@ -55,6 +55,22 @@ async fn the_servers_own_key_is_never_lent() {
 }
 
 #[tokio::test]
+async fn a_missing_key_and_a_rejected_one_each_get_the_challenge_and_their_own_words() {
+    let (_demo, server) = served(&[]).await;
+    for (caller, phrase) in [
+        (server.stranger(Era::Modern), "Send an Arcane API key"),
+        (server.modern("arc_wrong"), "Arcane rejected this API key"),
+    ] {
+        assert_refused(caller.listing(), 401, phrase).await;
+        let response = caller.listing().send().await.unwrap();
+        assert_eq!(
+            response.headers()["www-authenticate"],
+            r#"Bearer realm="arcane-mcp""#
+        );
+    }
+}
+
+#[tokio::test]
 async fn the_demo_says_which_key_to_send() {
     let server = Server::start(program().arg("--demo"), &[]).await;
     assert!(server.process.stderr().contains(API_KEY));

@@ -171,6 +171,19 @@ async fn health_needs_no_key_and_oauth_discovery_finds_nothing() {
 }
 
 #[tokio::test]
+async fn the_endpoint_with_a_trailing_slash_has_the_same_checks() {
+    let (_demo, mut server) = served(&[]).await;
+    server.url.push('/');
+    let caller = server.modern(API_KEY);
+    assert_eq!(status(caller.listing()).await, 200);
+    assert_eq!(
+        status(caller.with("Host", "evil.example").listing()).await,
+        403
+    );
+    assert_eq!(status(server.stranger(Era::Modern).listing()).await, 401);
+}
+
+#[tokio::test]
 async fn a_malformed_or_contradicted_choice_is_refused() {
     let (_demo, server) = served(&[]).await;
     let caller = server.modern(API_KEY);

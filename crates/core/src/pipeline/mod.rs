@@ -108,6 +108,11 @@ impl Arcane {
     /// Ends all work, but waits for the workflows that must finish or roll back.
     pub async fn shut_down(&self) {
         self.stopping.cancel();
+        self.idle().await;
+    }
+
+    /// Resolves when no call is running, whether or not its caller still waits. It ends none.
+    pub async fn idle(&self) {
         self.jobs.close();
         self.jobs.wait().await;
     }

@@ -1,12 +1,13 @@
-//! All that belongs to one API key: its tenant, and an MCP transport that holds its legacy sessions.
+//! All that is kept for one principal: its access to Arcane, and an MCP transport with its legacy sessions.
 //!
-//! rmcp does not tie a session to a credential. With a transport for each key, another key's session
-//! is simply not there.
+//! rmcp does not tie a session to a caller. With a transport for each principal, another's session is
+//! simply not there.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use arcane_core::Session;
 use axum::body::Body;
 use axum::http::{Request, StatusCode};
 use axum::response::Response;
@@ -16,17 +17,17 @@ use rmcp::transport::streamable_http_server::{
 };
 use tokio::sync::Mutex;
 
-use super::Options;
+use super::options::Options;
 use super::refusal::Refusal;
-use crate::mcp::{Server, Tenant};
+use crate::mcp::Server;
 
 /// While Arcane gives no verdicts, anyone can open sessions.
 const MAX_UNPROVEN_SESSIONS: usize = 16;
 /// How long a delivered result stays in memory for a client whose stream broke. It comes back after 3 s.
 const RESUMABLE_FOR: Duration = Duration::from_secs(10);
 
-pub struct Key {
-    pub tenant: Tenant,
+pub struct Account {
+    pub session: Session,
     /// When Arcane is next to be asked, if it has been. Held during a check, so that requests that arrive
     /// together share it.
     pub next_check: Mutex<Option<Instant>>,
@@ -36,19 +37,19 @@ pub struct Key {
     max_sessions: usize,
 }
 
-impl Key {
-    pub fn new(tenant: Tenant, server: Server, options: &Options) -> Self {
+impl Account {
+    pub fn new(session: Session, server: Server, options: &Options) -> Self {
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(options.idle_timeout);
         sessions.session_config.completed_cache_ttl = RESUMABLE_FOR;
         let sessions = Arc::new(sessions);
-        // The endpoint has checked Host and Origin, before the key could cost Arcane a request.
+        // The router has checked Host and Origin, before the caller could cost Arcane a request.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(options.max_body_bytes)
             .with_json_response(true);
         Self {
-            tenant,
+            session,
             next_check: Mutex::default(),
             is_proven: AtomicBool::new(false),
             transport: StreamableHttpService::new(
@@ -61,13 +62,11 @@ impl Key {
         }
     }
 
-    pub async fn serve(self: &Arc<Self>, mut request: Request<Body>) -> Result<Response, Refusal> {
-        // This keeps the key in use for as long as the request's handler runs.
-        request.extensions_mut().insert(Arc::clone(self));
+    pub async fn serve(&self, request: Request<Body>) -> Result<Response, Refusal> {
         let response = self.transport.handle(request).await;
         // rmcp reports a call that `close` has cut short as an error of its own.
         if response.status().is_server_error() && self.is_closed() {
-            return Err(Refusal::of_rejected_key());
+            return Err(Refusal::of_rejected_credential());
         }
 
         // Only the response tells that a request has opened a session.
@@ -92,7 +91,7 @@ impl Key {
         Ok(response.map(Body::new))
     }
 
-    /// Whether Arcane has accepted the key.
+    /// Whether Arcane has accepted the credential.
     pub fn is_proven(&self) -> bool {
         self.is_proven.load(Ordering::Relaxed)
     }
@@ -103,10 +102,10 @@ impl Key {
 
     /// Whether a request is being served, or work goes on in the background.
     pub fn is_working(self: &Arc<Self>) -> bool {
-        Arc::strong_count(self) > 1 || self.tenant.session.has_running_work()
+        Arc::strong_count(self) > 1 || self.session.has_running_work()
     }
 
-    /// Whether forgetting the key would take anything from a client.
+    /// Whether forgetting the account would take anything from a client.
     pub fn is_in_use(self: &Arc<Self>) -> bool {
         self.is_working()
             || !self
