@@ -24,8 +24,6 @@ use crate::mcp::Server;
 const MAX_UNPROVEN: usize = 64;
 /// Forgetting a rejection costs only one more request to Arcane.
 const MAX_REJECTED: u64 = 4096;
-/// The setting has no upper bound, and moka panics on a lifetime of many centuries.
-const MAX_REJECTION_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 /// How many unproven credentials are at Arcane at once, which bounds what guessing can cost it.
 const MAX_FIRST_CHECKS: usize = 4;
 /// How long an unproven principal waits for its turn.
@@ -56,7 +54,7 @@ impl Pool {
             rejected: Cache::builder()
                 .max_capacity(MAX_REJECTED)
                 .eviction_policy(EvictionPolicy::lru())
-                .time_to_live(options.key_recheck.min(MAX_REJECTION_LIFETIME))
+                .time_to_live(options.key_recheck)
                 .build(),
             first_checks: Semaphore::new(MAX_FIRST_CHECKS),
         }
