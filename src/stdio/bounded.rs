@@ -16,6 +16,7 @@ use serde::de::IgnoredAny;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 use tokio_util::io::StreamReader;
+use tokio_util::sync::CancellationToken;
 
 use crate::mcp::MESSAGE_LIMITS;
 
@@ -25,7 +26,10 @@ const MAX_HELD_BYTES: u64 = 64 << 20;
 
 type Outgoing = TxJsonRpcMessage<RoleServer>;
 
-pub fn transport() -> impl Transport<RoleServer, Error = io::Error> + 'static {
+/// Its input ends with the process's own, or when `end_of_input` is cancelled.
+pub fn transport(
+    end_of_input: CancellationToken,
+) -> impl Transport<RoleServer, Error = io::Error> + 'static {
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let (refuse, refusals) = mpsc::unbounded_channel();
     let lines = stream::try_unfold(
@@ -47,12 +51,14 @@ pub fn transport() -> impl Transport<RoleServer, Error = io::Error> + 'static {
     Bounded {
         inner: AsyncRwTransport::new(StreamReader::new(Box::pin(lines)), output),
         refusals,
+        end_of_input,
     }
 }
 
 struct Bounded<T> {
     inner: T,
     refusals: mpsc::UnboundedReceiver<Outgoing>,
+    end_of_input: CancellationToken,
 }
 
 impl<T: Transport<RoleServer>> Transport<RoleServer> for Bounded<T> {
@@ -71,6 +77,7 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Bounded<T> {
                 biased;
                 // This future may be dropped at any moment, and the refusal must still go out.
                 Some(refusal) = self.refusals.recv() => drop(tokio::spawn(self.inner.send(refusal))),
+                () = self.end_of_input.cancelled() => return None,
                 message = self.inner.receive() => return message,
             }
         }

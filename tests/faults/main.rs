@@ -14,6 +14,8 @@ mod login;
 mod logs;
 mod proxies;
 mod replies;
+#[cfg(unix)]
+mod stopping;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;

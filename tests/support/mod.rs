@@ -81,6 +81,17 @@ pub async fn catch_up(client: &Client) {
     client.request("tools/list", json!({})).await.unwrap();
 }
 
+/// Sends SIGTERM to the client's server.
+#[cfg(unix)]
+pub async fn terminate(client: &Client) {
+    let kill = format!("kill -TERM {}", client.pid());
+    let status = tokio::process::Command::new("sh")
+        .args(["-c", &kill])
+        .status()
+        .await;
+    assert!(status.unwrap().success());
+}
+
 /// The operations of the requests that could have changed something.
 pub fn writes(demo: &Demo) -> Vec<String> {
     demo.requests()
