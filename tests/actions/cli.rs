@@ -26,10 +26,9 @@ async fn the_demo_needs_no_settings_and_ignores_real_ones() {
         &["--demo", "call", "fleet.overview"],
     )
     .await;
-    assert!(
-        code == 0 && stdout.contains("simulated") && stdout.contains("wiki is unhealthy"),
-        "{stdout}"
-    );
+    assert_eq!(code, 0, "{stdout}");
+    assert!(stdout.contains("simulated"), "{stdout}");
+    assert!(stdout.contains("wiki is unhealthy"), "{stdout}");
 }
 
 #[tokio::test]
@@ -40,10 +39,9 @@ async fn call_exits_non_zero_until_a_destructive_action_is_confirmed() {
         &["call", "container.stop", "containerId=web"],
     )
     .await;
-    assert!(
-        code == 1 && stdout.is_empty() && stderr.contains("--confirm"),
-        "{stderr}"
-    );
+    assert_eq!(code, 1, "{stderr}");
+    assert!(stdout.is_empty(), "{stderr}");
+    assert!(stderr.contains("--confirm"), "{stderr}");
     let (code, stdout, _) = run(
         server(demo.url()),
         &[
@@ -55,7 +53,8 @@ async fn call_exits_non_zero_until_a_destructive_action_is_confirmed() {
         ],
     )
     .await;
-    assert!(code == 0 && serde_json::from_str::<Value>(&stdout).unwrap().is_object());
+    assert_eq!(code, 0);
+    assert!(serde_json::from_str::<Value>(&stdout).unwrap().is_object());
     assert_eq!(writes(&demo), ["stop-container"]);
 }
 
@@ -72,10 +71,9 @@ async fn call_waits_to_the_end_shows_progress_and_takes_members_of_an_object() {
         "100ms",
     ];
     let (code, stdout, stderr) = run(server(demo.url()), &arguments).await;
-    assert!(
-        code == 0 && stdout.contains("watched for") && stderr.contains("Watching the services"),
-        "{stdout}{stderr}"
-    );
+    assert_eq!(code, 0, "{stdout}{stderr}");
+    assert!(stdout.contains("watched for"), "{stdout}{stderr}");
+    assert!(stderr.contains("Watching the services"), "{stdout}{stderr}");
     assert!(demo.project_file("blog", ".env").unwrap().contains("a=b"));
 }
 
@@ -88,10 +86,9 @@ async fn find_and_describe_work_without_an_arcane() {
             .starts_with("container.restart (write)")
     );
     let (code, stdout, _) = run(program(), &["describe", "project.destroy"]).await;
-    assert!(
-        code == 0 && stdout.contains("effect: destructive") && stdout.contains("removeFiles"),
-        "{stdout}"
-    );
+    assert_eq!(code, 0, "{stdout}");
+    assert!(stdout.contains("effect: destructive"), "{stdout}");
+    assert!(stdout.contains("removeFiles"), "{stdout}");
     assert_eq!(run(program(), &["describe", "project.destory"]).await.0, 1);
     assert!(
         run(program(), &["call", "container.list"])
@@ -104,10 +101,9 @@ async fn find_and_describe_work_without_an_arcane() {
 #[tokio::test]
 async fn a_malformed_setting_stops_the_start() {
     let (code, _, stderr) = run(program().env("ARCANE_URL", "nas:3552"), &[]).await;
-    assert!(
-        code == 2 && stderr.contains("ARCANE_URL") && stderr.contains("https://nas:3552"),
-        "{stderr}"
-    );
+    assert_eq!(code, 2, "{stderr}");
+    assert!(stderr.contains("ARCANE_URL"), "{stderr}");
+    assert!(stderr.contains("https://nas:3552"), "{stderr}");
 }
 
 #[tokio::test]
@@ -119,6 +115,7 @@ async fn doctor_checks_every_link_and_says_how_to_mend_what_fails() {
         &["doctor", "--exclude-tools", "contianer"],
     )
     .await;
+    assert_eq!(code, 1, "{report}");
     for expected in [
         "address",
         "TLS",
@@ -129,10 +126,7 @@ async fn doctor_checks_every_link_and_says_how_to_mend_what_fails() {
         "Start Docker",
         "\"contianer\"",
     ] {
-        assert!(
-            code == 1 && report.contains(expected),
-            "no {expected} in {report}"
-        );
+        assert!(report.contains(expected), "no {expected} in {report}");
     }
     let (_, report, _) = run(
         server(demo.url()).env("ARCANE_API_KEY", "arc_wrong"),

@@ -39,10 +39,8 @@ async fn destroying_a_project_keeps_its_files_and_volumes() {
             .confirm("project.destroy", json!({"projectId": "blog"}))
             .await
             .value();
-        assert!(
-            demo.project_file("blog", "uploads/photo.txt").is_some()
-                && demo.volume_file("blog_data", "posts.db").is_some()
-        );
+        assert!(demo.project_file("blog", "uploads/photo.txt").is_some());
+        assert!(demo.volume_file("blog_data", "posts.db").is_some());
     }
 }
 
@@ -162,12 +160,12 @@ async fn a_volume_prune_spares_backups_always_and_named_volumes_unless_told() {
         .await
         .value();
     let left = volumes(&client).await;
-    assert!(left.contains(&"arcane-backups".to_owned()) && !left.contains(&"blog_data".to_owned()));
-    assert!(
-        demo.requests()
-            .iter()
-            .all(|seen| seen.operation != "prune-volumes" && !seen.body.contains("volumes"))
-    );
+    assert!(left.contains(&"arcane-backups".to_owned()));
+    assert!(!left.contains(&"blog_data".to_owned()));
+    for seen in demo.requests() {
+        assert_ne!(seen.operation, "prune-volumes");
+        assert!(!seen.body.contains("volumes"), "{}", seen.body);
+    }
 }
 
 #[tokio::test]
@@ -192,10 +190,8 @@ async fn a_volume_prune_takes_no_more_than_it_previewed() {
         .confirm("volume.prune", json!({"all": true}))
         .await
         .value();
-    assert!(
-        demo.volume_file("blog_data", "posts.db").is_some()
-            && !volumes(&client).await.contains(&"scratch".to_owned())
-    );
+    assert!(demo.volume_file("blog_data", "posts.db").is_some());
+    assert!(!volumes(&client).await.contains(&"scratch".to_owned()));
 }
 
 #[tokio::test]

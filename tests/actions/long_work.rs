@@ -46,12 +46,11 @@ async fn a_deploy_reports_rising_progress_to_a_caller_that_asks_for_it() {
         .into_iter()
         .map(|notification| notification["params"].clone())
         .collect();
-    assert!(
-        !reports.is_empty()
-            && reports
-                .iter()
-                .all(|report| report["progressToken"] == "p" && report["message"].is_string())
-    );
+    assert!(!reports.is_empty());
+    for report in &reports {
+        assert_eq!(report["progressToken"], "p");
+        assert!(report["message"].is_string(), "{report}");
+    }
     assert!(reports.is_sorted_by(|a, b| a["progress"].as_f64() < b["progress"].as_f64()));
 
     client.tool("arcane_execute_action", up).await.value();
@@ -68,7 +67,8 @@ async fn slow_work_answers_running_and_its_end_can_be_awaited() {
             json!({"projectId": "old-forum", "verifySeconds": 1}),
         )
         .await;
-    assert!(first.value()["status"] == "running" && first.text().contains("activity.wait"));
+    assert_eq!(first.value()["status"], "running");
+    assert!(first.text().contains("activity.wait"));
     assert!(
         to_the_end(&client, first).await.value()["verified"]
             .as_str()
@@ -109,12 +109,12 @@ async fn an_upgrade_names_the_old_digests_at_once_and_is_followed_through_its_ro
             json!({"projectId": "notes", "verifySeconds": 1}),
         )
         .await;
+    assert_eq!(first.value()["status"], "running");
     assert!(
-        first.value()["status"] == "running"
-            && first.value()["previous"]["app"]
-                .as_str()
-                .unwrap()
-                .starts_with("sha256:")
+        first.value()["previous"]["app"]
+            .as_str()
+            .unwrap()
+            .starts_with("sha256:")
     );
     to_the_end(&client, first)
         .await
@@ -144,8 +144,9 @@ async fn an_upgrade_rolls_back_before_the_process_exits() {
         } else {
             client.finish().await
         };
+        assert!(status.success(), "{stderr}");
         assert!(
-            status.success() && stderr.contains(r#""action":"project.upgrade","outcome":"error""#),
+            stderr.contains(r#""action":"project.upgrade","outcome":"error""#),
             "{stderr}"
         );
 

@@ -226,7 +226,8 @@ async fn each_call_leaves_one_record_with_identifiers_and_no_other_argument() {
     ] {
         assert_eq!(log[0][name], value);
     }
-    assert!(log[0]["durationMs"].is_u64() && log[4]["msg"] == "workflow step");
+    assert!(log[0]["durationMs"].is_u64());
+    assert_eq!(log[4]["msg"], "workflow step");
     assert!(
         log[5]["steps"]
             .as_array()

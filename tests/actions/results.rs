@@ -13,10 +13,8 @@ async fn a_list_has_twenty_sorted_summary_rows_and_says_how_to_get_more() {
     let first = client.act("container.list", json!({})).await;
     assert!(demo.requests().last().unwrap().target.contains("sort=name"));
     assert_eq!(first.value()["pagination"]["totalItems"], 26);
-    assert!(
-        first.text().contains("start=20")
-            && first.value()["hint"].as_str().unwrap().contains("start=20")
-    );
+    assert!(first.text().contains("start=20"));
+    assert!(first.value()["hint"].as_str().unwrap().contains("start=20"));
     let second = client
         .act("container.list", json!({"start": 20}))
         .await
@@ -71,14 +69,16 @@ async fn a_result_over_the_budget_is_cut_between_items_and_the_rest_can_be_had()
                 json!({"start": names.len(), "limit": 100}),
             )
             .await;
-        assert!(page.text().len() <= 1_200 && page.value().to_string().len() <= 1_200);
+        assert!(page.text().len() <= 1_200);
+        assert!(page.value().to_string().len() <= 1_200);
         names.extend(column(&page.value()["items"], "name"));
         assert_eq!(
             page.text().contains(&format!("start={} ", names.len())),
             names.len() < 26
         );
     }
-    assert!(names.len() == 26 && names.is_sorted_by(|a, b| a < b));
+    assert_eq!(names.len(), 26);
+    assert!(names.is_sorted_by(|a, b| a < b));
 }
 
 #[tokio::test]

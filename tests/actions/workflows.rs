@@ -43,7 +43,8 @@ async fn the_overview_lists_the_problems_worst_first_with_the_next_call() {
         "update for",
     ]
     .map(place);
-    assert!(order.is_sorted() && place("photos-server-1") < place("legacy-cron"));
+    assert!(order.is_sorted());
+    assert!(place("photos-server-1") < place("legacy-cron"));
     assert_eq!(
         overview["problems"][place("wiki")]["next"],
         "container.diagnose {containerId: wiki}"
@@ -60,11 +61,8 @@ async fn a_healthy_host_takes_a_few_lines() {
     let overview = client
         .act("fleet.overview", json!({"environmentId": "edge"}))
         .await;
-    assert!(
-        overview.value()["problems"] == "none" && overview.text().lines().count() <= 6,
-        "{}",
-        overview.text()
-    );
+    assert_eq!(overview.value()["problems"], "none", "{}", overview.text());
+    assert!(overview.text().lines().count() <= 6, "{}", overview.text());
 }
 
 #[tokio::test]
@@ -81,10 +79,11 @@ async fn a_restart_by_hand_is_not_called_a_crash_loop() {
         .act("fleet.overview", json!({"environmentId": "edge"}))
         .await;
     assert!(
-        overview.text().contains("sensors-mqtt-1 restarted") && !overview.text().contains("crash"),
+        overview.text().contains("sensors-mqtt-1 restarted"),
         "{}",
         overview.text()
     );
+    assert!(!overview.text().contains("crash"), "{}", overview.text());
 }
 
 #[tokio::test]
@@ -100,8 +99,9 @@ async fn a_diagnosis_gives_the_evidence() {
         let diagnosis = client
             .act("container.diagnose", json!({"containerId": container}))
             .await;
+        assert!(diagnosis.text().contains(evidence), "{}", diagnosis.text());
         assert!(
-            diagnosis.text().contains(evidence) && diagnosis.value()["notRead"].is_null(),
+            diagnosis.value()["notRead"].is_null(),
             "{}",
             diagnosis.text()
         );
@@ -121,12 +121,12 @@ async fn a_part_that_cannot_be_read_does_not_sink_a_diagnosis() {
         .act("container.diagnose", json!({"containerId": "wiki"}))
         .await
         .value();
+    assert_eq!(diagnosis["health"]["status"], "unhealthy");
     assert!(
-        diagnosis["health"]["status"] == "unhealthy"
-            && diagnosis["notRead"]["log"]
-                .as_str()
-                .unwrap()
-                .contains("excluded")
+        diagnosis["notRead"]["log"]
+            .as_str()
+            .unwrap()
+            .contains("excluded")
     );
 }
 
@@ -150,10 +150,10 @@ async fn a_search_finds_one_line_of_twenty_thousand_with_its_neighbours() {
         .iter()
         .map(|line| line.as_str().unwrap())
         .collect();
-    assert!(
-        matches!(lines[..], [before, it, after] if before.contains("136") && it.contains("stderr: ERROR") && after.contains("138")),
-        "{lines:?}"
-    );
+    assert_eq!(lines.len(), 3, "{lines:?}");
+    assert!(lines[0].contains("136"), "{lines:?}");
+    assert!(lines[1].contains("stderr: ERROR"), "{lines:?}");
+    assert!(lines[2].contains("138"), "{lines:?}");
 }
 
 #[tokio::test]
@@ -166,10 +166,11 @@ async fn a_projects_log_names_the_service_of_each_line_and_honours_since() {
         )
         .await;
     assert!(
-        log.text().contains("server| stderr: FATAL") && !log.text().contains("redis|"),
+        log.text().contains("server| stderr: FATAL"),
         "{}",
         log.text()
     );
+    assert!(!log.text().contains("redis|"), "{}", log.text());
     let future = client
         .act(
             "project.logs",
@@ -193,11 +194,9 @@ async fn setting_a_variable_keeps_every_other_byte_and_reaches_the_container() {
             .replace("info", "debug")
             .replace("GONE=1\r\n", "")
     );
-    assert!(
-        result.text().contains("+export LOG_LEVEL = 'debug'")
-            && result.text().contains("watched for")
-            && !result.text().contains("CANARY-")
-    );
+    assert!(result.text().contains("+export LOG_LEVEL = 'debug'"));
+    assert!(result.text().contains("watched for"));
+    assert!(!result.text().contains("CANARY-"));
     assert!(
         variables(&client, "web")
             .await
@@ -398,12 +397,10 @@ async fn parallel_edits_of_one_file_all_take_effect() {
     };
     let (first, second) = tokio::join!(set("FIRST"), set("SECOND"));
     let env = demo.project_file("blog", ".env").unwrap();
-    assert!(
-        !first.is_error()
-            && !second.is_error()
-            && env.contains("FIRST=1")
-            && env.contains("SECOND=1")
-    );
+    assert!(!first.is_error());
+    assert!(!second.is_error());
+    assert!(env.contains("FIRST=1"));
+    assert!(env.contains("SECOND=1"));
 }
 
 #[tokio::test]

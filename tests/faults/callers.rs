@@ -88,7 +88,8 @@ async fn when_the_client_vanishes_the_server_ends_and_records_what_was_left_open
     eventually(async || writes_sent(&stub) == 1).await;
     let _deaf = client.stop_reading().await;
     let (status, log) = client.finish().await;
-    assert!(status.success() && log.contains("unknown"), "{log}");
+    assert!(status.success(), "{log}");
+    assert!(log.contains("unknown"), "{log}");
     assert_eq!(writes_sent(&stub), 1);
 }
 

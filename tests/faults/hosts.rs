@@ -64,8 +64,6 @@ async fn a_dead_daemon_is_not_taken_for_a_missing_object() {
     }
     let uri = json!({"uri": "arcane://environment/0/container/web"});
     let error = client.request("resources/read", uri).await.unwrap_err();
-    assert!(
-        error["code"] == -32602 && error.to_string().contains("daemon"),
-        "{error}"
-    );
+    assert_eq!(error["code"], -32602, "{error}");
+    assert!(error.to_string().contains("daemon"), "{error}");
 }

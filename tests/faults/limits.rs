@@ -72,10 +72,8 @@ async fn a_message_that_is_too_long_too_dense_or_too_deep_is_refused() {
         ),
     ] {
         let error = client.request("tools/call", find(query)).await.unwrap_err();
-        assert!(
-            error["code"] == -32600 && error.to_string().contains(limit),
-            "{error}"
-        );
+        assert_eq!(error["code"], -32600, "{error}");
+        assert!(error.to_string().contains(limit), "{error}");
     }
     let punctuation = json!("\"[,".repeat(100_000));
     assert!(
@@ -155,7 +153,8 @@ async fn calls_past_the_rate_limit_are_refused_and_not_sent() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_RATE_LIMIT", "1")]).await;
     let results = join_all((0..400).map(|_| client.act("environment.list", json!({})))).await;
     let (refused, served): (Vec<_>, Vec<_>) = results.iter().partition(|result| result.is_error());
-    assert!(served.len() >= 200 && !refused.is_empty());
+    assert!(served.len() >= 200);
+    assert!(!refused.is_empty());
     assert_eq!(stub.count("/environments"), served.len());
     for result in refused {
         result.fails_with(&["1 calls a second", "ARCANE_MCP_RATE_LIMIT"]);

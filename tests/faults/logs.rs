@@ -145,9 +145,7 @@ async fn a_very_long_line_is_cut_but_keeps_its_match() {
             .split_once(' ')
             .unwrap();
         let text = text.strip_suffix('…').expect("a mark where it was cut");
-        assert!(
-            text.contains(kept) && text.chars().count() <= 4_000,
-            "{text}"
-        );
+        assert!(text.contains(kept), "{text}");
+        assert!(text.chars().count() <= 4_000, "{text}");
     }
 }

@@ -155,7 +155,8 @@ async fn extra_headers_go_with_every_request() {
         .act("container.logs", json!({"containerId": "chatty"}))
         .await
         .value();
-    assert!(stub.count("/openapi.json") > 0 && stub.count("/logs") > 0);
+    assert!(stub.count("/openapi.json") > 0);
+    assert!(stub.count("/logs") > 0);
     for request in stub.requests() {
         assert_eq!(
             (request.header("access-id"), request.header("access-secret")),

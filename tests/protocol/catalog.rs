@@ -65,7 +65,8 @@ async fn an_entry_has_the_route_of_the_connected_arcane_and_the_whole_schema() {
                 .starts_with(&format!("DELETE /api/{hosts}/")),
             "{entry}"
         );
-        assert!(entry["description"].is_string() && entry.get("withheld").is_none());
+        assert!(entry["description"].is_string());
+        assert!(entry.get("withheld").is_none());
         assert_eq!(
             (&entry["effect"], &entry["operationId"]),
             (&json!("destructive"), &json!("destroy-project"))
@@ -98,15 +99,14 @@ async fn a_withheld_action_is_not_listed_and_its_entry_says_why() {
     ] {
         let client = bound(demo.url(), &[setting]).await;
         let ids = column(&read(&client, "arcane://tools").await["actions"], "id");
-        assert!(
-            ids.contains(&"volume.list".to_owned()) && !ids.contains(&id.to_owned()),
-            "{setting:?}"
-        );
+        assert!(ids.contains(&"volume.list".to_owned()), "{setting:?}");
+        assert!(!ids.contains(&id.to_owned()), "{setting:?}");
         let entry = read(&client, &format!("arcane://tools/{id}")).await;
         assert!(
-            entry["withheld"].as_str().unwrap().contains(reason) && entry["tool"].is_null(),
+            entry["withheld"].as_str().unwrap().contains(reason),
             "{entry}"
         );
+        assert!(entry["tool"].is_null(), "{entry}");
     }
 }
 

@@ -118,10 +118,8 @@ async fn a_call_is_given_up_after_ten_seconds_or_a_shorter_action_timeout() {
         );
         assert!(offers_nothing(&client, volume("")).await);
         let record = client.audit_log().await.remove(0);
-        assert!(
-            record["outcome"] == "error" && record["durationMs"].as_u64() >= Some(waits_ms),
-            "{record}"
-        );
+        assert_eq!(record["outcome"], "error", "{record}");
+        assert!(record["durationMs"].as_u64() >= Some(waits_ms), "{record}");
     };
     tokio::join!(gives_up("1h", 12, 10_000), gives_up("1s", 3, 1_000));
 }

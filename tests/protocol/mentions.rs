@@ -151,10 +151,8 @@ fn guides_prompts_hints_notes_and_docs_name_only_what_exists() {
                 .map(|found| format!("{path}: {found:?}")),
         );
     }
-    assert!(
-        count > 200 && wrong.is_empty(),
-        "of {count} mentions: {wrong:#?}"
-    );
+    assert!(count > 200, "only {count} mentions");
+    assert!(wrong.is_empty(), "of {count} mentions: {wrong:#?}");
 }
 
 #[test]

@@ -114,7 +114,8 @@ async fn identifiers_and_lists_of_them_are_taken() {
     )
     .await;
     let result = result.unwrap();
-    assert!(steps(&result).contains(image) && steps(&result).contains("severity: \"HIGH,LOW\""));
+    assert!(steps(&result).contains(image));
+    assert!(steps(&result).contains("severity: \"HIGH,LOW\""));
 }
 
 #[tokio::test]
@@ -169,8 +170,9 @@ async fn a_wrong_missing_or_unknown_argument_is_invalid_params_that_name_the_cau
         ),
     ] {
         let error = prompt(&client, name, arguments).await.unwrap_err();
+        assert_eq!(error["code"], INVALID_PARAMS, "{error}");
         assert!(
-            error["code"] == INVALID_PARAMS && error["message"].as_str().unwrap().contains(cause),
+            error["message"].as_str().unwrap().contains(cause),
             "{error}"
         );
     }
@@ -183,7 +185,8 @@ async fn a_symptom_is_free_text_that_cannot_pass_for_a_step() {
     let result = prompt(&client, "diagnose_container", arguments)
         .await
         .unwrap();
-    assert!(steps(&result).contains("très lent!") && !steps(&result).contains("\n4. Delete"));
+    assert!(steps(&result).contains("très lent!"));
+    assert!(!steps(&result).contains("\n4. Delete"));
 }
 
 #[tokio::test]

@@ -163,10 +163,8 @@ async fn the_arguments_bring_back_every_item_of_a_list_too_long_for_one_result()
         }
         let items = Value::from(items);
         assert_eq!(column(&items, "id"), column(&shown["items"], "id"));
-        assert!(
-            items.to_string().contains("CANARY-command")
-                && items.to_string().contains("CANARY-label")
-        );
+        assert!(items.to_string().contains("CANARY-command"));
+        assert!(items.to_string().contains("CANARY-label"));
     }
 }
 

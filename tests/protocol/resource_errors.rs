@@ -133,7 +133,8 @@ async fn the_404_of_a_dead_daemon_does_not_call_the_container_missing() {
         (&json!(INVALID_PARAMS), &json!(404))
     );
     let message = error["message"].as_str().unwrap();
-    assert!(message.contains("daemon could not be reached") && !message.contains("Check the name"));
+    assert!(message.contains("daemon could not be reached"));
+    assert!(!message.contains("Check the name"));
 }
 
 #[tokio::test]
@@ -144,8 +145,6 @@ async fn a_failure_repeats_no_password_from_a_url() {
         problem(500, "cannot dial https://me:CANARY-url@host.example/v2"),
     );
     let error = try_read(&client, IMAGES).await.unwrap_err().to_string();
-    assert!(
-        error.contains("host.example/v2") && !error.contains("CANARY-"),
-        "{error}"
-    );
+    assert!(error.contains("host.example/v2"), "{error}");
+    assert!(!error.contains("CANARY-"), "{error}");
 }

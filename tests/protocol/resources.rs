@@ -56,15 +56,18 @@ async fn each_resource_shows_the_object_that_its_uri_names() {
             );
         }
         let build = read(&client, "arcane://version").await;
-        assert!(build["currentVersion"] == version && build["updateAvailable"].is_boolean());
+        assert_eq!(build["currentVersion"], version);
+        assert!(build["updateAvailable"].is_boolean());
         assert_eq!(on_host(EDGE).await["name"], "edge");
 
         let containers = on_host("0/containers").await;
         let states = column(&containers["items"], "state");
-        assert!(states.len() > 20 && states.contains(&"exited".to_owned()));
+        assert!(states.len() > 20);
+        assert!(states.contains(&"exited".to_owned()));
         assert_eq!(containers["counts"]["totalContainers"], states.len());
         let web = on_host("0/container/web").await;
-        assert!(web["state"]["health"].is_object() && web["mounts"].is_array());
+        assert!(web["state"]["health"].is_object());
+        assert!(web["mounts"].is_array());
         assert_eq!(
             on_host(&format!("0/container/{}", web["id"].as_str().unwrap())).await["id"],
             web["id"]
@@ -96,10 +99,8 @@ async fn a_list_resource_asks_for_everything_while_its_action_keeps_pages_of_20(
         .filter(|(_, action, _)| action.ends_with(".list"))
     {
         let whole = read(&client, &uri).await;
-        assert!(
-            last_target().contains("limit=-1") && !last_target().contains("archived"),
-            "{uri}"
-        );
+        assert!(last_target().contains("limit=-1"), "{uri}");
+        assert!(!last_target().contains("archived"), "{uri}");
         assert_eq!(
             whole["pagination"]["totalItems"],
             whole["items"].as_array().unwrap().len()
@@ -185,10 +186,8 @@ async fn an_excluded_action_takes_its_resource_and_no_other() {
         let client = server(demo.url()).env(EXCLUDE, action).start().await;
         let (fixed_left, templates_left) = listed_uris(&client).await;
         let left = [fixed_left, templates_left].concat();
-        assert!(
-            left.len() == 13 && !left.contains(in_order.next().unwrap()),
-            "{action}"
-        );
+        assert_eq!(left.len(), 13, "{action}");
+        assert!(!left.contains(in_order.next().unwrap()), "{action}");
         assert_eq!(
             try_read(&client, &uri).await.unwrap_err()["code"],
             INVALID_PARAMS

@@ -58,11 +58,9 @@ async fn a_read_gives_one_result_on_all_surfaces_and_is_audited_with_its_own() {
                 .0,
         );
         let record = client.audit_log().await.pop().unwrap();
-        assert!(
-            record["surface"] == surface
-                && record["tool"] == tool
-                && record["action"] == "container.list"
-        );
+        assert_eq!(record["surface"], surface);
+        assert_eq!(record["tool"], tool);
+        assert_eq!(record["action"], "container.list");
     }
     assert_eq!(
         results[0]["structuredContent"]["items"],

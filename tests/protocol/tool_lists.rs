@@ -33,8 +33,9 @@ fn assert_portable(schema: &Value, at: &str) {
         "{at}: {schema}"
     );
     if let Some(choices) = node.get("enum") {
+        assert!(choices[0].is_string(), "{at}");
         assert!(
-            choices[0].is_string() && choices.as_array().unwrap().iter().all(Value::is_string),
+            choices.as_array().unwrap().iter().all(Value::is_string),
             "{at}"
         );
     }
@@ -69,22 +70,17 @@ fn assert_every_client_takes(tools: &Value) {
             tool["name"].as_str().unwrap(),
             tool["description"].as_str().unwrap(),
         );
+        assert!(name.len() <= 45, "{name}");
         assert!(
-            name.len() <= 45
-                && name
-                    .chars()
-                    .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_')),
+            name.chars()
+                .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_')),
             "{name}"
         );
         assert!(names.insert(name), "{name} is listed twice");
-        assert!(
-            (1..=2_048).contains(&description.chars().count()) && !description.ends_with('…'),
-            "{name}"
-        );
-        assert!(
-            tool["inputSchema"]["type"] == "object" && tool["outputSchema"].is_null(),
-            "{name}"
-        );
+        assert!((1..=2_048).contains(&description.chars().count()), "{name}");
+        assert!(!description.ends_with('…'), "{name}");
+        assert_eq!(tool["inputSchema"]["type"], "object", "{name}");
+        assert!(tool["outputSchema"].is_null(), "{name}");
         assert_portable(&tool["inputSchema"], name);
     }
 }
@@ -245,10 +241,8 @@ async fn annotations_tell_the_worst_that_a_tool_can_do() {
         let tools = tools(&bound(demo.url(), &[(SURFACE, surface)]).await).await;
         for (name, (read_only, destructive)) in cases {
             let hints = &named(&tools, &format!("arcane_{name}"))["annotations"];
-            assert!(
-                hints["readOnlyHint"] == *read_only && hints["destructiveHint"] == *destructive,
-                "{name}"
-            );
+            assert_eq!(hints["readOnlyHint"], *read_only, "{name}");
+            assert_eq!(hints["destructiveHint"], *destructive, "{name}");
         }
     }
 }
@@ -272,7 +266,8 @@ async fn each_effect_has_its_icon_unless_icons_are_off() {
             icons.insert(svg.clone());
             pairs.insert((svg, tool["annotations"].to_string()));
         }
-        assert!(effects.contains(&icons.len()) && pairs.len() == icons.len());
+        assert!(effects.contains(&icons.len()));
+        assert_eq!(pairs.len(), icons.len());
 
         let plain = bound(
             demo.url(),
@@ -365,10 +360,8 @@ async fn the_default_surface_recommends_nothing_that_is_switched_off() {
     ] {
         let text = told(&[setting]).await;
         for phrase in phrases {
-            assert!(
-                by_default.contains(phrase) && !text.contains(phrase),
-                "{phrase} with {setting:?}"
-            );
+            assert!(by_default.contains(phrase), "{phrase} with {setting:?}");
+            assert!(!text.contains(phrase), "{phrase} with {setting:?}");
         }
     }
 }

@@ -275,11 +275,12 @@ fn what_can_recreate_a_container_is_guarded_itself_or_deploys_through_project_up
 #[test]
 fn verbs_that_share_an_operation_take_only_their_own_arguments() {
     let takes = |id: &str, name: &str| newest().get(id).unwrap().signature().get(name).is_some();
-    assert!(takes("container.kill", "signal") && !takes("container.stop", "signal"));
-    assert!(
-        takes("volume_backup.restore_files", "paths") && !takes("volume_backup.restore", "paths")
-    );
-    assert!(takes("project.up", "recreateVolumes") && !takes("project.pull", "recreateVolumes"));
+    assert!(takes("container.kill", "signal"));
+    assert!(!takes("container.stop", "signal"));
+    assert!(takes("volume_backup.restore_files", "paths"));
+    assert!(!takes("volume_backup.restore", "paths"));
+    assert!(takes("project.up", "recreateVolumes"));
+    assert!(!takes("project.pull", "recreateVolumes"));
 }
 
 #[test]
@@ -309,8 +310,7 @@ fn unknown_operations_and_verbs_become_cautiously_classed_actions() {
     assert_eq!(derived, expected);
     let read = catalog.get(expected[1].0).unwrap();
     assert_eq!(read.signature().sketch(), "policyId, environmentId?");
-    assert!(
-        read.entry().summary.chars().count() < 100 && read.entry().notes.contains("may change")
-    );
+    assert!(read.entry().summary.chars().count() < 100);
+    assert!(read.entry().notes.contains("may change"));
     assert!(catalog.get("container.stop").unwrap().unbound().is_some());
 }

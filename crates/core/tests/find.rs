@@ -50,7 +50,9 @@ fn check_accuracy(queries: &str) {
         share(1),
         share(5)
     );
-    assert!(ranks.len() >= 200 && share(1) >= 90.0 && share(5) >= 98.0);
+    assert!(ranks.len() >= 200);
+    assert!(share(1) >= 90.0);
+    assert!(share(5) >= 98.0);
 }
 
 /// `FIND_QUERIES=file` measures another set in the same format.
@@ -73,7 +75,8 @@ fn a_query_that_matches_nothing_gets_the_domains() {
         "xyzzy plugh",
         5,
     );
-    assert!(answer.list("results").is_empty() && answer.text("domains").contains("volume_backup"));
+    assert!(answer.list("results").is_empty());
+    assert!(answer.text("domains").contains("volume_backup"));
 }
 
 #[test]

@@ -150,7 +150,8 @@ async fn a_name_in_the_compose_file_makes_a_namesake_whose_destroy_takes_the_ori
         .1;
     let twin = format!("~/projects/{}", created["data"]["id"].as_str().unwrap());
     let failure = arcane.send("POST", &format!("{twin}/up"), json!({})).await;
-    assert!(failure.0 == 200 && failure.1["error"].to_string().contains("manifest unknown"));
+    assert_eq!(failure.0, 200);
+    assert!(failure.1["error"].to_string().contains("manifest unknown"));
 
     arcane
         .send(
@@ -316,10 +317,8 @@ async fn each_kind_of_failure_has_arcanes_status_and_words() {
         ),
     ] {
         let (got, body) = reply(request).await;
-        assert!(
-            got == status && body.to_string().contains(words),
-            "{words}: {got} {body}"
-        );
+        assert_eq!(got, status, "{words}: {body}");
+        assert!(body.to_string().contains(words), "{words}: {got} {body}");
     }
 }
 
