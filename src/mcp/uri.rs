@@ -48,6 +48,8 @@ fn variable(segment: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
+    use arcane_harness::{fuzz, text_of};
+
     use super::*;
 
     const TEMPLATE: &str = "arcane://environment/{host}/container/{name}";
@@ -86,18 +88,14 @@ mod tests {
             "a",
             "container",
         ];
-        arcane_harness::fuzz(5_000, |random| {
-            let mut text = || {
-                (0..random.usize(1..8))
-                    .map(|_| PIECES[random.usize(..PIECES.len())])
-                    .collect::<String>()
-            };
+        let text = || text_of(&PIECES, 1..8);
+        fuzz(5_000, (text(), text(), text()), |(host, name, path)| {
             let values = Object::from_iter([
-                ("host".to_owned(), text().into()),
-                ("name".to_owned(), text().into()),
+                ("host".to_owned(), host.into()),
+                ("name".to_owned(), name.into()),
             ]);
             assert_eq!(extract(TEMPLATE, &expand(TEMPLATE, &values)), Some(values));
-            extract(TEMPLATE, &format!("arcane://environment/{}", text()));
+            extract(TEMPLATE, &format!("arcane://environment/{path}"));
         });
     }
 }

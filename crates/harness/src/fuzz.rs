@@ -1,22 +1,36 @@
-//! Drives the seeded random tests.
+//! Runs property tests, with the same inputs on every run.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
+use std::ops::Range;
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::sample::select;
+use proptest::strategy::Strategy;
+use proptest::test_runner::{Config, RngSeed, TestRunner, contextualize_config};
 
-/// Runs so many rounds, and then more until `FUZZ_SECONDS` have passed. Round `n` uses seed `n`,
-/// counted from `FUZZ_SEED`, and a failure names its seed.
-pub fn fuzz(rounds: u64, round: impl Fn(&mut Rng)) {
-    let setting = |name| std::env::var(name).map_or(0, |text| text.parse().expect(name));
-    let (first, end) = (
-        setting("FUZZ_SEED"),
-        Instant::now() + Duration::from_secs(setting("FUZZ_SECONDS")),
-    );
-    let seeds = (first..).take_while(|seed| seed - first < rounds || Instant::now() < end);
-    let run = |seed: &u64| {
-        let outcome = catch_unwind(AssertUnwindSafe(|| round(&mut Rng::with_seed(*seed))));
-        assert!(outcome.is_ok(), "FUZZ_SEED={seed} fails");
-    };
-    eprintln!("{} rounds", seeds.inspect(run).count());
+/// Runs `test` on so many inputs, and fails with the smallest input that it finds to panic.
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` replace the count and the fixed seed.
+#[track_caller]
+pub fn fuzz<S: Strategy>(cases: u32, inputs: S, test: impl Fn(S::Value)) {
+    let config = contextualize_config(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..Config::default()
+    });
+    let seed = config.rng_seed;
+    let outcome = TestRunner::new(config).run(&inputs, |input| {
+        test(input);
+        Ok(())
+    });
+    if let Err(failure) = outcome {
+        panic!("{failure}\nPROPTEST_RNG_SEED={seed}");
+    }
+}
+
+/// Texts that are joined from `count` of the `pieces`.
+pub fn text_of(
+    pieces: &'static [&'static str],
+    count: Range<usize>,
+) -> impl Strategy<Value = String> + Clone {
+    vec(select(pieces), count).prop_map(|chosen| chosen.concat())
 }

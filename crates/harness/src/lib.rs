@@ -1,5 +1,5 @@
 //! What the tests and the benchmarks share: an MCP client that drives a real process, a stub that can
-//! misbehave in Arcane's place, a driver of random tests, and a token count.
+//! misbehave in Arcane's place, the settings of property tests, and a token count.
 
 #![allow(
     clippy::expect_used,
@@ -14,7 +14,7 @@ mod result;
 mod stub;
 
 pub use client::{Client, Era, Launch};
-pub use fuzz::fuzz;
+pub use fuzz::{fuzz, text_of};
 pub use result::ToolResult;
 pub use stub::{Act, Ending, Gate, Request, Stub};
 

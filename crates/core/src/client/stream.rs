@@ -83,6 +83,8 @@ fn parse(line: &str) -> Option<Event> {
 
 #[cfg(test)]
 mod tests {
+    use arcane_harness::{fuzz, text_of};
+
     use super::*;
 
     #[test]
@@ -130,10 +132,7 @@ mod tests {
         const PIECES: [&str; 12] = [
             "{", "}", "\"", ":", ",", "\\", "\"log\"", "\"done\"", "true", "é", "\\x1b", "[",
         ];
-        arcane_harness::fuzz(5_000, |random| {
-            let tail: String = (0..random.usize(..12))
-                .map(|_| PIECES[random.usize(..PIECES.len())])
-                .collect();
+        fuzz(5_000, text_of(&PIECES, 0..12), |tail| {
             parse(&tail);
             assert!(
                 matches!(

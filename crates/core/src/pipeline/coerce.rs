@@ -146,6 +146,9 @@ fn unknown_member(name: &str, schema: &Schema, path: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use arcane_harness::{fuzz, text_of};
+    use proptest::prelude::*;
+    use proptest::sample::select;
     use serde_json::json;
 
     use super::*;
@@ -219,32 +222,22 @@ mod tests {
             Kind::Boolean,
             Kind::Object,
         ];
-        arcane_harness::fuzz(5_000, |random| {
-            let text: String = (0..random.usize(..8))
-                .map(|_| PIECES[random.usize(..PIECES.len())])
-                .collect();
-            let given = if random.bool() {
-                serde_json::from_str(&text).unwrap_or_default()
-            } else {
-                json!(text)
-            };
-            let kind = KINDS[random.usize(..KINDS.len())];
-            let schema = if random.bool() {
-                Schema {
-                    splits_at_commas: random.bool(),
-                    ..list_of(kind)
-                }
-            } else {
-                Schema::of(kind)
-            };
+        let values = prop_oneof![
+            text_of(&PIECES, 0..8).prop_map(Value::from),
+            text_of(&PIECES, 0..8).prop_map(|text| serde_json::from_str(&text).unwrap_or_default()),
+        ];
+        let schemas = prop_oneof![
+            select(&KINDS).prop_map(Schema::of),
+            (select(&KINDS), any::<bool>()).prop_map(|(kind, splits_at_commas)| Schema {
+                splits_at_commas,
+                ..list_of(kind)
+            }),
+        ];
+        fuzz(5_000, (values, schemas), |(given, schema)| {
             if let Ok(value) = coerce(given, &schema, "x", false) {
-                assert!(schema.kind != Kind::Integer || value.is_i64(), "{text}");
-                assert!(schema.kind != Kind::Array || value.is_array(), "{text}");
-                assert_eq!(
-                    coerce(value.clone(), &schema, "x", false),
-                    Ok(value),
-                    "{text}"
-                );
+                assert!(schema.kind != Kind::Integer || value.is_i64(), "{value}");
+                assert!(schema.kind != Kind::Array || value.is_array(), "{value}");
+                assert_eq!(coerce(value.clone(), &schema, "x", false), Ok(value));
             }
         });
     }

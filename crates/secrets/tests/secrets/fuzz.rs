@@ -1,15 +1,17 @@
-//! Seeded property tests and a mutation fuzzer.
+//! Properties that hold for any input, damaged files included.
 
-use arcane_harness::fuzz;
+use arcane_harness::{fuzz, text_of};
 use arcane_secrets::FileKind::{self, Compose, Dotenv};
 use arcane_secrets::{Known, MASK, mask_reply, mask_request, redact_resource};
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use crate::marked::{COMPOSE, DOTENV, real, rewrite};
 use crate::set_env::set_env;
 
-const ROUNDS: u64 = 2_000;
+const CASES: u32 = 2_000;
 
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
@@ -21,17 +23,17 @@ const PIECES: &[&str] = &[
 
 #[test]
 fn url_stripping_never_leaves_a_password() {
-    fuzz(ROUNDS, |rng| {
-        let password: String = (0..rng.usize(1..8))
-            .map(|_| pick(rng, &["§", "/", "?", "#", "@", ":", "//", "%", "'", "1"]))
-            .collect();
-        let scheme = pick(rng, &["https:", "postgres:", "git+ssh:", ""]);
-        let text = format!(
-            "{}{scheme}//{}:{password}§@host{}",
-            noise(rng),
-            pick(rng, &["me", "", "a@b"]),
-            noise(rng)
-        );
+    let parts = (
+        noise(),
+        select(&["https:", "postgres:", "git+ssh:", ""]),
+        select(&["me", "", "a@b"]),
+        text_of(&["§", "/", "?", "#", "@", ":", "//", "%", "'", "1"], 1..8),
+        noise(),
+    );
+    let texts = parts.prop_map(|(before, scheme, user, password, after)| {
+        format!("{before}{scheme}//{user}:{password}§@host{after}")
+    });
+    fuzz(CASES, texts, |text| {
         let mut resource = json!({"a": text});
         redact_resource("getAppVersion", "a", &mut resource);
         assert!(!resource.to_string().contains('§'), "{text:?}");
@@ -44,13 +46,13 @@ fn url_stripping_never_leaves_a_password() {
 
 #[test]
 fn masking_changes_nothing_outside_the_listed_positions() {
-    fuzz(ROUNDS, |rng| {
-        let before =
-            json!({"id": tree(rng, 3), "mounts": tree(rng, 3), "config": {"user": tree(rng, 3)}});
+    let trees: [_; 6] = std::array::from_fn(|_| tree(3));
+    fuzz(CASES, trees, |[id, mounts, user, labels, env, cmd]| {
+        let before = json!({"id": id, "mounts": mounts, "config": {"user": user}});
         let mut value = before.clone();
-        value["labels"] = tree(rng, 3);
-        value["config"]["env"] = tree(rng, 3);
-        value["config"]["cmd"] = tree(rng, 3);
+        value["labels"] = labels;
+        value["config"]["env"] = env;
+        value["config"]["cmd"] = cmd;
         let mut resource = value.clone();
         mask_request(&mut value.clone(), &mut Known::default());
         mask_reply("get-container", &mut value, &mut Known::default());
@@ -64,36 +66,29 @@ fn masking_changes_nothing_outside_the_listed_positions() {
 
 #[test]
 fn masking_a_damaged_dotenv_only_removes_text() {
-    fuzz(ROUNDS, |rng| mask_only_removes(rng, Dotenv, DOTENV));
+    fuzz(CASES, damaged(DOTENV), |text| {
+        mask_only_removes(Dotenv, DOTENV, &text)
+    });
 }
 
 #[test]
 fn masking_a_damaged_compose_file_only_removes_text() {
-    fuzz(ROUNDS, |rng| mask_only_removes(rng, Compose, COMPOSE));
+    fuzz(CASES, damaged(COMPOSE), |text| {
+        mask_only_removes(Compose, COMPOSE, &text)
+    });
 }
 
 #[test]
 fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
-    // A round makes three edits.
-    fuzz(ROUNDS, |rng| {
-        let (kind, sample) = if rng.u8(..4) == 0 {
-            (Compose, COMPOSE)
-        } else {
-            (Dotenv, DOTENV)
-        };
+    let kinds = prop_oneof![3 => Just(Dotenv), 1 => Just(Compose)];
+    fuzz(CASES, (kinds, [edit(), edit(), edit()]), |(kind, edits)| {
+        let sample = if kind == Compose { COMPOSE } else { DOTENV };
         // Two files that look the same when masked. Only the first one's secrets could pass for hosts.
         let mut texts = ["qqq", "Q!Q!Q!Q!"].map(|secret| rewrite(sample, |_| secret.to_owned()));
-        for _ in 0..3 {
+        for edit in edits {
             let shown = kind.mask(&texts[0], &mut Known::default());
-            let visible = pick(rng, &shown.split(MASK).collect::<Vec<_>>());
-            // What matters is the text just before a secret.
-            let start = boundary(rng, visible).max(boundary(rng, visible));
-            let find = if rng.bool() {
-                &visible[start..]
-            } else {
-                &visible[start..][..boundary(rng, &visible[start..])]
-            };
-            let replace = mutate(rng, find);
+            let find = edit.find(&shown);
+            let replace = mutate(find, &edit.mutations);
             let results = texts
                 .each_ref()
                 .map(|text| kind.edit(text, find, &replace, &Known::default()));
@@ -125,21 +120,18 @@ fn edits_reveal_nothing_and_do_not_depend_on_the_secrets() {
 
 #[test]
 fn set_env_can_be_undone_and_never_breaks_a_file() {
-    fuzz(ROUNDS, |rng| {
-        let text = mutate(rng, &real(DOTENV)) + "\n";
-        let value = noise(rng).replace('\0', "");
-        let name = pick(
-            rng,
-            &[
-                "TZ",
-                "LOG_LEVEL",
-                "SMTP_PASS",
-                "TLS_KEY",
-                "EMPTY",
-                "INHERITED",
-                "COPY",
-            ],
-        );
+    let texts = damaged(DOTENV).prop_map(|text| text + "\n");
+    let names = select(&[
+        "TZ",
+        "LOG_LEVEL",
+        "SMTP_PASS",
+        "TLS_KEY",
+        "EMPTY",
+        "INHERITED",
+        "COPY",
+    ]);
+    let values = noise().prop_map(|text| text.replace('\0', ""));
+    fuzz(CASES, (texts, names, values), |(text, name, value)| {
         let results = (
             set_env(&text, &[("NEW", &value)], &[]),
             set_env(&text, &[(name, &value)], &[]),
@@ -157,84 +149,136 @@ fn set_env_can_be_undone_and_never_breaks_a_file() {
     });
 }
 
-fn mask_only_removes(rng: &mut Rng, kind: FileKind, sample: &str) {
+fn mask_only_removes(kind: FileKind, sample: &str, text: &str) {
     let original = real(sample);
-    let text = mutate(rng, &original);
-    let shown = kind.mask(&text, &mut Known::default());
+    let shown = kind.mask(text, &mut Known::default());
     if shown.contains("withheld whole") {
-        return assert!(kind.check(&text).is_err());
+        return assert!(kind.check(text).is_err());
     }
-    let rest = shown.split(MASK).try_fold(text.as_str(), |rest, part| {
+    let rest = shown.split(MASK).try_fold(text, |rest, part| {
         Some(&rest[rest.find(part)? + part.len()..])
     });
     assert!(rest.is_some(), "{text:?}");
     assert_eq!(
-        kind.diff(&original, &text, &mut Known::default())
-            .is_empty(),
+        kind.diff(&original, text, &mut Known::default()).is_empty(),
         text == original
     );
 }
 
-fn mutate(rng: &mut Rng, text: &str) -> String {
+/// An edit that fits any file, since each edit meets what the one before it left.
+#[derive(Debug)]
+struct Edit {
+    /// Which of the visible parts, between the masks, it changes.
+    part: Index,
+    /// The later one is used, because what matters is the text just before a secret.
+    starts: [Index; 2],
+    /// With none, it reaches to the end of the part.
+    end: Option<Index>,
+    mutations: Vec<Mutation>,
+}
+
+impl Edit {
+    fn find<'a>(&self, shown: &'a str) -> &'a str {
+        let visible = *self.part.get(&shown.split(MASK).collect::<Vec<_>>());
+        let [first, second] = self.starts.map(|start| boundary(visible, start));
+        let rest = &visible[first.max(second)..];
+        self.end.map_or(rest, |end| &rest[..boundary(rest, end)])
+    }
+}
+
+fn edit() -> impl Strategy<Value = Edit> {
+    (any::<(Index, [Index; 2], Option<Index>)>(), mutations()).prop_map(
+        |((part, starts, end), mutations)| Edit {
+            part,
+            starts,
+            end,
+            mutations,
+        },
+    )
+}
+
+/// A change to a few characters of any text.
+#[derive(Debug)]
+struct Mutation {
+    start: Index,
+    chars: usize,
+    change: Change,
+}
+
+#[derive(Debug, Clone)]
+enum Change {
+    Remove,
+    Repeat,
+    Replace(&'static str),
+}
+
+fn mutations() -> impl Strategy<Value = Vec<Mutation>> {
+    // The product is often zero, which makes a replacement an insertion.
+    let chars = (0..3_usize, 0..12_usize).prop_map(|(a, b)| a * b);
+    let change = prop_oneof![
+        1 => Just(Change::Remove),
+        1 => Just(Change::Repeat),
+        2 => select(PIECES).prop_map(Change::Replace),
+    ];
+    let mutation = (any::<Index>(), chars, change).prop_map(|(start, chars, change)| Mutation {
+        start,
+        chars,
+        change,
+    });
+    vec(mutation, 1..4)
+}
+
+fn mutate(text: &str, mutations: &[Mutation]) -> String {
     let mut text = text.to_owned();
-    for _ in 0..rng.usize(1..4) {
-        let start = boundary(rng, &text);
-        let end = start
-            + text[start..]
-                .chars()
-                .take(rng.usize(..3) * rng.usize(..12))
-                .map(char::len_utf8)
-                .sum::<usize>();
-        let with = match rng.u8(..4) {
-            0 => String::new(),
-            1 => text[start..end].repeat(2),
-            _ => pick(rng, PIECES).to_owned(),
+    for mutation in mutations {
+        let start = boundary(&text, mutation.start);
+        let old: String = text[start..].chars().take(mutation.chars).collect();
+        let new = match mutation.change {
+            Change::Remove => "",
+            Change::Repeat => &old.repeat(2),
+            Change::Replace(piece) => piece,
         };
-        text.replace_range(start..end, &with);
+        text.replace_range(start..start + old.len(), new);
     }
     text
 }
 
+fn damaged(sample: &str) -> impl Strategy<Value = String> {
+    let original = real(sample);
+    mutations().prop_map(move |mutations| mutate(&original, &mutations))
+}
+
 /// Any JSON whose strings hold no URL with a user.
-fn tree(rng: &mut Rng, depth: u8) -> Value {
-    let text = |rng: &mut Rng| noise(rng).replace('@', "");
-    match rng.u8(..if depth == 0 { 4 } else { 6 }) {
-        0 => Value::Null,
-        1 => rng.i32(..).into(),
-        2 | 3 => text(rng).into(),
-        4 => (0..rng.usize(..4)).map(|_| tree(rng, depth - 1)).collect(),
-        _ => (0..rng.usize(..4))
-            .map(|_| {
-                let listed = pick(
-                    rng,
-                    &[
-                        "env", "labels", "command", "url", "content", "path", "key", "value",
-                        "find", "yaml",
-                    ],
-                );
-                (
-                    if rng.bool() {
-                        listed.to_owned()
-                    } else {
-                        text(rng)
-                    },
-                    tree(rng, depth - 1),
-                )
-            })
-            .collect(),
+fn tree(depth: u8) -> BoxedStrategy<Value> {
+    const LISTED_KEYS: &[&str] = &[
+        "env", "labels", "command", "url", "content", "path", "key", "value", "find", "yaml",
+    ];
+    let text = || noise().prop_map(|text| text.replace('@', ""));
+    let leaf = prop_oneof![
+        1 => Just(Value::Null),
+        1 => any::<i32>().prop_map(Value::from),
+        2 => text().prop_map(Value::from),
+    ];
+    if depth == 0 {
+        return leaf.boxed();
     }
+    let key = prop_oneof![select(LISTED_KEYS).prop_map(str::to_owned), text()];
+    let inner = tree(depth - 1);
+    prop_oneof![
+        4 => leaf,
+        1 => vec(inner.clone(), 0..4).prop_map(Value::from),
+        1 => vec((key, inner), 0..4).prop_map(Value::from_iter),
+    ]
+    .boxed()
 }
 
-fn noise(rng: &mut Rng) -> String {
-    (0..rng.usize(..8)).map(|_| pick(rng, PIECES)).collect()
+fn noise() -> impl Strategy<Value = String> {
+    text_of(PIECES, 0..8)
 }
 
-fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
-    choices[rng.usize(..choices.len())]
-}
-
-fn boundary(rng: &mut Rng, text: &str) -> usize {
-    (0..=rng.usize(..=text.len()))
+/// The character boundary at or before a place in the text. Its end is a place too.
+fn boundary(text: &str, place: Index) -> usize {
+    (0..=place.index(text.len() + 1))
         .rfind(|&index| text.is_char_boundary(index))
         .unwrap_or(0)
 }
