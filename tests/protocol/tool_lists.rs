@@ -121,6 +121,19 @@ async fn offered_actions(client: &Client) -> Vec<String> {
     ids
 }
 
+/// Every user's model reads these, so a change of one word should be seen in review.
+#[tokio::test]
+async fn the_default_tool_list_and_instructions_are_pinned_on_every_version() {
+    for version in VERSIONS {
+        let demo = demo_of(version).await;
+        let client = bound(demo.url(), &[]).await;
+        let response = client.request("tools/list", json!({})).await.unwrap();
+        let instructions = client.greeting["instructions"].as_str().unwrap();
+        insta::assert_snapshot!("tools", format!("{response:#}"));
+        insta::assert_snapshot!("instructions", instructions);
+    }
+}
+
 #[tokio::test]
 async fn every_surface_keeps_to_what_all_clients_take() {
     for version in VERSIONS {

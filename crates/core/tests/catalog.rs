@@ -109,7 +109,6 @@ fn entries_name_only_real_operations_none_of_them_skipped_and_cover_the_later_on
     );
 }
 
-/// `UPDATE_SNAPSHOTS=1` rewrites the table.
 #[test]
 fn every_action_takes_its_pinned_method_path_and_verb_on_3_0() {
     let document: Value = serde_json::from_str(Generation::V3.built_in()).unwrap();
@@ -137,19 +136,7 @@ fn every_action_takes_its_pinned_method_path_and_verb_on_3_0() {
         );
         table += &format!("{}\t{route}\n", action.id());
     }
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/routes-3.0.tsv");
-    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
-        std::fs::write(path, &table).unwrap();
-    }
-    let pinned = std::fs::read_to_string(path).unwrap();
-    assert_eq!(
-        table
-            .lines()
-            .zip(pinned.lines())
-            .find(|(now, pinned)| now != pinned),
-        None
-    );
-    assert_eq!(table.lines().count(), pinned.lines().count());
+    insta::assert_snapshot!("routes_3_0", table);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The table of positions against the built-in descriptions of Arcane.
 //!
-//! After reviewing a change, `UPDATE_SNAPSHOTS=1` rewrites the snapshots.
+//! When a snapshot differs, review `positions.toml` before accepting the new one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
@@ -60,7 +60,8 @@ fn every_string_field_of_the_resources_has_been_reviewed() -> Outcome {
             .iter()
             .for_each(|(field, (a, b))| report.push_str(&format!("{field} {a} {b}\n")));
     }
-    assert_snapshot("fields.txt", &report)
+    insta::assert_snapshot!("fields", report);
+    Ok(())
 }
 
 #[test]
@@ -76,10 +77,9 @@ fn every_operation_is_in_the_table_or_left_to_cautious_masking() -> Outcome {
         .collect();
     let heading =
         "# Operations that no published schema describes. Their replies are masked cautiously.\n";
-    assert_snapshot(
-        "cautious.txt",
-        &(heading.to_owned() + &String::from_iter(cautious)),
-    )
+    let report = heading.to_owned() + &String::from_iter(cautious);
+    insta::assert_snapshot!("cautious", report);
+    Ok(())
 }
 
 fn description(version: &str) -> Outcome<Value> {
@@ -158,28 +158,4 @@ fn fate(value: &Value, pointer: &str) -> &'static str {
         Some(text) if text.starts_with("A=") => "name-only",
         _ => "hidden",
     }
-}
-
-fn assert_snapshot(name: &str, actual: &str) -> Outcome {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/data")
-        .join(name);
-    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
-        std::fs::write(&path, actual)?;
-    }
-    let reviewed = std::fs::read_to_string(&path)?;
-    let difference = actual
-        .lines()
-        .zip(reviewed.lines())
-        .find(|(actual, reviewed)| actual != reviewed);
-    assert_eq!(
-        difference, None,
-        "{name} differs: review positions.toml, then run with UPDATE_SNAPSHOTS=1"
-    );
-    assert_eq!(
-        actual.lines().count(),
-        reviewed.lines().count(),
-        "{name} differs at its end"
-    );
-    Ok(())
 }
