@@ -239,10 +239,14 @@ async fn a_lost_file_comes_back_from_a_backup() {
             .run("volume.delete_file", json!({"path": path}))
             .await
             .value();
-        project
-            .run("volume.read_file", json!({"path": path}))
-            .await
-            .fails_with(&[]);
+        let lost = project.run("volume.read_file", json!({"path": path})).await;
+        // An older Arcane answers 500, in the words of the command that read the file.
+        let is_older = lost.text().contains("Arcane answered 500");
+        lost.fails_with(&[if is_older {
+            "No such file"
+        } else {
+            "Not found"
+        }]);
 
         project
             .run(

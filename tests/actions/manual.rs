@@ -1,8 +1,10 @@
 //! The manual's examples run against the demo, and print what the manual shows.
 
 use std::fs;
+use std::sync::LazyLock;
 
 use futures_util::future::join_all;
+use regex::Regex;
 
 use crate::support::program;
 
@@ -34,12 +36,39 @@ fn examples(page: &str) -> Vec<(&str, Vec<&str>)> {
     examples
 }
 
-/// Only the letters, because times and sizes vary, and tables are aligned only on a terminal.
-fn letters(text: &str) -> String {
-    text.chars()
-        .filter(|c| c.is_alphabetic())
-        .flat_map(char::to_lowercase)
-        .collect()
+/// A line without what differs from run to run: clock times and measured seconds. Spacing, bars and
+/// case go too, because a table is aligned and has capital headings only on a terminal.
+fn comparable(line: &str) -> String {
+    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\b(\d\d:\d\d:\d\d|\d+( s ago)|(watched for )\d+)\b").unwrap()
+    });
+    let line = VARYING.replace_all(line, "$3*$2").replace('|', " ");
+    Vec::from_iter(line.split_whitespace())
+        .join(" ")
+        .to_lowercase()
+}
+
+/// An example may leave out lines, but those that it shows must be whole and in order.
+fn first_missing<'a>(shown: &[&'a str], printed: &str) -> Option<&'a str> {
+    let mut rest = printed.lines().map(comparable);
+    shown.iter().copied().find(|line| {
+        let wanted = comparable(line);
+        !rest.any(|line| line == wanted)
+    })
+}
+
+#[test]
+fn an_example_may_differ_only_in_times_layout_and_lines_left_out() {
+    let printed = "|name|running|\n|-|-|\n|edge|3|\n04:55:55 exit 137, restarted 12 s ago\n";
+    let event = "21:05:18 exit 137, restarted 9 s ago";
+    assert_eq!(
+        first_missing(&["NAME  RUNNING", "edge  3", event], printed),
+        None
+    );
+    for wrong in ["edge  4", "edge", "21:05:18 exit 1, restarted 9 s ago"] {
+        assert_eq!(first_missing(&[wrong], printed), Some(wrong));
+    }
+    assert_eq!(first_missing(&[event, "edge  3"], printed), Some("edge  3"));
 }
 
 #[tokio::test]
@@ -59,12 +88,7 @@ async fn every_example_prints_the_lines_that_it_shows() {
             !shown[0].starts_with("error:"),
             "{command}\n{printed}"
         );
-        for line in shown {
-            assert!(
-                letters(&printed).contains(&letters(line)),
-                "{command} lacks {line:?}:\n{printed}"
-            );
-        }
+        assert_eq!(first_missing(shown, &printed), None, "{command}\n{printed}");
     };
     join_all(examples.iter().map(check)).await;
 }

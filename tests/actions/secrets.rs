@@ -1,7 +1,9 @@
 //! No secret reaches a result or a log unless the user agrees. The simulation's secrets all begin `CANARY-`.
 
+use std::collections::BTreeSet;
+
 use arcane_core::catalog::{Catalog, Effect, Generation};
-use arcane_harness::Act;
+use arcane_harness::{Act, ToolResult};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -40,6 +42,24 @@ fn every_read(generation: Generation) -> Vec<(String, Value)> {
     calls
 }
 
+/// How a read ended. A failure with no known reason fails the test.
+fn outcome(id: &str, result: &ToolResult) -> &'static str {
+    let says = |phrase| result.text().contains(phrase);
+    match id {
+        _ if !result.is_error() => "answered",
+        _ if says("is not in the demo") => "not in the demo",
+        _ if says("this version of Arcane has no operation") => "not in this version",
+        "volume.read_file" if says("file not found") => "no such file in the demo",
+        // These are sent without a credential, and the demo does not know that they need none.
+        "account.passkey_availability" | "server.ready" | "sso.get_config" | "sso.status"
+            if says("valid authentication required") =>
+        {
+            "not public in the demo"
+        }
+        _ => panic!("{id} failed: {}", result.text()),
+    }
+}
+
 #[tokio::test]
 async fn no_read_shows_a_secret_in_either_detail_nor_does_the_log() {
     for (version, generation) in VERSIONS.into_iter().zip([Generation::V2, Generation::V3]) {
@@ -56,13 +76,17 @@ async fn no_read_shows_a_secret_in_either_detail_nor_does_the_log() {
                 .map(|(id, params)| client.act(id, params.clone())),
         )
         .await;
+        let mut outcomes = BTreeSet::new();
         for ((id, params), result) in calls.iter().zip(&results) {
             assert!(
                 !result.0.to_string().contains("CANARY-"),
                 "{id} {params}: {}",
                 result.0
             );
+            outcomes.insert(format!("{}: {id}\n", outcome(id, result)));
         }
+        // A read that fails proves little, so the list of those that succeed must not shrink unseen.
+        insta::assert_snapshot!(format!("reads_{version}"), String::from_iter(outcomes));
         assert!(
             results
                 .iter()
@@ -216,7 +240,8 @@ async fn a_search_of_a_log_cannot_probe_a_secret() {
         client.act("container.logs", search).await.value()["matches"].take()
     };
     assert_eq!(matches("CANARY").await, 0);
-    assert_ne!(matches("postgres://").await, 0);
+    // The simulation keeps the present run of a crash loop and the hundred before it.
+    assert_eq!(matches("postgres://").await, 101);
 }
 
 #[tokio::test]

@@ -26,6 +26,7 @@ impl ToolResult {
     /// Asserts that the call failed, with each of `phrases` in its text.
     #[track_caller]
     pub fn fails_with(&self, phrases: &[&str]) -> &Self {
+        assert!(!phrases.is_empty(), "name the failure that is expected");
         assert!(self.is_error(), "the call succeeded: {}", self.text());
         for phrase in phrases {
             assert!(
