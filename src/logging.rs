@@ -7,7 +7,7 @@ use tracing_subscriber::prelude::*;
 pub fn init(level: LevelFilter) {
     // Only our own crates speak: rmcp and the HTTP stack log whole messages, and arguments hold secrets.
     let ours =
-        Targets::new().with_targets(["arcane_mcp", "arcane_core"].map(|target| (target, level)));
+        Targets::new().with_targets(["arcane_mcp", "arcane_engine"].map(|target| (target, level)));
     let json = tracing_subscriber::fmt::layer()
         .json()
         .flatten_event(true)

@@ -5,9 +5,11 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use arcane_core::{
-    Answer, Call, Caller, Confirm, Error, Fault, Object, Origin, Progress, Purpose, Question,
-    Session, output,
+use arcane_catalog::Confirm;
+use arcane_common::text::shorten;
+use arcane_common::{Fault, Object};
+use arcane_engine::{
+    Answer, Call, CallOptions, Caller, Failure, Origin, Progress, Question, Session, aligned,
 };
 use serde_json::{Value, json};
 
@@ -35,7 +37,7 @@ pub struct Arguments {
 
 pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Result<ExitCode> {
     let origin = Origin {
-        purpose: Purpose::Command,
+        message: "tool call",
         surface: "cli",
         tool: "call".to_owned(),
     };
@@ -43,6 +45,7 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
         action: arguments.id,
         params: parse_params(&arguments.params)?,
         confirm: arguments.confirmed,
+        options: CallOptions::unhurried(session.config()),
         origin,
     };
     if simulated && stderr().is_terminal() {
@@ -71,7 +74,7 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
             if error.fault() == Fault::Unconfirmed && session.policy().confirm == Confirm::Any =>
         {
             fail(
-                &error.hint("To go ahead, run it again with --confirm."),
+                &error.with_hint("To go ahead, run it again with --confirm."),
                 arguments.json,
             )
         }
@@ -79,11 +82,11 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
     })
 }
 
-pub fn fail(error: &Error, json: bool) -> ExitCode {
+pub fn fail(error: &Failure, json: bool) -> ExitCode {
     if json {
         print_value(&error.to_object(), true)
     } else {
-        eprintln!("{}", output::aligned(&error.to_object()))
+        eprintln!("{}", aligned(error.facts()))
     }
     ExitCode::FAILURE
 }
@@ -135,7 +138,7 @@ impl Caller for Terminal {
     }
 
     async fn progress(&self, progress: Progress) {
-        let line = output::shorten(progress.message.lines().next().unwrap_or_default(), 78);
+        let line = shorten(progress.message.lines().next().unwrap_or_default(), 78);
         match stderr().is_terminal() {
             _ if self.began.elapsed() < QUIET_START => {}
             true => eprint!("{CLEAR_LINE}{line}"),

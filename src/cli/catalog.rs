@@ -1,7 +1,9 @@
 //! `find` and `describe`, as text for a person.
 
-use arcane_core::catalog::{Action, Param};
-use arcane_core::{Json, Object, Policy, output};
+use arcane_catalog::Policy;
+use arcane_catalog::{Action, Param};
+use arcane_common::{Json, Object};
+use arcane_engine::aligned;
 use serde_json::{Value, json};
 
 pub fn found(answer: &Object) -> String {
@@ -41,7 +43,7 @@ pub fn described(action: &Action, policy: &Policy) -> String {
     let table = if parameters.list("items").is_empty() {
         String::new()
     } else {
-        output::aligned(&parameters)
+        aligned(&parameters)
     };
-    format!("{}\n\n{table}", output::aligned(&description))
+    format!("{}\n\n{table}", aligned(&description))
 }

@@ -26,7 +26,7 @@ pub fn print(client: Client, settings: &Settings) -> Result<()> {
     let command = std::env::current_exe()?.to_string_lossy().into_owned();
     let args = Vec::from_iter(settings.demo.then_some("--demo"));
     let url = settings
-        .core
+        .engine
         .connection
         .address()
         .unwrap_or("https://arcane.example.com");

@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-use arcane_core::{Call, Error, Fault, Json, Object, Origin, Purpose, Result, Session, Unattended};
+use arcane_common::{Error, Fault, Json, Object};
+use arcane_engine::{Call, CallOptions, Failure, Origin, Session, Unattended};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -91,7 +92,7 @@ impl Report {
         }
         session
             .policy()
-            .stray_patterns(&catalog)
+            .stray_patterns(catalog.actions())
             .iter()
             .for_each(|warning| line("warn", "settings", warning));
         true
@@ -123,7 +124,7 @@ impl Report {
         {
             let error = Error::bad_call(format!("No enabled host has the ID or name {default:?}."))
                 .hint("Set ARCANE_ENVIRONMENT_ID to one below.");
-            self.failure("default host", &error);
+            self.failure("default host", &error.into());
         }
         // Arcane calls a host online even when its Docker is down, so Docker itself is asked.
         let infos = join_all(
@@ -151,31 +152,31 @@ impl Report {
         });
     }
 
-    fn check(&mut self, subject: &str, outcome: Result<String>) {
+    fn check(&mut self, subject: &str, outcome: Result<String, Failure>) {
         match outcome {
             Ok(finding) => line("ok", subject, &finding),
             Err(error) => self.failure(subject, &error),
         }
     }
 
-    fn failure(&mut self, subject: &str, error: &Error) {
-        let is_skipped = error.fault() == Fault::Withheld;
+    fn failure(&mut self, subject: &str, error: &Failure) {
+        let is_skipped = matches!(error.fault(), Fault::Forbidden | Fault::Unsupported);
         self.has_failed |= !is_skipped;
-        let error = error.to_object();
+
         line(
             if is_skipped { "skip" } else { "FAIL" },
             subject,
-            error.text("error"),
+            error.cause(),
         );
-        if !error.text("hint").is_empty() {
-            line("", "", error.text("hint"));
+        if !error.next_step().is_empty() {
+            line("", "", error.next_step());
         }
     }
 }
 
-async fn call(session: &Session, action: &str, params: Value) -> Result<Object> {
+async fn call(session: &Session, action: &str, params: Value) -> Result<Object, Failure> {
     let origin = Origin {
-        purpose: Purpose::Command,
+        message: "tool call",
         surface: "cli",
         tool: "doctor".to_owned(),
     };
@@ -186,6 +187,7 @@ async fn call(session: &Session, action: &str, params: Value) -> Result<Object> 
                 action: action.to_owned(),
                 params,
                 confirm: false,
+                options: CallOptions::unhurried(session.config()),
                 origin,
             },
             &Unattended,

@@ -13,9 +13,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arcane_core::catalog::Generation;
-use arcane_core::{Arcane, Principal, find};
+use arcane_catalog::Generation;
+use arcane_catalog::find;
 use arcane_demo::Demo;
+use arcane_engine::{Arcane, Principal};
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use printing::{print, print_value};
 use tokio::runtime::{Builder, Runtime};
@@ -90,7 +91,7 @@ fn run() -> Result<ExitCode> {
     let mut settings = Settings::read(&source)?;
     if subcommand.is_some() && std::io::stderr().is_terminal() && source.given(&AUDIT_LOG).is_none()
     {
-        settings.core.audit_log = false;
+        settings.engine.audit_log = false;
     }
     logging::init(settings.log_level);
     source
@@ -124,9 +125,9 @@ async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<Ex
         None
     };
     if matches!(subcommand, Some(Command::Doctor)) {
-        settings.core.audit_log = false;
+        settings.engine.audit_log = false;
     }
-    let arcane = Arcane::new(settings.core.clone());
+    let arcane = Arcane::new(settings.engine.clone(), arcane_ops::registry());
     let outcome = match subcommand {
         Some(subcommand) => dispatch(subcommand, &arcane, &settings).await,
         None => serve::run(&arcane, &settings)
@@ -154,12 +155,12 @@ async fn dispatch(
             }
         }
         Command::Find { query, limit, json } => {
-            let answer = find::answer(
-                &*session.catalog().await,
-                session.policy(),
-                &query.join(" "),
-                limit,
-            );
+            let answer =
+                session
+                    .catalog()
+                    .await
+                    .search()
+                    .answer(session.policy(), &query.join(" "), limit);
             if json {
                 print_value(&answer, true)
             } else {
@@ -171,7 +172,7 @@ async fn dispatch(
                 print_value(&crate::mcp::describe(action, session.policy()), true)
             }
             Ok(action) => print(&catalog::described(action, session.policy())),
-            Err(error) => return Ok(call::fail(&error, json)),
+            Err(error) => return Ok(call::fail(&error.into(), json)),
         },
         Command::Config { client } => client_config::print(client, settings)?,
         Command::Completions { shell } => {
@@ -190,7 +191,7 @@ async fn start_demo(settings: &mut Settings) -> Result<Demo> {
     })
     .await?;
     settings
-        .core
+        .engine
         .connection
         .set_address(demo.url())
         .map_err(anyhow::Error::msg)?;

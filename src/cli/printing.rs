@@ -2,13 +2,14 @@
 
 use std::io::{IsTerminal, Write};
 
-use arcane_core::{Object, output};
+use arcane_common::Object;
+use arcane_engine::{aligned, markdown};
 
 pub fn print_value(value: &Object, json: bool) {
     match json {
         true => print(&serde_json::to_string_pretty(value).unwrap_or_default()),
-        false if std::io::stdout().is_terminal() => print(&output::aligned(value)),
-        false => print(&output::markdown(value)),
+        false if std::io::stdout().is_terminal() => print(&aligned(value)),
+        false => print(&markdown(value)),
     }
 }
 

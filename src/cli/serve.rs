@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use arcane_core::{Arcane, Credential, Principal};
+use arcane_engine::{Arcane, Credential, Principal};
 
 use crate::settings::Settings;
 use crate::{http, stdio};
 
 pub async fn run(arcane: &Arc<Arcane>, settings: &Settings) -> Result<()> {
-    if settings.core.connection.address().is_none() {
+    if settings.engine.connection.address().is_none() {
         tracing::warn!("ARCANE_URL is not set, so actions can be found but not run");
     }
     if !settings.http {

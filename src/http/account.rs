@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use arcane_core::Session;
+use arcane_engine::Session;
 use axum::body::Body;
 use axum::http::{Request, StatusCode};
 use axum::response::Response;

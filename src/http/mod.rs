@@ -19,7 +19,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arcane_core::Arcane;
+use arcane_engine::Arcane;
 use connections::Connections;
 pub use health::probe;
 pub use options::Options;

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use arcane_core::{Arcane, Principal};
+use arcane_engine::{Arcane, Principal};
 use axum::http::StatusCode;
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;

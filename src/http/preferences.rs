@@ -1,6 +1,7 @@
 //! The optional headers by which a caller narrows its access or picks its tools, for one request.
 
-use arcane_core::{Session, parse_boolean};
+use arcane_common::json::parse_boolean;
+use arcane_engine::Session;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arcane_core::Principal;
+use arcane_engine::Principal;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode};

@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use arcane_core::{Answer, Caller, Progress, Question};
+use arcane_engine::{Answer, Caller, Progress, Question};
 use rmcp::ServiceError;
 use rmcp::model::{
     CallToolRequestParams, InputRequiredResult, ProgressNotificationParam, ProtocolVersion,

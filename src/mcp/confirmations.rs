@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use arcane_core::Question;
+use arcane_engine::Question;
 use moka::future::Cache;
 use rmcp::model::{RequestStateCodec, SealOptions};
 use secrecy::{ExposeSecret, SecretString};

@@ -1,7 +1,9 @@
 //! The prompts: the order of the steps for one container, project, image, volume or service.
 
-use arcane_core::catalog::HOST;
-use arcane_core::{Object, Policy, output};
+use arcane_catalog::HOST;
+use arcane_catalog::Policy;
+use arcane_common::Object;
+use arcane_common::text::shorten;
 use rmcp::ErrorData;
 use serde_json::{Value, json};
 
@@ -151,12 +153,7 @@ pub fn offered(policy: &Policy) -> impl Iterator<Item = &'static Prompt> {
 pub fn find(policy: &Policy, name: &str) -> Outcome<&'static Prompt> {
     offered(policy)
         .find(|prompt| prompt.name == name)
-        .ok_or_else(|| {
-            invalid(format!(
-                "There is no prompt {:?}.",
-                output::shorten(name, 80)
-            ))
-        })
+        .ok_or_else(|| invalid(format!("There is no prompt {:?}.", shorten(name, 80))))
 }
 
 pub fn list(policy: &Policy) -> Value {
@@ -174,7 +171,7 @@ pub fn get(tenant: &Tenant, name: &str, given: &Object) -> Outcome<Value> {
     {
         return Err(invalid(format!(
             "{name} has no argument {:?}.",
-            output::shorten(stray, 80)
+            shorten(stray, 80)
         )));
     }
     let mut values = String::new();

@@ -1,6 +1,6 @@
 //! The types, limits and error codes that all parts of the MCP server share.
 
-use arcane_core::JsonLimits;
+use arcane_common::JsonLimits;
 use rmcp::model::ErrorCode;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};

@@ -1,7 +1,10 @@
 //! Resources: Docker state as views of read actions, the guides, and the catalog.
 
-use arcane_core::catalog::Action;
-use arcane_core::{Call, Error, Fault, Json, Object, Origin, Policy, Purpose, Unattended, output};
+use arcane_catalog::Action;
+use arcane_catalog::Policy;
+use arcane_common::text::shorten;
+use arcane_common::{Error, Fault, Json, Object};
+use arcane_engine::{Call, CallOptions, Failure, Form, Origin, Unattended};
 use rmcp::ErrorData;
 use rmcp::model::{ErrorCode, ReadResourceResult};
 use serde_json::{Value, json};
@@ -126,7 +129,7 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
         views(policy).find_map(|view| Some((view, uri::extract(view.uri, uri)?)))
     {
         let origin = Origin {
-            purpose: Purpose::Resource,
+            message: "resource read",
             surface: "resource",
             tool: "resources/read".to_owned(),
         };
@@ -137,12 +140,16 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
                     action: view.action.to_owned(),
                     params,
                     confirm: false,
+                    options: CallOptions {
+                        form: Form::Redacted,
+                        ..CallOptions::unhurried(tenant.session.config())
+                    },
                     origin,
                 },
                 &Unattended,
             )
             .await;
-        return as_json(reply.map_err(|error| failure(uri, &error))?.value.into());
+        return as_json(reply.map_err(|error| failure(uri, error))?.value.into());
     }
 
     tenant.admit()?;
@@ -161,7 +168,7 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
                 tenant.surface.tool_for(action, &catalog),
                 tenant.surface.call_for(action),
             );
-            json!({"id": action.id(), "effect": action.effect(), "summary": action.entry().summary, "tool": tool, "call": call})
+            json!({"id": action.id(), "effect": policy.effect_of(action), "summary": action.entry().summary, "tool": tool, "call": call})
         };
         let offered: Value = catalog
             .actions()
@@ -175,9 +182,9 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
     let missing = || {
         failure(
             uri,
-            &Error::new(
+            Error::new(
                 Fault::NotFound,
-                format!("Resource not found: {}", output::shorten(uri, 200)),
+                format!("Resource not found: {}", shorten(uri, 200)),
             ),
         )
     };
@@ -185,7 +192,7 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
     let catalog = tenant.session.catalog().await;
     let action = catalog
         .require(values.text("id"))
-        .map_err(|error| failure(uri, &error))?;
+        .map_err(|error| failure(uri, error))?;
     let mut description = describe(action, policy);
     if !description.contains_key("withheld") {
         description.insert(
@@ -200,10 +207,11 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
 /// An action's description, with the reason if it is withheld.
 pub fn describe(action: &Action, policy: &Policy) -> Object {
     let mut description = action.describe();
+    description["effect"] = json!(policy.effect_of(action));
     description.extend(
         policy
             .withholds(action)
-            .map(|reason| ("withheld".to_owned(), reason.into())),
+            .map(|reason| ("withheld".to_owned(), reason.to_string().into())),
     );
     description
 }
@@ -227,9 +235,11 @@ fn contents(uri: &str, mime_type: &str, text: String, ttl_ms: u64) -> Outcome<Re
     )
 }
 
-fn failure(uri: &str, error: &Error) -> ErrorData {
+fn failure(uri: &str, error: impl Into<Failure>) -> ErrorData {
+    let error = error.into();
     let code = match (error.status(), error.fault()) {
-        (Some(404), _) | (None, Fault::NotFound | Fault::BadCall | Fault::Withheld) => {
+        (Some(404), _)
+        | (None, Fault::NotFound | Fault::BadCall | Fault::Forbidden | Fault::Unsupported) => {
             ErrorCode::INVALID_PARAMS
         }
         (Some(status @ 400..), _) => status_code(status),

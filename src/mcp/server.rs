@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arcane_core::{Arcane, Policy};
+use arcane_catalog::Policy;
+use arcane_engine::Arcane;
 use rmcp::model::*;
 use rmcp::{ErrorData, ServerHandler};
 

@@ -1,7 +1,7 @@
 //! The three ways to offer the actions as tools, and how each tells a model to call one.
 
-use arcane_core::catalog::{Action, Catalog, Effect};
-use arcane_core::{Policy, Secrets};
+use arcane_catalog::{Action, Catalog, Effect};
+use arcane_catalog::{Policy, Secrets};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

@@ -1,6 +1,6 @@
 //! Whom a request is served for.
 
-use arcane_core::Session;
+use arcane_engine::Session;
 use rmcp::ErrorData;
 use serde_json::json;
 

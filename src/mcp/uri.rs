@@ -1,6 +1,6 @@
 //! URI templates of the simplest kind: whole path segments in braces.
 
-use arcane_core::{Json, Object};
+use arcane_common::{Json, Object};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC

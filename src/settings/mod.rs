@@ -7,7 +7,8 @@ mod source;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use arcane_core::{Config, Confirm, Connection, Credential, Patterns, Policy, Secrets};
+use arcane_catalog::{Confirm, Patterns, Policy, Secrets};
+use arcane_engine::{Config, Connection, Credential};
 use declared::*;
 use secrecy::SecretString;
 pub(crate) use source::{Source, read_text};
@@ -18,7 +19,7 @@ use crate::mcp::{Options, Surface};
 const MIN_SIGNING_KEY_CHARS: usize = 32;
 
 pub(crate) struct Settings {
-    pub core: Config,
+    pub engine: Config,
     pub credential: Credential,
     pub mcp: Options,
     pub log_level: LevelFilter,
@@ -36,7 +37,7 @@ impl Settings {
         if !demo {
             read_connection(source, &mut connection)?;
         }
-        let core = Config {
+        let engine = Config {
             connection,
             policy: Policy {
                 read_only: source.switch(&READ_ONLY)?,
@@ -93,7 +94,7 @@ impl Settings {
             })
             .collect();
         Ok(Self {
-            core,
+            engine,
             credential,
             mcp,
             log_level,
@@ -237,17 +238,17 @@ mod tests {
             .map(|setting| (setting.variable, " "))
             .collect();
         let Settings {
-            core, credential, ..
+            engine, credential, ..
         } = read(&empty).unwrap();
         assert_eq!(
             (
-                core.wait,
-                core.rate_limit,
-                core.default_environment.as_str()
+                engine.wait,
+                engine.rate_limit,
+                engine.default_environment.as_str()
             ),
             (Duration::from_secs(45), 50, "0")
         );
-        assert!(matches!(credential, Credential::None) && core.connection.address().is_none());
+        assert!(matches!(credential, Credential::None) && engine.connection.address().is_none());
     }
 
     #[test]
@@ -263,7 +264,7 @@ mod tests {
             assert_eq!(
                 read(&[("ARCANE_MCP_READ_ONLY", text)])
                     .unwrap()
-                    .core
+                    .engine
                     .policy
                     .read_only,
                 expected
@@ -271,7 +272,7 @@ mod tests {
         }
         for text in ["90s", "1m30s", "1m 30s", "1.5m", "90S"] {
             assert_eq!(
-                read(&[("ARCANE_MCP_WAIT", text)]).unwrap().core.wait,
+                read(&[("ARCANE_MCP_WAIT", text)]).unwrap().engine.wait,
                 Duration::from_secs(90)
             );
         }
@@ -323,7 +324,7 @@ mod tests {
             [(READ_ONLY.variable, "false".to_owned())].into(),
             [(READ_ONLY.variable.to_owned(), "true".to_owned())],
         );
-        assert!(!Settings::read(&source).unwrap().core.policy.read_only);
+        assert!(!Settings::read(&source).unwrap().engine.policy.read_only);
     }
 
     #[test]

@@ -77,7 +77,8 @@ impl Source {
 
     pub fn switch(&self, setting: &Setting) -> Result<bool> {
         self.parse(setting, |text| {
-            arcane_core::parse_boolean(text).ok_or(format!("{text:?} is neither true nor false"))
+            arcane_common::json::parse_boolean(text)
+                .ok_or(format!("{text:?} is neither true nor false"))
         })
     }
 

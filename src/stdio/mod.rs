@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arcane_core::{Arcane, Principal};
+use arcane_engine::{Arcane, Principal};
 use rmcp::ServiceExt;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;

@@ -250,9 +250,16 @@ async fn a_project_name_in_use_is_refused_however_it_is_given() {
 async fn a_project_whose_name_is_shared_is_left_alone() {
     let (demo, stub, client) = stubbed(&[]).await;
     let duplicate = "11111111-1111-4111-8111-111111111111";
-    let by_name = json!([{"id": "original", "name": "blog"}, {"id": duplicate, "name": "Blog"}]);
-    let shared = json!([{"containerId": "c1"}]);
-    let by_container = json!([{"id": "original", "name": "blog", "runtimeServices": shared}, {"id": duplicate, "name": "copy", "runtimeServices": shared}]);
+    let project = |id: &str, name: &str, services: &Value| json!({"id": id, "name": name, "path": format!("/{id}"), "status": "running", "runtimeServices": services});
+    let (none, shared) = (json!([]), json!([{"containerId": "c1"}]));
+    let by_name = json!([
+        project("original", "blog", &none),
+        project(duplicate, "Blog", &none)
+    ]);
+    let by_container = json!([
+        project("original", "blog", &shared),
+        project(duplicate, "copy", &shared)
+    ]);
     for projects in [by_name, by_container] {
         stub.on("/projects", data(projects));
         for action in [

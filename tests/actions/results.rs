@@ -1,6 +1,6 @@
 //! What a result holds.
 
-use arcane_core::catalog::Generation;
+use arcane_catalog::Generation;
 use arcane_harness::Act;
 use serde_json::{Value, json};
 

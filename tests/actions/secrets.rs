@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arcane_core::catalog::{Catalog, Effect, Generation};
+use arcane_catalog::{Catalog, Effect, Generation};
 use arcane_harness::{Act, ToolResult};
 use futures_util::future::join_all;
 use serde_json::{Value, json};

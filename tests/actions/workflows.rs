@@ -3,7 +3,6 @@
 use arcane_harness::{Act, Client};
 use serde_json::{Value, json};
 
-use crate::support::answers::data;
 use crate::support::{column, connected, stubbed, writes};
 
 async fn variables(client: &Client, container: &str) -> Vec<Value> {
@@ -61,7 +60,13 @@ async fn a_healthy_host_takes_a_few_lines() {
     let overview = client
         .act("fleet.overview", json!({"environmentId": "edge"}))
         .await;
-    assert_eq!(overview.value()["problems"], "none", "{}", overview.text());
+    assert_eq!(
+        overview.value()["problems"],
+        json!([]),
+        "{}",
+        overview.text()
+    );
+    assert!(overview.text().ends_with("problems: none"));
     assert!(overview.text().lines().count() <= 6, "{}", overview.text());
 }
 
@@ -258,7 +263,7 @@ async fn a_file_that_changed_meanwhile_is_left_as_it_is() {
     stub.set_rule(move |request| {
         reads += usize::from(request.path().ends_with("/compose"));
         if reads > 1 {
-            data(json!({"envContent": "SOMEONE=else\n"}))
+            Act::Edit(|reply| reply["data"]["envContent"] = "SOMEONE=else\n".into())
         } else {
             Act::Forward
         }

@@ -1,6 +1,6 @@
 //! An Arcane that is down, changes its version, or gives an odd description of itself or none.
 
-use arcane_core::catalog::Generation;
+use arcane_catalog::Generation;
 use arcane_harness::{Act, Client, Stub};
 use serde_json::{Value, json};
 

@@ -107,7 +107,8 @@ async fn a_write_may_answer_with_no_body() {
 #[tokio::test]
 async fn a_new_project_whose_record_arcane_replaces_gets_the_lasting_id() {
     let (_demo, stub, client) = stubbed(&[]).await;
-    let record = |id: &str| json!({"id": id, "name": "new", "path": "/projects/new"});
+    let record =
+        |id: &str| json!({"id": id, "name": "new", "path": "/projects/new", "status": "stopped"});
     // Before the write, just after it, and after the next scan.
     let mut lists = [json!([]), json!([]), json!([record("lasting")])].into_iter();
     stub.set_rule(

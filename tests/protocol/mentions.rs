@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arcane_core::catalog::{Action, Catalog, Generation, table};
+use arcane_catalog::{Action, Catalog, Generation, table};
 
 use crate::requests::*;
 use crate::support::*;
@@ -136,8 +136,8 @@ fn guides_prompts_hints_notes_and_docs_name_only_what_exists() {
     let (mut count, mut wrong) = (0, Vec::new());
     for (path, text) in files_in(&[
         "src",
-        "crates/core/src",
-        "crates/core/actions",
+        "crates/catalog/src",
+        "crates/catalog/actions",
         "docs",
         "README.md",
     ]) {

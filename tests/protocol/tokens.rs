@@ -25,7 +25,7 @@ async fn the_tools_and_the_instructions_take_at_most_900_tokens_and_no_request()
 
 #[tokio::test]
 async fn every_answer_of_find_takes_at_most_600_tokens_in_either_form() {
-    let labelled = include_str!("../../crates/core/tests/data/queries.tsv");
+    let labelled = include_str!("../../crates/catalog/tests/data/queries.tsv");
     for version in VERSIONS {
         let demo = demo_of(version).await;
         let client = bound(demo.url(), &[NO_RATE_LIMIT]).await;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use arcane_core::catalog::Generation;
+use arcane_catalog::Generation;
 use arcane_harness::{Act, Client};
 use base64::Engine;
 use serde_json::{Value, json};
@@ -299,7 +299,9 @@ async fn the_tools_offer_exactly_the_actions_that_the_settings_leave() {
     type IsLeft = fn(&str, &Value) -> bool;
     let cases: [(&[(&str, &str)], IsLeft); 4] = [
         (&[SAFE_MODE], |_, _| true),
-        (&[READ_ONLY], |_, effect| effect == "read"),
+        (&[READ_ONLY], |id, effect| {
+            effect == "read" || id == "batch.run"
+        }),
         (&[(EXCLUDE, "webhook,role.del*")], |id, _| {
             !id.starts_with("webhook.") && id != "role.delete"
         }),

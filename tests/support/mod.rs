@@ -4,7 +4,7 @@
 
 pub mod answers;
 
-use arcane_core::catalog::Generation;
+use arcane_catalog::Generation;
 use arcane_demo::{Demo, Options};
 use arcane_harness::{Client, Launch, Stub};
 use serde_json::{Value, json};

@@ -6,8 +6,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use arcane_core::Json;
-use arcane_core::catalog::table;
+use arcane_catalog::table;
+use arcane_common::Json;
 use serde_json::{Map, Value, json};
 
 /// The operations behind the data resources. Their response schemas drive the redaction test.
@@ -50,19 +50,19 @@ pub fn write(source: &Path, root: &Path) -> Result<()> {
     let v2_8: Value = serde_json::from_str(&read("arcane-2.8.0.json")?)?;
     let routes = read("arcane-3.0.0-routes.tsv")?;
 
-    let core = root.join("crates/core");
+    let catalog = root.join("crates/catalog");
     let paths = reduce(&v2_8);
-    fs::create_dir_all(core.join("tests/data"))?;
+    fs::create_dir_all(catalog.join("tests/data"))?;
     fs::write(
-        core.join("data/arcane-2.8.json"),
+        catalog.join("data/arcane-2.8.json"),
         document("2.8.0", &paths, &v2_8),
     )?;
     fs::write(
-        core.join("data/arcane-3.0.json"),
+        catalog.join("data/arcane-3.0.json"),
         document("3.0.0", &from_routes(&routes, &paths, &v2_8)?, &v2_8),
     )?;
     fs::write(
-        core.join("tests/data/arcane-2.0.json"),
+        catalog.join("tests/data/arcane-2.0.json"),
         document("2.0.0", &reduce(&v2_0), &v2_0),
     )?;
     Ok(())
@@ -177,15 +177,13 @@ fn twins<'d>(id: &str, has_verbs: bool, old: &BTreeMap<&str, &'d Value>) -> Vec<
     if !has_verbs && let Some(same) = old.get(id).or_else(|| old.get(for_volumes.as_str())) {
         return vec![same];
     }
-    let bare = |reference: &'static String| reference.split([':', '@']).next().unwrap_or_default();
-    let sharing = table::entries()
-        .filter(|(_, entry)| entry.op.iter().any(|reference| bare(reference) == id));
+    let sharing = table::entries().filter(|(_, entry)| entry.op.iter().any(|name| name.id == id));
     sharing
         .filter_map(|(_, entry)| {
             entry
                 .op
                 .iter()
-                .find_map(|reference| old.get(bare(reference)).copied())
+                .find_map(|name| old.get(name.id.as_str()).copied())
         })
         .collect()
 }

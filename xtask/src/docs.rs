@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arcane_core::catalog::{Catalog, Effect, Generation, table};
+use arcane_catalog::{Catalog, Effect, Generation, table};
 use arcane_mcp::settings::declared::{Flag, GROUPS, Setting};
 
 const NOTICE: &str =

@@ -1,7 +1,7 @@
 //! The simulated Arcane, as the benchmarks start it and look into it.
 
 use anyhow::Result;
-use arcane_core::catalog::Generation;
+use arcane_catalog::Generation;
 use arcane_demo::{API_KEY, Demo, Options};
 use serde_json::Value;
 

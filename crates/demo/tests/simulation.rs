@@ -10,8 +10,8 @@ use reqwest::{Client, RequestBuilder};
 use reqwest_websocket::{Message, Upgrade, WebSocket};
 use serde_json::{Value, json};
 
-const ROUTES_2: &str = include_str!("../../core/data/arcane-2.8.json");
-const ROUTES_3: &str = include_str!("../../core/data/arcane-3.0.json");
+const ROUTES_2: &str = include_str!("../../catalog/data/arcane-2.8.json");
+const ROUTES_3: &str = include_str!("../../catalog/data/arcane-3.0.json");
 
 #[tokio::test]
 async fn the_home_lab_has_three_broken_containers_among_26() {

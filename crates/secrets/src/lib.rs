@@ -14,11 +14,13 @@ mod allow;
 mod file;
 mod json;
 mod positions;
+mod secret;
 mod text;
 
 pub use file::{Declared, EditError, FileKind, SyntaxError, dotenv_value, interpolated, set_env};
-pub use json::{find_placeholder, mask_reply, mask_request, redact_resource};
+pub use json::{find_placeholder, mask_reply, mask_request, mask_urls, redact_resource};
 pub use positions::is_reviewed;
+pub use secret::Secret;
 pub use text::{Known, Scrubber};
 
 /// What stands for a hidden value in a tool result.

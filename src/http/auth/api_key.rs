@@ -1,6 +1,6 @@
 //! A caller that sends an Arcane API key. Only Arcane can say whether the key is good.
 
-use arcane_core::{Credential, Principal};
+use arcane_engine::{Credential, Principal};
 use axum::http::HeaderMap;
 use sha2::{Digest, Sha256};
 

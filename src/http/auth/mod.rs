@@ -3,7 +3,7 @@
 //! Only this part knows how a caller signs in and what an ID is made of. Whoever is given an ID gets all
 //! that is kept under it, so each scheme has a prefix of its own, and gives an ID only to its owner.
 //!
-//! [`Principal`]: arcane_core::Principal
+//! [`Principal`]: arcane_engine::Principal
 
 mod api_key;
 

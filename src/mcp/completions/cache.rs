@@ -3,12 +3,16 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use arcane_core::{Call, Object, Origin, Purpose, Session, Unattended};
+use arcane_common::Object;
+use arcane_engine::{Call, CallOptions, Form, Origin, Session, Unattended};
 
 use super::candidates::{Candidate, Source};
 
 /// How long a list, or the failure to get it, is kept after it has come.
 const LIFETIME: Duration = Duration::from_secs(5);
+
+/// A completion that takes longer is of no use to someone who is typing.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 type Lists = moka::future::Cache<Key, Arc<[Candidate]>>;
 
@@ -48,14 +52,24 @@ impl Cache {
 /// A failure gives an empty list, which is kept like any other.
 async fn fetch(session: Session, source: Source, action: &str, params: Object) -> Arc<[Candidate]> {
     let origin = Origin {
-        purpose: Purpose::Completion,
+        message: "completion",
         surface: "completion",
         tool: "completion/complete".to_owned(),
+    };
+    let usual = CallOptions::unhurried(session.config());
+    let options = CallOptions {
+        deadline: usual.deadline.min(PATIENCE),
+        form: Form::Whole,
+        // The request for the completion has been counted.
+        is_rate_limited: false,
+        suggests_names: false,
+        ..usual
     };
     let call = Call {
         action: action.to_owned(),
         params,
         confirm: false,
+        options,
         origin,
     };
     let reply = session.call(call, &Unattended).await;

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use arcane_core::catalog::HOST;
-use arcane_core::{Json, Object, Policy};
+use arcane_catalog::HOST;
+use arcane_catalog::Policy;
+use arcane_common::{Json, Object};
 use serde_json::Value;
 
 use crate::mcp::prompts::is_identifier;

@@ -7,8 +7,9 @@ mod candidates;
 
 use std::collections::HashMap;
 
-use arcane_core::catalog::HOST;
-use arcane_core::{Object, Policy};
+use arcane_catalog::HOST;
+use arcane_catalog::Policy;
+use arcane_common::Object;
 pub use cache::Cache;
 use candidates::{Candidate, Source};
 use rmcp::ErrorData;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arcane_core::catalog::{Action, Catalog, Effect, HOST, table};
-use arcane_core::{Policy, Secrets};
+use arcane_catalog::{Action, Catalog, Effect, HOST, table};
+use arcane_catalog::{Policy, Secrets};
 use base64::Engine;
 use rmcp::model::{Icon, Tool, ToolAnnotations};
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use crate::mcp::tenant::Tenant;
 const MAX_DESCRIPTION_CHARS: usize = 2_048;
 
 /// The commonest calls, named in the descriptions to save a find: ID, then main parameters.
-const COMMON_READS: [(&str, &str); 9] = [
+const COMMON_READS: [(&str, &str); 10] = [
     ("fleet.overview", ""),
     ("container.list", "search,limit"),
     ("container.diagnose", "containerId"),
@@ -25,6 +25,7 @@ const COMMON_READS: [(&str, &str); 9] = [
     ("volume_backup.list", "volumeName"),
     ("fleet.audit", ""),
     ("activity.wait", "activityId"),
+    ("batch.run", "calls:[{action,params}]"),
 ];
 const COMMON_WRITES: [(&str, &str); 10] = [
     ("container.restart", "containerId"),
@@ -54,7 +55,7 @@ pub async fn list(tenant: &Tenant, icons: bool) -> Vec<Tool> {
     let tools: Vec<(Tool, Effect)> = match tenant.surface {
         Surface::Meta => offered
             .chunk_by(|a, b| a.domain() == b.domain())
-            .map(|actions| for_domain(actions, &catalog))
+            .map(|actions| for_domain(actions, &catalog, policy))
             .collect(),
         _ => offered
             .iter()
@@ -155,7 +156,7 @@ fn examples(calls: &[(&str, &str)], policy: &Policy) -> String {
     }
 }
 
-fn for_domain(actions: &[&Arc<Action>], catalog: &Catalog) -> (Tool, Effect) {
+fn for_domain(actions: &[&Arc<Action>], catalog: &Catalog, policy: &Policy) -> (Tool, Effect) {
     let first = actions[0];
     let about = table::domains()
         .get(first.domain())
@@ -164,7 +165,7 @@ fn for_domain(actions: &[&Arc<Action>], catalog: &Catalog) -> (Tool, Effect) {
         });
     let sketch = |action: &&Arc<Action>| {
         let required: Vec<&str> = action.signature().required().collect();
-        let mark = if action.effect() == Effect::Destructive {
+        let mark = if policy.effect_of(action) == Effect::Destructive {
             "!"
         } else {
             ""
@@ -191,7 +192,7 @@ fn for_domain(actions: &[&Arc<Action>], catalog: &Catalog) -> (Tool, Effect) {
     let properties = json!({"action": {"type": "string", "enum": verbs}, "params": params(), "confirm": confirm()});
     let effect = actions
         .iter()
-        .map(|action| action.worst_effect())
+        .map(|action| worst_effect(action, policy))
         .max()
         .unwrap_or_default();
     (
@@ -228,9 +229,9 @@ fn for_action(action: &Action, catalog: &Catalog, policy: &Policy) -> (Tool, Eff
             &Surface::Individual.tool_for(action, catalog),
             description,
             schema,
-            action.worst_effect(),
+            worst_effect(action, policy),
         ),
-        action.worst_effect(),
+        worst_effect(action, policy),
     )
 }
 
@@ -253,4 +254,13 @@ fn params() -> Value {
 
 fn confirm() -> Value {
     json!({"type": "boolean", "description": "True only if the user agreed to this"})
+}
+
+/// In read-only mode no arguments can make a call more than a read.
+fn worst_effect(action: &Action, policy: &Policy) -> Effect {
+    if policy.read_only {
+        Effect::Read
+    } else {
+        action.worst_effect()
+    }
 }

@@ -2,9 +2,11 @@
 
 mod listing;
 
-use arcane_core::{
-    Call, Error, Fault, Object, Origin, Purpose, Reply, Result, find, output, plain,
-};
+use arcane_catalog::find;
+use arcane_common::json::plain;
+use arcane_common::text::shorten;
+use arcane_common::{Error, Fault, Object, Result};
+use arcane_engine::{Call, CallOptions, CallResult, Failure, Origin, markdown};
 pub use listing::{icon, list};
 use rmcp::ErrorData;
 use rmcp::model::{
@@ -29,31 +31,32 @@ pub async fn call(
 ) -> Outcome<CallToolResponse> {
     let tool = request.name.to_string();
     let arguments = request.arguments.take().unwrap_or_default();
-    let purpose = if tool == READ_TOOL {
-        Purpose::ReadTool
-    } else {
-        Purpose::Tool
+    let config = tenant.session.config();
+    let terms = CallOptions {
+        wait: Some(config.wait),
+        max_chars: Some(config.max_result_chars),
+        // A client approves the read tool once, because it can neither write nor reveal.
+        only_reads: (tool == READ_TOOL).then_some(EXECUTE_TOOL),
+        ..CallOptions::unhurried(config)
     };
     let origin = Origin {
-        purpose,
+        message: "tool call",
         surface: tenant.surface.name(),
         tool: tool.clone(),
     };
-    let unknown = || {
-        ErrorData::invalid_params(
-            format!("There is no tool {:?}.", output::shorten(&tool, 80)),
-            None,
-        )
-    };
+    let unknown =
+        || ErrorData::invalid_params(format!("There is no tool {:?}.", shorten(&tool, 80)), None);
 
     let call = match tenant.surface {
         Surface::Dynamic if tool == FIND_TOOL => {
             let answer = run_find(tenant, arguments).await;
-            tenant.session.audit(&origin, &answer);
+            tenant
+                .session
+                .audit(&origin, answer.as_ref().err().map(Failure::fault));
             return Ok(result(answer).into());
         }
         Surface::Dynamic if tool == READ_TOOL || tool == EXECUTE_TOOL => {
-            nested_call(arguments, None, &origin)
+            nested_call(arguments, None, &origin, terms)
         }
         Surface::Dynamic => return Err(unknown()),
         surface => {
@@ -63,11 +66,12 @@ pub async fn call(
                 .find(|action| surface.tool_for(action, &catalog) == tool)
                 .ok_or_else(unknown)?;
             match surface {
-                Surface::Meta => nested_call(arguments, Some(action.domain()), &origin),
+                Surface::Meta => nested_call(arguments, Some(action.domain()), &origin, terms),
                 _ => Ok(Call {
                     action: action.id().to_owned(),
                     params: arguments,
                     confirm: false,
+                    options: terms,
                     origin: origin.clone(),
                 }),
             }
@@ -76,17 +80,18 @@ pub async fn call(
     let call = match call {
         Ok(call) => call,
         Err(error) => {
-            tenant.session.audit(&origin, &Err::<(), _>(error.clone()));
-            return Ok(result(Err(error)).into());
+            tenant.session.audit(&origin, Some(error.fault()));
+            return Ok(result(Err(error.into())).into());
         }
     };
-
     let action = call.action.clone();
     let client = Client::new(options, confirmations, tenant, request, context);
     match tenant.session.call(call, &client).await {
         Err(error) if error.fault() == Fault::Deferred => Ok(client.into_question()?.into()),
         Err(error) => Ok(result(Err(error)).into()),
-        Ok(Reply { value, identifiers }) => {
+        Ok(CallResult {
+            value, identifiers, ..
+        }) => {
             let mut result = result(Ok(value));
             if options.resource_links
                 && let Some(link) = resources::link(&action, &identifiers)
@@ -100,10 +105,10 @@ pub async fn call(
 }
 
 /// Clients show a model either the text or the structured value, so each is complete alone.
-fn result(outcome: Result<Object>) -> CallToolResult {
+fn result(outcome: Result<Object, Failure>) -> CallToolResult {
     let is_error = outcome.is_err();
     let (text, value) = match outcome {
-        Ok(value) => (output::markdown(&value), value),
+        Ok(value) => (markdown(&value), value),
         Err(error) => (error.to_string(), error.to_object()),
     };
     let content = vec![ContentBlock::text(if text.is_empty() {
@@ -120,10 +125,11 @@ fn result(outcome: Result<Object>) -> CallToolResult {
     result
 }
 
-async fn run_find(tenant: &Tenant, mut arguments: Object) -> Result<Object> {
+async fn run_find(tenant: &Tenant, mut arguments: Object) -> Result<Object, Failure> {
     tenant.session.admit()?;
     let (query, limit) = (take(&mut arguments, "query"), take(&mut arguments, "limit"));
-    let wrong = |problem: &str| Error::bad_call(problem).hint("It takes {query, limit?}.");
+    let wrong =
+        |problem: &str| Failure::from(Error::bad_call(problem).hint("It takes {query, limit?}."));
     let Some(Value::String(query)) = query else {
         return Err(wrong("`query` must be given, as text."));
     };
@@ -132,16 +138,21 @@ async fn run_find(tenant: &Tenant, mut arguments: Object) -> Result<Object> {
         Some(limit) => plain(&limit).trim().parse().ok(),
     };
     let limit = limit.ok_or_else(|| wrong("`limit` must be a whole number."))?;
-    Ok(find::answer(
-        &*tenant.session.catalog().await,
-        tenant.session.policy(),
-        &query,
-        limit,
-    ))
+    Ok(tenant
+        .session
+        .catalog()
+        .await
+        .search()
+        .answer(tenant.session.policy(), &query, limit))
 }
 
 /// Reads `{action, params?, confirm?}`. A domain's tool takes the verb alone or the whole ID.
-fn nested_call(mut arguments: Object, domain: Option<&str>, origin: &Origin) -> Result<Call> {
+fn nested_call(
+    mut arguments: Object,
+    domain: Option<&str>,
+    origin: &Origin,
+    options: CallOptions,
+) -> Result<Call> {
     let wrong = |problem: String| {
         Error::bad_call(problem).hint(
             "The tool takes {action, params?}, with the action's own arguments inside `params`.",
@@ -169,18 +180,19 @@ fn nested_call(mut arguments: Object, domain: Option<&str>, origin: &Origin) -> 
     };
     let params = params.ok_or_else(|| wrong("`params` must be an object.".to_owned()))?;
     let confirm = take(&mut arguments, "confirm").map_or(Some(false), |confirm| {
-        arcane_core::parse_boolean(&plain(&confirm))
+        arcane_common::json::parse_boolean(&plain(&confirm))
     });
     let confirm = confirm.ok_or_else(|| wrong("`confirm` must be true or false.".to_owned()))?;
     match arguments.keys().next() {
         Some(stray) => Err(wrong(format!(
             "The tool has no argument {:?}.",
-            output::shorten(stray, 60)
+            shorten(stray, 60)
         ))),
         None => Ok(Call {
             action,
             params,
             confirm,
+            options,
             origin: origin.clone(),
         }),
     }

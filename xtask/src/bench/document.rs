@@ -2,7 +2,7 @@
 //! leaves out.
 
 use anyhow::Result;
-use arcane_core::catalog::Generation;
+use arcane_catalog::Generation;
 use serde_json::{Map, Value, json};
 
 /// The document of Arcane 2.8.0 has this many schemas in 596 kB, about half of which are its paths.
@@ -59,7 +59,7 @@ fn members(value: &mut Value) -> impl Iterator<Item = &mut Value> {
 
 #[cfg(test)]
 mod tests {
-    use arcane_core::catalog::Catalog;
+    use arcane_catalog::Catalog;
 
     use super::*;
 

@@ -1,7 +1,7 @@
 //! How many requests reads and workflows send to Arcane, counted on the demo's home lab.
 
 use anyhow::{Context, Result, ensure};
-use arcane_core::Json;
+use arcane_common::Json;
 use arcane_harness::Stub;
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};

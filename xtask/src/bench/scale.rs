@@ -1,7 +1,7 @@
 //! What ten times the containers, and ten times the hosts, do to time and memory.
 
 use anyhow::{Result, ensure};
-use arcane_core::Json;
+use arcane_common::Json;
 use serde_json::{Value, json};
 
 use super::Bench;

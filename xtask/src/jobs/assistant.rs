@@ -1,7 +1,7 @@
 //! Calls tools as an assistant would, and keeps count of what that costs.
 
 use anyhow::{Result, anyhow, ensure};
-use arcane_core::Json;
+use arcane_common::Json;
 use arcane_harness::{Client, ToolResult, tokens};
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use arcane_core::Json;
+use arcane_common::Json;
 use serde_json::{Value, json};
 
 use super::assistant::Assistant;

@@ -1,7 +1,7 @@
 //! What is really on environment `0`, seen without the server that is being measured.
 
 use anyhow::{Context, Result, ensure};
-use arcane_core::Json;
+use arcane_common::Json;
 use arcane_demo::Demo;
 use serde_json::Value;
 use tokio::process::Command;

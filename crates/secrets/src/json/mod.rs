@@ -52,3 +52,8 @@ fn is_blank(value: &Value) -> bool {
         Value::Bool(_) | Value::Number(_) => false,
     }
 }
+
+/// Masks the user information of any URL in a text that is otherwise shown as it is.
+pub fn mask_urls(text: &mut String) {
+    clean_urls(text, url::mask);
+}

@@ -1,5 +1,6 @@
 //! What one call has masked, so that it can be taken out of free text as well.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::Scrubber;
@@ -9,10 +10,11 @@ use super::needles::{Needles, SHORTEST};
 #[derive(Default, Clone)]
 pub struct Known {
     /// Kept as they came, because most calls have no free text and never ask for a scrubber.
-    masked: Vec<Masked>,
+    /// A watch meets the same ones at every look, so each is kept once.
+    masked: HashSet<Masked>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Masked {
     Secret(String),
     Value(String),
@@ -54,14 +56,14 @@ impl Known {
 
     /// Remembers what could be a secret among a command's arguments.
     pub(crate) fn learn_command<'a>(&mut self, arguments: impl IntoIterator<Item = &'a str>) {
-        self.masked.push(Masked::Command(
+        self.masked.insert(Masked::Command(
             arguments.into_iter().map(str::to_owned).collect(),
         ));
     }
 
     fn keep(&mut self, text: &str, as_what: fn(String) -> Masked) {
         if text.len() >= SHORTEST {
-            self.masked.push(as_what(text.to_owned()));
+            self.masked.insert(as_what(text.to_owned()));
         }
     }
 }

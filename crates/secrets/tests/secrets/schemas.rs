@@ -83,8 +83,8 @@ fn every_operation_is_in_the_table_or_left_to_cautious_masking() -> Outcome {
 }
 
 fn description(version: &str) -> Outcome<Value> {
-    let path =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../core/data/arcane-{version}.json"));
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join(format!("../catalog/data/arcane-{version}.json"));
     Ok(serde_json::from_slice(&std::fs::read(path)?)?)
 }
 

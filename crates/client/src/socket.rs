@@ -1,0 +1,68 @@
+//! A WebSocket, reduced to the frames that Arcane's sockets use.
+
+use std::future::ready;
+use std::pin::Pin;
+
+use futures_util::stream::BoxStream;
+use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use reqwest_websocket::{Message, WebSocket};
+use tokio_util::bytes::Bytes;
+
+pub struct Socket {
+    incoming: BoxStream<'static, Frame>,
+    outgoing: Pin<Box<dyn Sink<String, Error = ()> + Send>>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Frame {
+    Text(String),
+    Binary(Bytes),
+    /// A frame was over the limit of 16 MiB, and nothing more can be read.
+    TooLarge,
+}
+
+impl Socket {
+    pub fn new(
+        incoming: impl Stream<Item = Frame> + Send + 'static,
+        outgoing: impl Sink<String, Error = ()> + Send + 'static,
+    ) -> Self {
+        Self {
+            incoming: incoming.boxed(),
+            outgoing: Box::pin(outgoing),
+        }
+    }
+
+    /// The next frame, or nothing at the end. Arcane ends a socket by dropping it, so a break is an end too.
+    pub async fn next(&mut self) -> Option<Frame> {
+        self.incoming.next().await
+    }
+
+    /// Whether the text could be sent.
+    pub async fn send(&mut self, text: String) -> bool {
+        self.outgoing.send(text).await.is_ok()
+    }
+}
+
+impl From<WebSocket> for Socket {
+    fn from(socket: WebSocket) -> Self {
+        let (outgoing, incoming) = socket.split();
+        let frames = incoming
+            .filter(|message| ready(!matches!(message, Ok(Message::Ping(_) | Message::Pong(_)))))
+            .scan((), |(), message| {
+                ready(match message {
+                    Ok(Message::Text(text)) => Some(Frame::Text(text)),
+                    Ok(Message::Binary(bytes)) => Some(Frame::Binary(bytes)),
+                    Err(error) if format!("{error:?}").contains("Capacity") => {
+                        Some(Frame::TooLarge)
+                    }
+                    _ => None,
+                })
+            });
+        Self::new(
+            frames,
+            outgoing
+                .sink_map_err(drop)
+                .with(|text| ready(Ok(Message::Text(text)))),
+        )
+    }
+}

@@ -1,0 +1,159 @@
+//! The handle that plans. It reads, and notes what the call would write; it has no way to write.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+
+use arcane_catalog::Effect;
+use arcane_common::json::to_object;
+use arcane_common::text::listed;
+use arcane_common::{Result, lock};
+use serde::Serialize;
+use serde_json::json;
+
+use super::plan::{Plan, Step};
+use super::reader::Reader;
+use super::request::Request;
+
+/// How many names a line of a preview shows.
+const MAX_NAMES: usize = 25;
+
+#[derive(Clone)]
+pub struct Planner {
+    reader: Reader,
+    pub(crate) plan: Arc<Mutex<Plan>>,
+    terms: Terms,
+}
+
+/// The caller's terms, as far as they bear on a plan and on any calls that are parts of it.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct Terms {
+    /// The caller's `confirm: true` counts, so nobody will see this plan.
+    pub is_confirmed: bool,
+    pub only_reads: Option<&'static str>,
+    pub max_chars: Option<usize>,
+}
+
+impl Planner {
+    pub(crate) fn new(reader: &Reader, terms: Terms) -> Self {
+        Self {
+            plan: Arc::new(Mutex::new(Plan::new(reader.own.effect()))),
+            reader: Reader {
+                shares_replies: true,
+                ..reader.clone()
+            },
+            terms,
+        }
+    }
+
+    /// The same planner for the host with this ID.
+    pub fn on(&self, host: &str) -> Self {
+        Self {
+            reader: self.reader.on(host),
+            ..self.clone()
+        }
+    }
+
+    /// Lists a write, once its guards have passed. If it is destructive, so is the call.
+    pub async fn add(&self, request: Request) -> Result<Request> {
+        self.raise_to(request.effect());
+        self.add_harmless(request).await
+    }
+
+    /// The same for a write that the workflow knows to lose nothing, however its action is classed.
+    pub async fn add_harmless(&self, request: Request) -> Result<Request> {
+        self.raise_to(Effect::Write);
+        // The guards of the call's own action have run before its workflow.
+        if request.action.id() != self.own.action.id() {
+            self.check(&request).await?;
+        }
+        lock(&self.plan).steps.push(Step::Request(request.clone()));
+        Ok(request)
+    }
+
+    /// Lists a write that only removes what a failed step has left. It is not shown, and raises no effect.
+    pub fn reserve(&self, request: Request) -> Request {
+        lock(&self.plan).reserve.push(request.clone());
+        request
+    }
+
+    /// Lists something that is no single request. `what` is a sentence, or untrusted text.
+    pub fn add_note(&self, what: impl Serialize) {
+        lock(&self.plan).steps.push(Step::Note(json!(what)));
+    }
+
+    pub fn raise_to(&self, effect: Effect) {
+        let mut plan = lock(&self.plan);
+        plan.effect = plan.effect.max(effect);
+    }
+
+    /// Has the call wait for its turn at this object of the host. If it had to wait, it is planned again.
+    pub fn take_turns_at(&self, object: &str) {
+        lock(&self.plan)
+            .locks
+            .insert(format!("{}/{object}", self.host()));
+    }
+
+    /// Adds a line to the preview. `line` is a sentence, or untrusted text.
+    pub fn say(&self, line: impl Serialize) {
+        lock(&self.plan).impact.push(json!(line));
+    }
+
+    /// Adds `what: a, b, c` to the preview, unless there are none. A yes holds for these names only.
+    pub fn say_names(&self, what: &str, names: &[impl AsRef<str>]) {
+        if !names.is_empty() {
+            self.say(format!("{what}: {}", listed(names, MAX_NAMES)));
+            lock(&self.plan)
+                .subjects
+                .extend(names.iter().map(|name| name.as_ref().to_owned()));
+        }
+    }
+
+    /// Adds members to safe mode's answer.
+    pub fn show(&self, details: impl Serialize) {
+        lock(&self.plan).details.extend(to_object(details));
+    }
+
+    /// Those of `names` that have been agreed to, if a list on this topic has been shown before: in this
+    /// call's own question or, for `confirm: true`, in the last preview.
+    pub fn within_agreed(&self, topic: &str, mut names: Vec<String>) -> Vec<String> {
+        let (context, topic) = (self.context(), format!("{}/{topic}", self.host()));
+        let mut listed = lock(&context.listed);
+        let previewed = || {
+            context
+                .access
+                .account
+                .shown
+                .get(&topic)
+                .filter(|_| self.terms.is_confirmed)
+        };
+        if let Some(agreed) = listed.remove(&topic).or_else(previewed) {
+            names.retain(|name| agreed.contains(name));
+        }
+        listed.insert(topic, names.clone());
+        names
+    }
+
+    pub(crate) fn terms(&self) -> Terms {
+        self.terms
+    }
+
+    /// Runs the guards of a request.
+    pub(crate) async fn check(&self, request: &Request) -> Result<()> {
+        for guard in self.context().registry.guards_of(request.action.id()) {
+            guard(Self {
+                reader: self.reader.about(request.clone()),
+                ..self.clone()
+            })
+            .await?;
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Planner {
+    type Target = Reader;
+
+    fn deref(&self) -> &Reader {
+        &self.reader
+    }
+}

@@ -1,0 +1,19 @@
+//! The workflows of one container.
+
+mod diagnose;
+mod exec;
+pub mod preview;
+mod stats;
+
+pub use diagnose::{
+    Diagnosis, HealthReport, NotRead, diagnose, events, is_troubled, state_in_words,
+};
+pub use exec::Exec;
+use serde::Deserialize;
+pub use stats::{Share, sample, stats};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContainerId {
+    container_id: String,
+}

@@ -1,0 +1,147 @@
+//! `write_file`, `delete_file` and `create_folder`.
+
+use arcane_common::{Error, Fault, Result};
+use arcane_engine::{Content, Planner, Reader, Request, Workflow, Writer};
+use arcane_secrets::Secret;
+use serde::{Deserialize, Serialize};
+
+use super::browse::Folder;
+use super::local;
+use super::project_file::ProjectFile;
+use super::root::{Kind, Root, file_path};
+use super::store::{Change, Store};
+
+#[derive(Deserialize)]
+pub struct WriteArgs {
+    path: String,
+    content: Option<Secret>,
+    file: Option<String>,
+    #[serde(default)]
+    overwrite: bool,
+}
+
+#[derive(Deserialize)]
+pub struct DeleteArgs {
+    path: String,
+    #[serde(default)]
+    recursive: bool,
+}
+
+pub struct WriteFile(Store, Written);
+pub struct DeleteFile(Request, String);
+pub struct CreateFolder(Request, String);
+
+#[derive(Serialize)]
+pub struct Written {
+    path: String,
+    bytes: u64,
+}
+
+/// What became of a path.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Changed {
+    Deleted(String),
+    Created(String),
+}
+
+impl Workflow for WriteFile {
+    type Args = WriteArgs;
+    type Output = Written;
+
+    async fn plan(cx: &Planner, args: WriteArgs) -> Result<Self> {
+        let (root, path) = (Root::of(&cx.own_request()), file_path(&args.path)?);
+        let content = match (&args.content, &args.file) {
+            (Some(text), None) => Content::Memory(text.expose().clone().into()),
+            (None, Some(file)) => local::open(cx, file)?.content,
+            _ => return Err(Error::bad_call("Give either `content` or `file`.")),
+        };
+        let written = Written {
+            path: path.clone(),
+            bytes: content.size(),
+        };
+        let refuse_if = |exists: bool| match exists && !args.overwrite {
+            true => Err(Error::refused(format!("{path} exists."))
+                .hint("Pass `overwrite` to replace it whole.")),
+            false => Ok(()),
+        };
+        if let (Some(project_id), Some(text)) = (root.project_id(), &args.content) {
+            let file = ProjectFile::find(cx, project_id, &path).await?;
+            file.check(text)?;
+            if let Some(old) = file.own_text() {
+                refuse_if(!old.expose().is_empty())?;
+                return Ok(Self(file.plan_to_replace(cx, text).await?, written));
+            }
+        }
+        let found = root.look_up(cx, &path).await?;
+        let exists = found.kind.is_some()
+            || (root.project_id().is_some() && is_unlisted_file(cx, &root, &path).await?);
+        refuse_if(exists)?;
+        Ok(Self(
+            Store::plan(cx, &root, &path, content, found, exists).await?,
+            written,
+        ))
+    }
+
+    async fn apply(self, cx: &Writer) -> Result<Written> {
+        self.0.apply(cx).await.map(|()| self.1)
+    }
+}
+
+impl Workflow for DeleteFile {
+    type Args = DeleteArgs;
+    type Output = Changed;
+
+    async fn plan(cx: &Planner, args: DeleteArgs) -> Result<Self> {
+        let (root, path) = (Root::of(&cx.own_request()), file_path(&args.path)?);
+        let found = root.look_up(cx, &path).await?;
+        match found.kind {
+            None => Err(
+                Error::new(Fault::NotFound, format!("There is no file {path}."))
+                    .hint(format!("See `{}`.", root.action("list_files"))),
+            ),
+            Some(Kind::Folder) if !args.recursive => {
+                Err(Error::refused(format!("{path} is a folder."))
+                    .hint("Pass `recursive` to delete it with all that it holds."))
+            }
+            Some(_) => {
+                let request = Change::Delete {
+                    recursive: args.recursive,
+                }
+                .of(cx.own_request(), &path, found.revision);
+                Ok(Self(cx.add(request).await?, path))
+            }
+        }
+    }
+
+    async fn apply(self, cx: &Writer) -> Result<Changed> {
+        cx.write(&self.0).await.map(|_| Changed::Deleted(self.1))
+    }
+}
+
+impl Workflow for CreateFolder {
+    type Args = Folder;
+    type Output = Changed;
+
+    async fn plan(cx: &Planner, args: Self::Args) -> Result<Self> {
+        let path = file_path(&args.path)?;
+        let found = Root::of(&cx.own_request()).look_up(cx, &path).await?;
+        Ok(Self(
+            cx.add(Change::CreateFolder.of(cx.own_request(), &path, found.revision))
+                .await?,
+            path,
+        ))
+    }
+
+    async fn apply(self, cx: &Writer) -> Result<Changed> {
+        cx.write(&self.0).await.map(|_| Changed::Created(self.1))
+    }
+}
+
+/// A project's listing leaves out deep files, and folders such as `build`, so only a read can tell.
+async fn is_unlisted_file(cx: &Reader, root: &Root, path: &str) -> Result<bool> {
+    match root.text_if_any(cx, path).await {
+        Err(error) if error.fault() == Fault::NotFound => Ok(false),
+        read => read.map(|_| true),
+    }
+}

@@ -1,0 +1,139 @@
+//! A project's file. Its Compose file, override and `.env` have routes of their own, apart from the rest.
+
+use arcane_common::{Error, Result};
+use arcane_engine::{Content, Planner, Reader};
+use arcane_secrets::{Declared, FileKind, Secret};
+use serde_json::json;
+
+use super::root::{Root, relative};
+use super::store::Store;
+use crate::model::ProjectFiles;
+
+pub struct ProjectFile {
+    pub project_id: String,
+    pub path: String,
+    pub kind: FileKind,
+    /// The Compose file names it as a secret, so all of it is one.
+    pub is_secret: bool,
+    /// The member of `project.update` that holds it, and its text, if it came with the project.
+    own: Option<(&'static str, Secret)>,
+    /// Compose reads it, so it must parse.
+    is_loaded: bool,
+}
+
+impl ProjectFile {
+    /// An empty `path` means the Compose file.
+    pub async fn find(cx: &Reader, project_id: &str, path: &str) -> Result<Self> {
+        let project = ProjectFiles::get(cx, project_id).await?;
+        let path = Some(relative(path)?)
+            .filter(|path| !path.is_empty())
+            .unwrap_or(project.compose_file_name().to_owned());
+        let own = project
+            .member_of(&path)
+            .map(|member| (member, project.own().text(member)));
+        let is_included = project
+            .include_files
+            .iter()
+            .any(|file| names(&file.relative_path, &path));
+        let declared = declarations(&project);
+        let is_listed = |list: fn(&Declared) -> &[String]| {
+            declared
+                .iter()
+                .flatten()
+                .flat_map(list)
+                .any(|file| names(file, &path))
+        };
+        let is_env_file = is_listed(|declared| &declared.env_files);
+        let kind = if is_env_file {
+            FileKind::Dotenv
+        } else {
+            FileKind::of(&path)
+        };
+        // While the Compose file is broken, any file of no known kind may be one of its secrets.
+        let is_secret = is_listed(|declared| &declared.secrets)
+            || (declared.is_none() && kind == FileKind::Other);
+        let is_loaded = own.is_some() || is_included || is_env_file;
+        Ok(Self {
+            project_id: project_id.to_owned(),
+            path,
+            kind,
+            is_secret,
+            own,
+            is_loaded,
+        })
+    }
+
+    /// The real text.
+    pub async fn text(&self, cx: &Reader) -> Result<Secret> {
+        match self.own_text() {
+            Some(text) => Ok(text.clone()),
+            None => self.root().text(cx, &self.path).await,
+        }
+    }
+
+    /// The same, if the file came with the project.
+    pub fn own_text(&self) -> Option<&Secret> {
+        self.own.as_ref().map(|(_, text)| text)
+    }
+
+    /// Arcane would save a broken `.env` or include without complaint.
+    pub fn check(&self, text: &Secret) -> Result<()> {
+        let checked = if self.is_loaded {
+            self.kind.check(text.expose())
+        } else {
+            Ok(())
+        };
+        checked.map_err(|error| {
+            Error::bad_call(format!("The new {} does not parse: {error}.", self.path))
+                .hint("Nothing was saved.")
+        })
+    }
+
+    /// Plans to put `text` in the place of the file, which the caller has read and may replace.
+    pub async fn plan_to_replace(&self, cx: &Planner, text: &Secret) -> Result<Store> {
+        self.check(text)?;
+        let Some((member, _)) = self.own else {
+            let root = self.root();
+            let found = root.look_up(cx, &self.path).await?;
+            return Store::plan(
+                cx,
+                &root,
+                &self.path,
+                Content::Memory(text.expose().clone().into()),
+                found,
+                true,
+            )
+            .await;
+        };
+        let request = cx
+            .request(
+                "project.update",
+                json!({"projectId": self.project_id, member: text.expose()}),
+            )
+            .await?;
+        // Only a rename makes an update slow.
+        cx.add_harmless(request.quick())
+            .await
+            .map(Store::by_request)
+    }
+
+    fn root(&self) -> Root {
+        Root::of_project(&self.project_id)
+    }
+}
+
+/// Whether `reference`, as a Compose file or Arcane writes it, can mean the file at `path`.
+fn names(reference: &str, path: &str) -> bool {
+    reference
+        .strip_suffix(path)
+        .is_some_and(|front| front.is_empty() || front.ends_with('/'))
+}
+
+/// What the Compose file, its override and its includes declare. Nothing if one of them does not parse.
+fn declarations(project: &ProjectFiles) -> Option<Vec<Declared>> {
+    project
+        .compose_texts()?
+        .into_iter()
+        .map(|text| Declared::read(text.expose()).ok())
+        .collect()
+}

@@ -1,0 +1,26 @@
+//! Arcane's known ways to lose data, and the checks that keep a call out of them.
+//!
+//! A guard lets a request pass or refuses it; it never warns. The bug in Arcane's volume prune needs no
+//! guard, because `volume.prune` never calls that route.
+
+pub mod anonymous_volumes;
+pub mod hosts;
+pub mod project_names;
+pub mod projects;
+pub mod versions;
+pub mod volumes;
+
+use arcane_catalog::Effect;
+use arcane_common::{Error, Result};
+use arcane_engine::Request;
+
+/// Reading, editing and writing back must not put a mask in the place of a password.
+pub fn refuse_placeholders(request: &Request) -> Result<()> {
+    if request.effect() == Effect::Read {
+        return Ok(());
+    }
+    arcane_secrets::find_placeholder(&request.args().clone().into()).map_or(Ok(()), |path| {
+        Err(Error::refused(format!("`{path}` holds a placeholder, which would overwrite the real secret."))
+            .hint("Leave out what stays. `project.set_env` and `project.edit` change a file without its secrets."))
+    })
+}

@@ -1,0 +1,25 @@
+//! Everything that is more than one plain request: the workflows, the guards against Arcane's bugs, and
+//! the previews of destructive calls. [`registry`] hands them to the engine.
+//!
+//! A folder for each domain holds a file for each workflow. They stand on `guards`, `files` and `logs`,
+//! and all of them read Arcane through the typed views of `model`.
+
+mod activity;
+mod batch;
+mod container;
+mod files;
+mod fleet;
+mod guards;
+mod logs;
+mod merge;
+mod model;
+mod next;
+mod project;
+mod registry;
+mod swarm_stack;
+mod system;
+#[cfg(test)]
+mod testing;
+mod volume;
+
+pub use registry::registry;

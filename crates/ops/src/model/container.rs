@@ -1,0 +1,360 @@
+//! Containers, inspected and listed.
+
+use std::fmt;
+
+use arcane_catalog::names::split_tag;
+use arcane_common::{Result, Untrusted};
+use arcane_engine::{List, Read, Reader};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::or_empty;
+use super::time::{or_never, seconds_since};
+
+/// Docker waits at most a minute before it restarts a container.
+const LONGEST_RESTART_GAP_SECONDS: i64 = 70;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Container {
+    pub id: String,
+    name: String,
+    pub image: String,
+    pub image_id: String,
+    pub state: State,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub labels: Labels,
+    #[serde(deserialize_with = "or_empty")]
+    pub mounts: Vec<Mount>,
+    pub host_config: HostConfig,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContainerRow {
+    pub id: String,
+    #[serde(deserialize_with = "or_empty")]
+    names: Vec<String>,
+    pub image: String,
+    pub image_id: String,
+    pub state: Status,
+    /// Docker's own words, such as `Up 3 days (healthy)`.
+    pub status: String,
+    #[serde(deserialize_with = "or_empty")]
+    pub labels: Labels,
+    #[serde(deserialize_with = "or_empty")]
+    pub mounts: Vec<Mount>,
+    #[serde(deserialize_with = "or_empty")]
+    pub ports: Vec<Port>,
+    pub host_config: HostConfig,
+}
+
+/// The least that tells how a listed container is doing, for a survey of thousands.
+#[derive(Debug, Deserialize)]
+pub struct ContainerBrief {
+    pub id: String,
+    #[serde(deserialize_with = "or_empty")]
+    names: Vec<String>,
+    pub state: Status,
+    pub status: String,
+    #[serde(deserialize_with = "or_empty")]
+    pub labels: Labels,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub status: Status,
+    pub running: bool,
+    /// Arcane leaves it out when it is 0.
+    #[serde(default)]
+    pub exit_code: i64,
+    #[serde(deserialize_with = "or_never")]
+    pub started_at: Option<Timestamp>,
+    #[serde(default, deserialize_with = "or_never")]
+    pub finished_at: Option<Timestamp>,
+    pub health: Option<Health>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Created,
+    Running,
+    Paused,
+    Restarting,
+    Removing,
+    Exited,
+    Dead,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Health {
+    pub status: HealthStatus,
+    pub failing_streak: i64,
+    /// Oldest first.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub log: Vec<HealthCheckRun>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HealthStatus {
+    Starting,
+    Healthy,
+    Unhealthy,
+    #[serde(other)]
+    None,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthCheckRun {
+    pub exit_code: Option<i64>,
+    #[serde(default)]
+    pub output: Untrusted,
+}
+
+/// The labels that Compose, swarm and Arcane write. Any other can hold a secret, and is not read.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Labels {
+    #[serde(rename = "com.docker.compose.project")]
+    pub project: String,
+    #[serde(rename = "com.docker.compose.service")]
+    pub service: String,
+    #[serde(rename = "com.docker.compose.project.working_dir")]
+    pub working_dir: Option<String>,
+    #[serde(rename = "com.docker.compose.depends_on")]
+    depends_on: String,
+    #[serde(rename = "com.docker.swarm.task.id")]
+    task: String,
+    #[serde(rename = "com.getarcaneapp.arcane")]
+    arcane: String,
+    #[serde(rename = "com.getarcaneapp.arcane.agent")]
+    agent: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "ReportedMount")]
+pub struct Mount {
+    /// The name of the volume, if it is one.
+    pub volume: Option<String>,
+    /// The path on the host, if it is a bind mount.
+    pub host_path: Option<String>,
+    pub destination: String,
+    pub is_writable: bool,
+}
+
+#[derive(Deserialize)]
+struct ReportedMount {
+    #[serde(rename = "type")]
+    kind: String,
+    name: Option<String>,
+    source: Option<String>,
+    destination: String,
+    #[serde(default)]
+    rw: bool,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HostConfig {
+    pub memory: i64,
+    pub nano_cpus: i64,
+    pub network_mode: String,
+    pub privileged: bool,
+    pub restart_policy: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Port {
+    #[serde(default)]
+    pub ip: String,
+    pub private_port: i64,
+    #[serde(default)]
+    pub public_port: i64,
+}
+
+impl Container {
+    pub const GET: Read<Self> = Read::new("container.get");
+
+    pub async fn get(cx: &Reader, id: &str) -> Result<Self> {
+        cx.get(Self::GET, json!({"containerId": id})).await
+    }
+
+    pub fn name(&self) -> &str {
+        self.name.trim_start_matches('/')
+    }
+
+    pub fn is_arcane(&self) -> bool {
+        is_arcane(&self.labels, &self.image)
+    }
+
+    pub fn health_status(&self) -> Option<HealthStatus> {
+        self.state.health.as_ref().map(|health| health.status)
+    }
+
+    /// How many seconds ago a running container was started again right after it had ended.
+    /// Arcane gives no restart count, and a restart by hand looks the same as one after a crash.
+    pub fn seconds_since_restart(&self) -> Option<i64> {
+        let (started, finished) = (self.state.started_at?, self.state.finished_at?);
+        let is_restart = self.state.status == Status::Running
+            && started.as_second() - finished.as_second() <= LONGEST_RESTART_GAP_SECONDS;
+        is_restart.then(|| seconds_since(started))
+    }
+}
+
+impl ContainerRow {
+    pub const LIST: List<Self> = List::new("container.list");
+
+    /// Every container on the host, hidden ones included.
+    pub async fn all(cx: &Reader) -> Result<Vec<Self>> {
+        cx.list(
+            Self::LIST,
+            json!({"includeInternal": true, "includeHidden": true}),
+        )
+        .await
+    }
+
+    pub fn name(&self) -> &str {
+        first_name(&self.names)
+    }
+
+    pub fn is_arcane(&self) -> bool {
+        is_arcane(&self.labels, &self.image)
+    }
+
+    pub fn is_unhealthy(&self) -> bool {
+        says_unhealthy(&self.status)
+    }
+}
+
+impl ContainerBrief {
+    pub const LIST: List<Self> = List::new("container.list");
+
+    pub fn name(&self) -> &str {
+        first_name(&self.names)
+    }
+
+    pub fn is_unhealthy(&self) -> bool {
+        says_unhealthy(&self.status)
+    }
+
+    /// The code in a status such as `Exited (137) 2 hours ago`. A list has it nowhere else.
+    pub fn exit_code(&self) -> Option<i64> {
+        self.status
+            .split_once('(')?
+            .1
+            .split_once(')')?
+            .0
+            .parse()
+            .ok()
+    }
+
+    /// The uptime in a status such as `Up 9 seconds`, if it is five minutes or less. The host's own clock wrote it.
+    pub fn recent_uptime(&self) -> Option<u32> {
+        match self
+            .status
+            .strip_prefix("Up ")?
+            .split(' ')
+            .collect::<Vec<_>>()[..]
+        {
+            ["Less", ..] => Some(0),
+            ["About", "a", "minute", ..] => Some(60),
+            [count, "second" | "seconds", ..] => count.parse().ok(),
+            [count, "minutes", ..] => count
+                .parse()
+                .ok()
+                .filter(|minutes| *minutes <= 5)
+                .map(|minutes: u32| minutes * 60),
+            _ => None,
+        }
+    }
+}
+
+impl Labels {
+    /// The services that Compose starts before this one.
+    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
+        self.depends_on
+            .split(',')
+            .filter_map(|dependency| dependency.split(':').next())
+            .filter(|name| !name.is_empty())
+    }
+
+    pub fn is_swarm_task(&self) -> bool {
+        !self.task.is_empty()
+    }
+}
+
+impl HostConfig {
+    pub fn restarts(&self) -> bool {
+        !["", "no"].contains(&self.restart_policy.as_str())
+    }
+}
+
+/// Arcane's description has both members as optional, but each kind of mount always has its own.
+impl TryFrom<ReportedMount> for Mount {
+    type Error = &'static str;
+
+    fn try_from(mount: ReportedMount) -> Result<Self, Self::Error> {
+        let (volume, host_path) = match mount.kind.as_str() {
+            "volume" => (Some(mount.name.ok_or("missing field `name`")?), None),
+            "bind" => (None, Some(mount.source.ok_or("missing field `source`")?)),
+            _ => (None, None),
+        };
+        Ok(Self {
+            volume,
+            host_path,
+            destination: mount.destination,
+            is_writable: mount.rw,
+        })
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+fn first_name(names: &[String]) -> &str {
+    names
+        .first()
+        .map_or("", |name| name.trim_start_matches('/'))
+}
+
+fn says_unhealthy(status: &str) -> bool {
+    status.contains("(unhealthy)")
+}
+
+/// Whether the container is an Arcane manager or agent.
+fn is_arcane(labels: &Labels, image: &str) -> bool {
+    let is_its_image = split_tag(image)
+        .0
+        .split_once("getarcaneapp/")
+        .is_some_and(|(_, name)| name != "tools");
+    labels.arcane == "true" || labels.agent == "true" || is_its_image
+}
+
+/// What an exit code says by convention, and no more.
+pub fn exit_meaning(code: i64) -> &'static str {
+    match code {
+        0 => "ended normally",
+        125 => "Docker could not run it",
+        126 => "its command is not executable",
+        127 => "its command was not found",
+        130 => "interrupted by SIGINT",
+        134 => "aborted by SIGABRT",
+        137 => "SIGKILL: out of memory, a kill, or a stop that timed out",
+        139 => "segmentation fault",
+        143 => "stopped by SIGTERM",
+        129..=192 => "ended by a signal",
+        _ => "the program reported an error",
+    }
+}

@@ -1,0 +1,119 @@
+//! Images, with what Arcane has stored of their updates and scans.
+
+use arcane_catalog::names::familiar;
+use arcane_common::Result;
+use arcane_common::text::short_id;
+use arcane_engine::{List, Read, Reader};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::or_empty;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    #[serde(deserialize_with = "or_empty")]
+    repo_digests: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ImageRow {
+    pub id: String,
+    #[serde(deserialize_with = "or_empty")]
+    repo_tags: Vec<String>,
+    pub size: i64,
+    pub in_use: bool,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub used_by: Vec<User>,
+    update_info: Option<UpdateInfo>,
+    vulnerability_scan: Option<Scan>,
+}
+
+/// A project or a container that uses an image.
+#[derive(Debug, Deserialize)]
+pub struct User {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct UpdateInfo {
+    has_update: bool,
+}
+
+#[derive(Debug, Deserialize)]
+struct Scan {
+    status: String,
+    summary: Option<ScanSummary>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ScanSummary {
+    critical: i64,
+}
+
+impl Image {
+    pub const GET: Read<Self> = Read::new("image.get");
+
+    /// The digest by which a registry knows it.
+    pub fn digest(&self) -> Option<&str> {
+        Some(self.repo_digests.first()?.split_once('@')?.1)
+    }
+}
+
+impl ImageRow {
+    pub const LIST: List<Self> = List::new("image.list");
+
+    pub async fn all(cx: &Reader) -> Result<Vec<Self>> {
+        cx.list(Self::LIST, json!({})).await
+    }
+
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.repo_tags
+            .iter()
+            .map(String::as_str)
+            .filter(|tag| !tag.starts_with("<none>"))
+    }
+
+    pub fn has_tag(&self, reference: &str) -> bool {
+        let reference = familiar(reference);
+        self.tags().any(|tag| familiar(tag) == reference)
+    }
+
+    /// Its tags or, if it has none, its short ID.
+    pub fn names(&self) -> Vec<&str> {
+        let tags: Vec<&str> = self.tags().collect();
+        if tags.is_empty() {
+            vec![short_id(&self.id)]
+        } else {
+            tags
+        }
+    }
+
+    pub fn user_names(&self) -> Vec<&str> {
+        self.used_by.iter().map(|user| user.name.as_str()).collect()
+    }
+
+    pub fn has_update(&self) -> bool {
+        self.update_info
+            .as_ref()
+            .is_some_and(|info| info.has_update)
+    }
+
+    pub fn is_scanned(&self) -> bool {
+        self.vulnerability_scan
+            .as_ref()
+            .is_some_and(|scan| scan.status == "completed")
+    }
+
+    pub fn critical_vulnerabilities(&self) -> i64 {
+        let summary = self
+            .vulnerability_scan
+            .as_ref()
+            .and_then(|scan| scan.summary.as_ref());
+        summary.map_or(0, |summary| summary.critical)
+    }
+}

@@ -1,0 +1,94 @@
+//! Volumes, their sizes and their backups.
+
+use std::collections::{BTreeMap, HashMap};
+
+use arcane_engine::{List, Read, Reader};
+use arcane_secrets::Secret;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::or_empty;
+
+/// Where Arcane keeps volume backups unless it is told otherwise.
+pub const BACKUP_VOLUME: &str = "arcane-backups";
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Volume {
+    pub name: String,
+    pub driver: String,
+    pub in_use: bool,
+    #[serde(default, deserialize_with = "or_empty")]
+    labels: BTreeMap<String, Secret>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct VolumeSize {
+    name: String,
+    /// Docker gives -1 where it cannot measure.
+    size: i64,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Backup {
+    /// Before late 2.x a backup has none, and is listed only if it succeeded.
+    status: Option<String>,
+}
+
+impl Volume {
+    pub const LIST: List<Self> = List::new("volume.list");
+    pub const GET: Read<Self> = Read::new("volume.get");
+
+    pub async fn get(cx: &Reader, name: &str) -> arcane_common::Result<Self> {
+        cx.get(Self::GET, json!({"volumeName": name})).await
+    }
+
+    /// The Compose name of the project that made it.
+    pub fn project(&self) -> Option<&str> {
+        self.labels
+            .get("com.docker.compose.project")
+            .map(|name| name.expose().as_str())
+    }
+
+    pub fn is_arcanes(&self) -> bool {
+        self.name == BACKUP_VOLUME
+            || self
+                .labels
+                .keys()
+                .any(|label| label.starts_with("com.getarcaneapp."))
+    }
+
+    /// Docker labels anonymous volumes only from version 23 on, so before that their names must tell.
+    pub fn is_anonymous(&self) -> bool {
+        self.labels.contains_key("com.docker.volume.anonymous")
+            || (is_generated_name(&self.name) && self.project().is_none())
+    }
+}
+
+impl VolumeSize {
+    pub const LIST: List<Self> = List::new("volume.sizes");
+
+    /// The size of each volume, if Docker can tell.
+    pub async fn by_name(cx: &Reader) -> Option<HashMap<String, i64>> {
+        let sizes = cx.list(Self::LIST, json!({})).await.ok()?;
+        Some(
+            sizes
+                .into_iter()
+                .filter(|volume| volume.size >= 0)
+                .map(|volume| (volume.name, volume.size))
+                .collect(),
+        )
+    }
+}
+
+impl Backup {
+    pub const LIST: List<Self> = List::new("volume_backup.list");
+
+    pub fn has_failed(&self) -> bool {
+        self.status.as_deref() == Some("failed")
+    }
+}
+
+pub fn is_generated_name(name: &str) -> bool {
+    name.len() == 64 && name.chars().all(|c| c.is_ascii_hexdigit())
+}

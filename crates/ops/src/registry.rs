@@ -1,0 +1,190 @@
+//! Which code serves which action. An action that is not named here is one plain request.
+
+use arcane_engine::Registry;
+
+use crate::{
+    activity, batch, container, files, fleet, guards, logs, merge, project, swarm_stack, system,
+    volume,
+};
+
+const DEPLOYS: &[&str] = &[
+    "project.up",
+    "project.redeploy",
+    "project.update_services",
+    "project.upgrade",
+];
+const EDITS: &[&str] = &["project.set_env", "project.edit"];
+const TAKE_DOWNS: &[&str] = &["project.down", "project.destroy"];
+const CONTAINER_RECREATES: &[&str] = &["container.redeploy", "container.update", "container.edit"];
+
+pub fn registry() -> Registry {
+    let registry = Registry::default()
+        .check_calls(guards::refuse_placeholders)
+        .secrets_of("containerId", "container.get")
+        .secrets_of("projectId", "project.compose")
+        .secrets_of("serviceId", "swarm_service.get")
+        .secrets_of("provider", "notification.get");
+    with_previews(with_guards(with_workflows(with_reads(registry))))
+}
+
+fn with_reads(registry: Registry) -> Registry {
+    registry
+        .read(&["activity.list", "activity.get"], activity::read)
+        .read(&["activity.wait"], activity::wait)
+        .read(&["container.diagnose"], container::diagnose)
+        .read(&["container.stats"], container::stats)
+        .read(
+            &["container.logs", "swarm_service.logs", "project.logs"],
+            logs::read,
+        )
+        .read(
+            &[
+                "project.list_files",
+                "volume.list_files",
+                "build.list_files",
+            ],
+            files::list,
+        )
+        .read(
+            &["project.read_file", "volume.read_file", "build.read_file"],
+            files::read,
+        )
+        .read(&["project.diagnose"], project::diagnose)
+        .read(&["project.runtime"], project::runtime)
+        .read(&["fleet.audit"], fleet::audit)
+        .read(&["fleet.overview"], fleet::overview)
+        .read(&["system.health"], system::health)
+        .read(&["system.reclaimable"], system::reclaimable)
+        .read(&["system.stats"], system::stats)
+        .read(&["volume_backup.list"], volume::list_backups)
+}
+
+fn with_workflows(registry: Registry) -> Registry {
+    registry
+        .workflow::<activity::Cancel>(&["activity.cancel"])
+        .workflow::<batch::Batch>(&["batch.run"])
+        .workflow::<container::Exec>(&["container.exec"])
+        .workflow::<files::WriteFile>(&[
+            "project.write_file",
+            "volume.write_file",
+            "build.write_file",
+        ])
+        .workflow::<files::DeleteFile>(&[
+            "project.delete_file",
+            "volume.delete_file",
+            "build.delete_file",
+        ])
+        .workflow::<files::CreateFolder>(&[
+            "project.create_folder",
+            "volume.create_folder",
+            "build.create_folder",
+        ])
+        .workflow::<project::Create>(&["project.create"])
+        .workflow::<project::Deploy>(&["project.up", "project.redeploy"])
+        .workflow::<project::Replace>(&["project.edit"])
+        .workflow::<project::SetEnv>(&["project.set_env"])
+        .workflow::<project::Upgrade>(&["project.upgrade"])
+        .workflow::<swarm_stack::Delete>(&["swarm_stack.delete"])
+        .workflow::<system::Prune>(&["system.prune"])
+        .workflow::<volume::Prune>(&["volume.prune"])
+        .workflow_where::<files::Download>(|entry| entry.download)
+        .workflow_where::<files::Upload>(|entry| entry.upload.is_some())
+        .workflow_where::<merge::Update>(|entry| entry.merge.is_some())
+}
+
+/// The guards of an action run in this order.
+fn with_guards(registry: Registry) -> Registry {
+    use guards::{anonymous_volumes, hosts, project_names, projects, versions, volumes};
+    registry
+        .guard(DEPLOYS, projects::take_turns)
+        .guard(EDITS, projects::take_turns)
+        .guard(TAKE_DOWNS, projects::take_turns)
+        .guard(
+            &[
+                "project.update",
+                "project.write_file",
+                "project.delete_file",
+            ],
+            projects::take_turns,
+        )
+        .guard(DEPLOYS, project_names::is_unshared)
+        .guard(TAKE_DOWNS, project_names::is_unshared)
+        .guard(&["project.restart"], project_names::is_unshared)
+        .guard(&["project.restart"], projects::has_containers)
+        .guard(&["project.create", "project.update"], projects::files_parse)
+        .guard(
+            &["project.create", "project.update"],
+            project_names::is_free,
+        )
+        .guard(&["gitops.create"], project_names::is_free_for_sync)
+        .guard(&["gitops.import"], project_names::are_free_for_syncs)
+        .guard(DEPLOYS, anonymous_volumes::of_project)
+        .guard(CONTAINER_RECREATES, anonymous_volumes::of_container)
+        .guard(&["updater.run"], versions::updater_honours_targets)
+        .guard(&["updater.run"], anonymous_volumes::of_updater)
+        .guard(&["notification.set"], versions::disabling_keeps_config)
+        .guard(&["volume_backup.restore"], versions::restore_works)
+        .guard(
+            &["volume_backup.upload"],
+            versions::restore_from_upload_works,
+        )
+        .guard(
+            &[
+                "volume.list_files",
+                "volume.read_file",
+                "volume.download_file",
+            ],
+            volumes::exists,
+        )
+        .guard(
+            &[
+                "volume.write_file",
+                "volume.delete_file",
+                "volume.create_folder",
+            ],
+            volumes::exists,
+        )
+        .guard(&["volume_backup.create"], volumes::exists)
+        .guard(&["volume.create"], volumes::is_new)
+        .guard(
+            &["job.run", "settings.update", "settings.update_global"],
+            volumes::scheduled_prune_spares_them,
+        )
+        .guard(&["environment.sync"], hosts::answers)
+}
+
+fn with_previews(registry: Registry) -> Registry {
+    registry
+        .preview(DEPLOYS, guards::anonymous_volumes::preview_loss)
+        .preview(EDITS, guards::anonymous_volumes::preview_loss)
+        .preview(CONTAINER_RECREATES, guards::anonymous_volumes::preview_loss)
+        .preview(CONTAINER_RECREATES, container::preview::container)
+        .preview(
+            &[
+                "container.stop",
+                "container.kill",
+                "container.pause",
+                "container.exec",
+            ],
+            container::preview::container,
+        )
+        .preview(&["container.delete"], container::preview::delete)
+        .preview(&["system.stop_all"], container::preview::stop_all)
+        .preview(DEPLOYS, project::preview::deploy)
+        .preview(EDITS, project::preview::deploy)
+        .preview(&["project.down"], project::preview::down)
+        .preview(&["project.destroy"], project::preview::destroy)
+        .preview(&["project.update"], project::preview::update)
+        .preview(
+            &["volume.rename", "volume_backup.upload"],
+            volume::preview::users,
+        )
+        .preview(
+            &["volume_backup.restore", "volume_backup.restore_files"],
+            volume::preview::users,
+        )
+        .preview(&["volume.delete"], volume::preview::delete)
+        .preview(&["image.delete"], system::preview::image_delete)
+        .preview(&["image.prune"], system::preview::image_prune)
+        .preview(&["network.prune"], system::preview::network_prune)
+}

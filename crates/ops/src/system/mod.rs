@@ -1,0 +1,8 @@
+//! The workflows of a host as a whole.
+
+pub mod preview;
+mod prune;
+mod status;
+
+pub use prune::{Prune, reclaimable};
+pub use status::{health, stats};

@@ -1,0 +1,8 @@
+//! The workflows of volumes and their backups.
+
+mod backups;
+pub mod preview;
+mod prune;
+
+pub use backups::list_backups;
+pub use prune::{Prune, Pruned, unused};
