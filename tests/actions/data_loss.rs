@@ -466,3 +466,25 @@ async fn a_yes_to_a_prune_covers_only_the_volumes_of_its_own_question() {
         json!(["v0"])
     );
 }
+
+#[tokio::test]
+async fn deleting_a_container_with_its_volumes_takes_only_the_anonymous_ones() {
+    let (demo, client) = connected(&[]).await;
+    let before = volumes(&client).await;
+    let delete = |name| json!({"containerId": name, "force": true, "volumes": true});
+
+    client
+        .confirm("container.delete", delete("db-web"))
+        .await
+        .value();
+    assert_eq!(volumes(&client).await, before);
+    assert!(demo.volume_file("blog_data", "posts.db").is_some());
+
+    client
+        .confirm("container.delete", delete("blog-worker-1"))
+        .await
+        .value();
+    let after = volumes(&client).await;
+    let gone: Vec<_> = before.iter().filter(|name| !after.contains(name)).collect();
+    assert!(matches!(gone[..], [name] if name.len() == 64), "{gone:?}");
+}

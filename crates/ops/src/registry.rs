@@ -63,6 +63,7 @@ fn with_workflows(registry: Registry) -> Registry {
     registry
         .workflow::<activity::Cancel>(&["activity.cancel"])
         .workflow::<batch::Batch>(&["batch.run"])
+        .workflow::<container::Delete>(&["container.delete"])
         .workflow::<container::Exec>(&["container.exec"])
         .workflow::<files::WriteFile>(&[
             "project.write_file",
@@ -168,7 +169,6 @@ fn with_previews(registry: Registry) -> Registry {
             ],
             container::preview::container,
         )
-        .preview(&["container.delete"], container::preview::delete)
         .preview(&["system.stop_all"], container::preview::stop_all)
         .preview(DEPLOYS, project::preview::deploy)
         .preview(EDITS, project::preview::deploy)

@@ -126,9 +126,8 @@ pub fn delete(host: &mut Host, call: &Call) -> Answer {
         }
         let service = host.remove_container(id)?.service;
         if call.flag("volumes") {
-            host.prune_volumes(|name, volume| {
-                volume.is_anonymous() && service.named_volumes().any(|own| own == name)
-            });
+            // Unlike `docker rm --volumes`, Arcane takes the named ones too.
+            host.prune_volumes(|name, _| service.named_volumes().any(|own| own == name));
         }
         Ok(())
     })

@@ -1,10 +1,12 @@
 //! The workflows of one container.
 
+mod delete;
 mod diagnose;
 mod exec;
 pub mod preview;
 mod stats;
 
+pub use delete::Delete;
 pub use diagnose::{
     Diagnosis, HealthReport, NotRead, diagnose, events, is_troubled, state_in_words,
 };

@@ -2,36 +2,12 @@
 
 use arcane_common::Result;
 use arcane_engine::Planner;
-use serde::Deserialize;
 
 use super::ContainerId;
-use crate::model::{Container, ContainerRow, NoArgs, Status, is_generated_name};
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Delete {
-    container_id: String,
-    /// Whether its anonymous volumes go too.
-    #[serde(default)]
-    volumes: bool,
-}
+use crate::model::{Container, ContainerRow, NoArgs, Status};
 
 pub async fn container(cx: Planner, args: ContainerId) -> Result<()> {
     introduce(&cx, &Container::get(&cx, &args.container_id).await?);
-    Ok(())
-}
-
-pub async fn delete(cx: Planner, args: Delete) -> Result<()> {
-    let container = Container::get(&cx, &args.container_id).await?;
-    introduce(&cx, &container);
-    let volumes = container
-        .mounts
-        .iter()
-        .filter_map(|mount| mount.volume.as_deref());
-    let (lost, kept): (Vec<&str>, Vec<&str>) =
-        volumes.partition(|name| args.volumes && is_generated_name(name));
-    cx.say_names("Volumes deleted with their data", &lost);
-    cx.say_names("Volumes kept", &kept);
     Ok(())
 }
 
@@ -53,7 +29,7 @@ pub fn warn_if_arcane(cx: &Planner, is_arcane: bool) {
     }
 }
 
-fn introduce(cx: &Planner, container: &Container) {
+pub(super) fn introduce(cx: &Planner, container: &Container) {
     let project = match container.labels.project.as_str() {
         "" => String::new(),
         project => format!(", part of project {project}"),

@@ -6,16 +6,17 @@
 
 use std::collections::HashMap;
 
-use arcane_common::{Error, Result};
+use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader};
-use arcane_secrets::{Declared, interpolated};
+use arcane_secrets::{Declared, Secret, interpolated};
+use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::projects::all_projects;
 use crate::model::{
-    Container, ContainerRow, ImageRow, Labels, Mount, ProjectFiles, Runtime, VolumeSize,
-    is_generated_name,
+    Container, ContainerRow, ImageRow, Labels, Mount, ProjectFiles, ProjectRow, Runtime,
+    VolumeSize, is_generated_name,
 };
 
 #[derive(Deserialize)]
@@ -185,4 +186,40 @@ async fn adopted_volumes(cx: &Reader, project_id: &str) -> Result<Vec<(String, S
         );
     }
     Ok(adopted)
+}
+
+/// Those of these volumes that no project's files name. One that they do is anonymous no longer.
+pub async fn not_adopted(cx: &Reader, mut names: Vec<String>) -> Result<Vec<String>> {
+    if !names.is_empty() {
+        let projects = ProjectRow::all(cx).await?;
+        let texts = try_join_all(projects.iter().map(|project| files_of(cx, project)))
+            .await?
+            .concat();
+        names.retain(|name| !texts.iter().any(|text| text.expose().contains(name)));
+    }
+    Ok(names)
+}
+
+/// Any mention spares a volume, so the files need not parse. If they cannot be read, nothing is safe to take.
+async fn files_of(cx: &Reader, project: &ProjectRow) -> Result<Vec<Secret>> {
+    let texts = ProjectFiles::get(cx, &project.id).await.and_then(|files| {
+        let compose = files
+            .compose_texts()
+            .ok_or_else(|| Error::new(Fault::Unreadable, "Arcane gives no Compose file for it."))?;
+        Ok(compose
+            .into_iter()
+            .cloned()
+            .chain([files.own().dotenv()])
+            .collect())
+    });
+    match texts {
+        Err(error) if error.fault() == Fault::NotFound => Ok(Vec::new()),
+        Err(error) => Err(error
+            .context(format!(
+                "The files of project {} may name an unused volume, and cannot be read.",
+                project.name
+            ))
+            .hint("Try again, or delete single volumes with `volume.delete`.")),
+        texts => texts,
+    }
 }

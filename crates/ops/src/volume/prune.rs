@@ -5,13 +5,13 @@
 
 use arcane_common::{Error, Fault, Result, Untrusted};
 use arcane_engine::{Planner, Reader, Request, Workflow, Writer};
-use arcane_secrets::Secret;
-use futures_util::future::try_join_all;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::preview::Prunable;
-use crate::model::{ProjectFiles, ProjectRow, Volume};
+use crate::guards::anonymous_volumes::not_adopted;
+use crate::model::Volume;
 
 #[derive(Deserialize)]
 pub struct Args {
@@ -122,41 +122,12 @@ pub async fn unused(cx: &Reader, volumes: &[Volume], all: bool) -> Result<Vec<St
     let free = volumes
         .iter()
         .filter(|volume| !volume.in_use && volume.driver == "local" && !volume.is_arcanes());
-    let mut names: Vec<String> = free
+    let names: Vec<String> = free
         .filter(|volume| all || volume.is_anonymous())
         .map(|volume| volume.name.clone())
         .collect();
-    if !all && !names.is_empty() {
-        // A volume that a project's files name is anonymous no longer.
-        let projects = ProjectRow::all(cx).await?;
-        let texts = try_join_all(projects.iter().map(|project| files_of(cx, project)))
-            .await?
-            .concat();
-        names.retain(|name| !texts.iter().any(|text| text.expose().contains(name)));
-    }
-    Ok(names)
-}
-
-/// Any mention spares a volume, so the files need not parse. If they cannot be read, nothing is safe to take.
-async fn files_of(cx: &Reader, project: &ProjectRow) -> Result<Vec<Secret>> {
-    let texts = ProjectFiles::get(cx, &project.id).await.and_then(|files| {
-        let compose = files
-            .compose_texts()
-            .ok_or_else(|| Error::new(Fault::Unreadable, "Arcane gives no Compose file for it."))?;
-        Ok(compose
-            .into_iter()
-            .cloned()
-            .chain([files.own().dotenv()])
-            .collect())
-    });
-    match texts {
-        Err(error) if error.fault() == Fault::NotFound => Ok(Vec::new()),
-        Err(error) => Err(error
-            .context(format!(
-                "The files of project {} may name an unused volume, and cannot be read.",
-                project.name
-            ))
-            .hint("Try again, or delete single volumes with `volume.delete`.")),
-        texts => texts,
+    match all {
+        true => Ok(names),
+        false => not_adopted(cx, names).await,
     }
 }
