@@ -59,12 +59,7 @@ impl Reader {
 
     pub(super) async fn open_download(&self, request: &Request) -> Result<Download> {
         let attempt = |request: Request| async move {
-            // Only our own folder is written to, so a broken connection leaves nothing in doubt.
-            let wire = arcane_client::Request {
-                writes: false,
-                ..self.wire(&request)?
-            };
-            self.transport().download(&wire).await
+            self.transport().download(&self.wire(&request)?).await
         };
         self.supervise(request, attempt).await
     }
@@ -76,9 +71,10 @@ impl Reader {
     fn wire(&self, request: &Request) -> Result<arcane_client::Request> {
         let wire = arcane_client::Request {
             patience: self.patience,
+            writes: changes_arcane(request),
             ..wire::build(request)?
         };
-        if wire.writes {
+        if request.action.effect() != Effect::Read {
             self.context().job.note_write();
         }
         tracing::debug!(
@@ -113,12 +109,12 @@ impl Reader {
             interruption = self.stop.interrupted() => interruption,
             () = tokio::time::sleep(limit), if self.stop.is_protected() => Interruption::Deadline(limit),
         };
-        match request.action.effect() {
-            Effect::Read => Err(interruption.error()),
-            _ => timeout(LAST_ANSWER, sending)
-                .await
-                .unwrap_or_else(|_| Err(interruption.error_of_write())),
+        if !changes_arcane(request) {
+            return Err(interruption.error());
         }
+        timeout(LAST_ANSWER, sending)
+            .await
+            .unwrap_or_else(|_| Err(interruption.error_of_write()))
     }
 
     /// The request on a freshly read catalog, if `error` comes of an upgrade that changed its route or the
@@ -156,6 +152,11 @@ impl Reader {
         }
         Err(error)
     }
+}
+
+/// A download writes only to our own folder, so it leaves nothing in doubt when it gets no answer.
+fn changes_arcane(request: &Request) -> bool {
+    request.action.effect() != Effect::Read && !request.action.entry().download
 }
 
 /// What the entry's `failures` find in a reply. Arcane also explains a skipped item in its `error`.
