@@ -42,6 +42,7 @@ enum Kept {
     Items(usize),
     Lines(usize),
     Members,
+    Statuses,
 }
 
 /// Takes about `excess` characters out of the largest part, and leaves that part's place in `path`.
@@ -56,6 +57,16 @@ fn cut(value: &mut Value, excess: usize, path: &mut Vec<String>) -> Option<Kept>
             let end = text[..end].rfind('\n').map_or(end, |line_end| line_end + 1);
             text.truncate(end);
             Some(Kept::Lines(text.matches('\n').count()))
+        }
+        // Of a composite call, what became of each part matters most, and then why one failed.
+        Value::Array(parts) if *path == ["results"] && parts.iter().any(has_result) => {
+            let rank = |part: &&mut Value| (part["status"] != "failed", size_as_json(part));
+            let parts = parts.iter_mut().filter(|part| has_result(part));
+            parts
+                .max_by_key(rank)?
+                .as_object_mut()?
+                .shift_remove("result");
+            Some(Kept::Statuses)
         }
         Value::Array(items) if items.len() > 1 => {
             // The newest lines of a log are the ones that matter.
@@ -110,6 +121,10 @@ fn cut(value: &mut Value, excess: usize, path: &mut Vec<String>) -> Option<Kept>
     }
 }
 
+fn has_result(part: &Value) -> bool {
+    part.get("result").is_some()
+}
+
 /// How many of `sizes`, from the first on, add up to `total`. All of them if they fall short.
 fn count_to_reach(sizes: impl IntoIterator<Item = usize>, total: usize) -> usize {
     let sums_before = sizes
@@ -140,6 +155,9 @@ fn note(path: &str, kept: Kept, start: usize) -> String {
         }
         (_, Kept::Items(kept)) => {
             format!("in `{path}`, after {kept} items. Ask for less of each with `fields`")
+        }
+        (_, Kept::Statuses) => {
+            "by leaving out the `result` of some calls. Each still has its `status`".to_owned()
         }
         (_, Kept::Members) => {
             "by leaving out members. Name the ones that you need in `fields`".to_owned()
