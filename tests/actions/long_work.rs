@@ -2,25 +2,12 @@
 
 use std::time::Duration;
 
-use arcane_harness::{Act, Client, Gate, ToolResult};
+use arcane_harness::{Act, Client, Gate};
 use serde_json::{Value, json};
 
-use crate::support::{connected, eventually, server, stubbed, writes};
+use crate::support::{connected, eventually, server, stubbed, to_the_end, writes};
 
 const SHORT_WAIT: (&str, &str) = ("ARCANE_MCP_WAIT", "700ms");
-
-/// Follows a result for as long as it says that the work goes on.
-async fn to_the_end(client: &Client, mut result: ToolResult) -> ToolResult {
-    while result.0["structuredContent"]["status"] == "running" {
-        result = client
-            .act(
-                "activity.wait",
-                json!({"activityId": result.value()["activityId"]}),
-            )
-            .await;
-    }
-    result
-}
 
 async fn image_of(client: &Client, container: &str) -> Value {
     let first = client

@@ -6,7 +6,7 @@ pub mod answers;
 
 use arcane_catalog::Generation;
 use arcane_demo::{Demo, Options};
-use arcane_harness::{Client, Launch, Stub};
+use arcane_harness::{Client, Launch, Stub, ToolResult};
 use serde_json::{Value, json};
 
 /// One Arcane of each generation.
@@ -79,6 +79,21 @@ pub async fn cancel(client: &Client, id: u64) {
 /// Messages are read in order, so once this one is answered the server has read all before it.
 pub async fn catch_up(client: &Client) {
     client.request("tools/list", json!({})).await.unwrap();
+}
+
+/// The arguments that name the work, if the result says that it goes on.
+pub fn running_id(result: &ToolResult) -> Option<Value> {
+    let answer = &result.0["structuredContent"];
+    let id = answer.get("activityId")?;
+    (answer["status"] == "running").then(|| json!({"activityId": id}))
+}
+
+/// Follows a result for as long as it says that the work goes on.
+pub async fn to_the_end(client: &Client, mut result: ToolResult) -> ToolResult {
+    while let Some(id) = running_id(&result) {
+        result = client.act("activity.wait", id).await;
+    }
+    result
 }
 
 /// Sends SIGTERM to the client's server.

@@ -7,9 +7,11 @@
 //! - `api` has one function for each modelled operation.
 //! - `host` is a Docker host in memory; `compose` reads its projects. Neither knows about HTTP.
 //! - `homelab` fills the hosts from the files in `homelab/`.
+//! - `facts` lists what a host holds, for tests to compare.
 
 mod api;
 mod compose;
+mod facts;
 mod homelab;
 mod host;
 mod http;
@@ -24,6 +26,7 @@ use std::time::Duration;
 
 use tokio::net::TcpListener;
 
+pub use crate::facts::Facts;
 use crate::host::Files;
 use crate::http::{Routes, Server};
 use crate::version::Version;
@@ -86,6 +89,31 @@ impl Demo {
     /// `http://127.0.0.1:<port>`
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// Starts over with a fresh home lab. What is made from then on gets IDs that were not given before.
+    pub fn reset(&self) -> io::Result<()> {
+        let version = self.server.world().version;
+        let mut hosts = homelab::hosts(version).map_err(io::Error::other)?;
+        let mut world = self.server.world();
+        for (new, old) in hosts.iter_mut().zip(&world.hosts) {
+            new.ids_issued = old.ids_issued;
+        }
+        *world = World::new(hosts, version);
+        Ok(())
+    }
+
+    /// All that environment `0` holds.
+    pub fn facts(&self) -> Facts {
+        let world = self.server.world();
+        world.hosts.first().map(facts::of).unwrap_or_default()
+    }
+
+    /// How many deploys, pulls and builds have not ended yet.
+    pub fn work_in_progress(&self) -> usize {
+        let world = self.server.world();
+        let activities = world.hosts.iter().flat_map(|host| &host.activities);
+        activities.filter(|work| work.ended.is_none()).count()
     }
 
     /// The latest requests, oldest first.

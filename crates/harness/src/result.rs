@@ -23,6 +23,15 @@ impl ToolResult {
         self.0["structuredContent"].clone()
     }
 
+    /// The structured value of a call that must have failed with this `fault`.
+    #[track_caller]
+    pub fn failure(&self, fault: &str) -> Value {
+        assert!(self.is_error(), "the call succeeded: {}", self.text());
+        let failure = self.0["structuredContent"].clone();
+        assert_eq!(failure["fault"], fault, "{}", self.text());
+        failure
+    }
+
     /// Asserts that the call failed, with each of `phrases` in its text.
     #[track_caller]
     pub fn fails_with(&self, phrases: &[&str]) -> &Self {
