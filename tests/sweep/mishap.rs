@@ -1,0 +1,65 @@
+//! The ways in which one request fails.
+
+use arcane_harness::{Act, Ending, Gate, Request};
+
+use crate::support::answers::problem;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mishap {
+    /// The connection breaks before Arcane has the request.
+    Reset,
+    ServerError,
+    Forbidden,
+    /// Arcane never gets the request, and no answer comes.
+    Stall,
+    /// Arcane does the work, and no answer comes.
+    LostAnswer,
+    /// Arcane does the work, and then the connection breaks.
+    LateReset,
+}
+
+impl Mishap {
+    /// For a read, a late reset is the same as an early one.
+    pub fn for_request(request: &Request) -> impl Iterator<Item = Self> {
+        [
+            Self::Reset,
+            Self::ServerError,
+            Self::Forbidden,
+            Self::Stall,
+            Self::LostAnswer,
+        ]
+        .into_iter()
+        .chain(is_write(request).then_some(Self::LateReset))
+    }
+
+    /// The gate is opened once Arcane has done the work.
+    pub fn act(self, gate: &Gate) -> Act {
+        let end = |ending| Act::Raw(Vec::new(), ending);
+        match self {
+            Self::Reset => end(Ending::Reset),
+            Self::ServerError => problem(500, "database is locked"),
+            Self::Forbidden => problem(403, "permission denied"),
+            Self::Stall => end(Ending::Stall),
+            Self::LostAnswer => Act::ForwardUnheard(Box::new(end(Ending::Stall))),
+            Self::LateReset => Act::ForwardUnheard(Box::new(gate.before(end(Ending::Reset)))),
+        }
+    }
+
+    pub fn reaches_arcane(self) -> bool {
+        matches!(self, Self::LostAnswer | Self::LateReset)
+    }
+
+    pub fn is_answered(self) -> bool {
+        matches!(self, Self::ServerError | Self::Forbidden)
+    }
+
+    /// Only a cancellation ends the wait.
+    pub fn hangs(self) -> bool {
+        matches!(self, Self::Stall | Self::LostAnswer)
+    }
+}
+
+/// A terminal is opened with a GET.
+pub fn is_write(request: &Request) -> bool {
+    request.method != "GET" || request.path().ends_with("/terminal")
+}
