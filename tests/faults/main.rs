@@ -9,10 +9,12 @@ mod callers;
 mod connections;
 mod discovery;
 mod hosts;
+mod jobs;
 mod limits;
 mod login;
 mod logs;
 mod proxies;
+mod renamed_members;
 mod replies;
 #[cfg(unix)]
 mod stopping;

@@ -4,7 +4,7 @@ use arcane_harness::{Act, Client, Ending, Era, Stub};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::support::{demo, eventually, program, server, stubbed, terminate};
+use crate::support::{column, demo, eventually, program, server, stubbed, terminate};
 use crate::{UNKNOWN, on_writes, read, write, writes_sent};
 
 #[tokio::test]
@@ -23,6 +23,39 @@ async fn a_stalled_write_answers_that_the_server_is_stopping_and_its_outcome_is_
         assert!(client.exited().await.0.success());
         assert_eq!(writes_sent(&stub), 1);
     }
+}
+
+#[tokio::test]
+async fn a_half_done_prune_answers_what_is_deleted_what_is_unknown_and_what_was_not_tried() {
+    let demo = demo().await;
+    let stub = Stub::start(demo.url()).await;
+    let client = patient_client(&stub, Era::Modern).await;
+    for name in ["spare-1", "spare-2", "spare-3"] {
+        client
+            .act("volume.create", json!({"name": name}))
+            .await
+            .value();
+    }
+    stub.on("/spare-2", Act::Raw(Vec::new(), Ending::Stall));
+    let earlier = stub.count("/spare-2");
+    let stop = async {
+        eventually(async || stub.count("/spare-2") > earlier).await;
+        terminate(&client).await;
+    };
+    let (result, ()) = tokio::join!(client.confirm("volume.prune", json!({"all": true})), stop);
+
+    let answer = result.failure("cancelled");
+    assert_eq!(answer["deleted"], json!(["nas", "spare-1"]));
+    assert_eq!(column(&answer["failed"], "volume"), ["spare-2"]);
+    assert_eq!(column(&answer["failed"], "fault"), ["outcome_unknown"]);
+    assert_eq!(answer["notTried"], json!(["spare-3"]));
+    assert!(client.exited().await.0.success());
+    let facts = demo.facts();
+    let is_there = |name| facts.contains_key(&format!("volume/{name}"));
+    assert_eq!(
+        ["nas", "spare-1", "spare-3"].map(is_there),
+        [false, false, true]
+    );
 }
 
 #[tokio::test]
