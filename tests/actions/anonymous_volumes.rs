@@ -1,10 +1,11 @@
 //! The data in an anonymous volume, which Arcane leaves behind whenever it recreates a container.
 
+use arcane_catalog::table;
 use arcane_harness::Client;
 use serde_json::{Value, json};
 
 use crate::support::answers::problem;
-use crate::support::{connected, stubbed, writes};
+use crate::support::{VERSIONS, column, connected, stubbed, stubbed_of, writes};
 
 #[tokio::test]
 async fn nothing_is_recreated_without_the_data_in_its_anonymous_volume() {
@@ -47,6 +48,48 @@ async fn nothing_is_recreated_without_the_data_in_its_anonymous_volume() {
         .await
         .fails_with(&["is destructive", "left behind"]);
     client.confirm("project.up", giving_it_up).await.value();
+}
+
+#[tokio::test]
+async fn every_action_that_recreates_is_refused_while_an_anonymous_volume_holds_data() {
+    let (blog, worker) = (
+        json!({"projectId": "blog"}),
+        json!({"containerId": "blog-worker-1"}),
+    );
+    let cases = json!({
+        "container.edit": {"containerId": "blog-worker-1", "user": "nobody"},
+        "container.redeploy": worker,
+        "container.update": worker,
+        "project.edit": {"projectId": "blog", "find": "8080:80", "replace": "8081:80", "apply": true},
+        "project.redeploy": blog,
+        "project.set_env": {"projectId": "blog", "set": {"A": "1"}, "apply": true},
+        "project.up": blog,
+        "project.update_services": {"projectId": "blog", "services": ["worker"]},
+        "project.upgrade": blog,
+        "updater.run": {"forceUpdate": true},
+    });
+    let recreating = || table::entries().filter(|(_, entry)| entry.recreates);
+    let mut untried: Vec<String> = recreating().map(|(id, _)| id).collect();
+    assert_eq!(
+        untried.len(),
+        cases.as_object().unwrap().len(),
+        "{untried:?}"
+    );
+    for version in VERSIONS {
+        let (demo, _stub, client) = stubbed_of(version, &[]).await;
+        let name = fill_scratch(&client).await;
+        for (action, _) in recreating() {
+            assert!(cases[&action].is_object(), "{action} has no case");
+            let result = client.confirm(&action, cases[&action].clone()).await;
+            if result.0["structuredContent"]["fault"] != "unsupported" {
+                let volumes = &result.failure("refused")["volumes"];
+                assert_eq!(column(volumes, "volume"), [&*name], "{action}");
+                untried.retain(|other| *other != action);
+            }
+        }
+        assert_eq!(writes(&demo), [""; 0]);
+    }
+    assert_eq!(untried, [""; 0], "no version has these");
 }
 
 #[tokio::test]
