@@ -4,6 +4,8 @@
 
 mod anonymous_volumes;
 mod arguments;
+mod batch;
+mod batch_consent;
 mod cli;
 mod consent;
 mod data_loss;
