@@ -107,9 +107,9 @@ impl PlannedCall {
         Ok(planned)
     }
 
-    /// What the call would take, in sentences that have passed the gate.
-    pub(super) async fn impact(&self) -> Result<Vec<String>> {
-        let (cx, entry) = (&self.planner, self.given.action.entry());
+    /// Runs the previews, which add what the call would take to its plan.
+    async fn preview(&self) -> Result<()> {
+        let cx = &self.planner;
         if let Some(prepared) = &self.prepared {
             match cx.context().registry.describe(cx, &**prepared).await {
                 Err(error) if error.is_unavailable() => cx.say(
@@ -121,6 +121,23 @@ impl PlannedCall {
                 Ok(()) => {}
             }
         }
+        Ok(())
+    }
+
+    /// Whether the preview now names an object that the question did not. One request can take any number.
+    async fn names_more_than(&self, agreed: &Plan) -> Result<bool> {
+        if self.effect() != Effect::Destructive {
+            return Ok(false);
+        }
+        self.preview().await?;
+        let subjects = self.snapshot().subjects;
+        Ok(subjects.iter().any(|name| !agreed.subjects.contains(name)))
+    }
+
+    /// What the call would take, in sentences that have passed the gate.
+    pub(super) async fn impact(&self) -> Result<Vec<String>> {
+        let (cx, entry) = (&self.planner, self.given.action.entry());
+        self.preview().await?;
         cx.context()
             .access
             .account
@@ -161,7 +178,11 @@ impl PlannedCall {
         if can_be_stale && (was_asked || had_company || context.job.has_written()) {
             lock(&context.replies).clear();
             self.prepare(self.planner.own_request()).await?;
-            if !agreed.covers(&self.snapshot()) {
+            // What earlier parts of the same job have changed was agreed to with them.
+            let may_differ_from_question = was_asked && !context.job.has_written();
+            if !agreed.covers(&self.snapshot())
+                || (may_differ_from_question && self.names_more_than(&agreed).await?)
+            {
                 return Err(Error::refused("Nothing was done: things have changed, and the call would now take more than was agreed to.")
                     .hint("Make the call again, to see what it would take now."));
             }
