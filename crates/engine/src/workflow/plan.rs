@@ -64,6 +64,9 @@ impl Plan {
         let mut destructive = newer
             .requests()
             .filter(|request| request.effect() == Effect::Destructive);
-        newer.effect <= self.effect && destructive.all(|request| self.lists(request))
+        // In a plan that needs no yes, such requests have been added as harmless.
+        let needs_yes = newer.effect == Effect::Destructive;
+        newer.effect <= self.effect
+            && (!needs_yes || destructive.all(|request| self.lists(request)))
     }
 }
