@@ -62,8 +62,10 @@ impl Planner {
     /// The same for a write that the workflow knows to lose nothing, however its action is classed.
     pub async fn add_harmless(&self, request: Request) -> Result<Request> {
         self.raise_to(Effect::Write);
-        // The guards of the call's own action have run before its workflow.
-        if request.action.id() != self.own.action.id() {
+        // The guards of the call's own request have run before its workflow, but only for its own object.
+        if request.action.id() != self.own.action.id()
+            || request.identifiers() != self.own.identifiers()
+        {
             self.check(&request).await?;
         }
         lock(&self.plan).steps.push(Step::Request(request.clone()));
