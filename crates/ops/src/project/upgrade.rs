@@ -243,10 +243,7 @@ impl Upgrade {
     async fn roll_back(&self, cx: &Writer, failure: Error) -> Error {
         cx.progress("Rolling back");
         let attempt = match self.restore_tags(cx).await {
-            Ok(()) => {
-                self.deploy_and_watch(cx, self.watch_time.min(MAX_ROLLBACK_WATCH))
-                    .await
-            }
+            Ok(()) => self.deploy_old_images(cx).await,
             Err(error) => Attempt::NotDeployed(error),
         };
         let (details, hint) = match attempt {
@@ -268,6 +265,24 @@ impl Upgrade {
             ),
         };
         failure.details(details).hint(format!("{DATA_NOTE}{hint}"))
+    }
+
+    /// If this deploy fails early, the containers that fail are still those of the new version.
+    async fn deploy_old_images(&self, cx: &Writer) -> Attempt {
+        let duration = self.watch_time.min(MAX_ROLLBACK_WATCH);
+        let verdict = match self.deploy_and_watch(cx, duration).await {
+            Attempt::Fails(verdict) => verdict,
+            other => return other,
+        };
+        let is_on_another = |container: &Container, wanted: &str| container.image_id != wanted;
+        match self.before.service_where(cx, is_on_another).await {
+            Ok(None) => Attempt::Fails(verdict),
+            Ok(Some(service)) => Attempt::NotDeployed(Error::new(
+                Fault::Failed,
+                format!("The deploy did not put {service} back on its old image."),
+            )),
+            Err(error) => Attempt::Unseen(error),
+        }
     }
 
     async fn restore_tags(&self, cx: &Writer) -> Result<()> {
@@ -399,6 +414,18 @@ impl Before {
 
     /// A deploy that stopped half-way leaves containers that run well, but not on the image of their tag.
     async fn service_on_wrong_image(&self, cx: &Reader) -> Result<Option<String>> {
+        self.service_where(cx, |container, wanted| {
+            container.image_id != wanted || container.state.status == Status::Created
+        })
+        .await
+    }
+
+    /// The first service whose container passes the test, which is also given the image of its tag.
+    async fn service_where(
+        &self,
+        cx: &Reader,
+        test: fn(&Container, &str) -> bool,
+    ) -> Result<Option<String>> {
         let (project, tags) = tokio::try_join!(Runtime::get(cx, &self.project_id), Tags::read(cx))?;
         let services: Vec<&Service> = project.deployed().collect();
         let containers = containers_of(cx, &services).await?;
@@ -408,9 +435,7 @@ impl Before {
                 .iter()
                 .find(|pinned| pinned.services.contains(&service.name));
             let wanted = pinned.and_then(|pinned| tags.image_of(&pinned.reference));
-            wanted.is_some_and(|wanted| {
-                container.image_id != wanted || container.state.status == Status::Created
-            })
+            wanted.is_some_and(|wanted| test(container, wanted))
         };
         Ok(services
             .iter()
