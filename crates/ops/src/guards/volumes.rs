@@ -6,7 +6,7 @@ use arcane_engine::Planner;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::{Setting, Volume};
+use crate::model::{Settings, Volume};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,8 +47,9 @@ pub async fn scheduled_prune_spares_them(cx: Planner, args: ScheduledPrune) -> R
         Some(mode) => spares(&mode),
         // A setting that cannot be found may have been renamed, and so proves nothing.
         None if starts_it => {
-            let settings = cx.list(Setting::LIST, json!({})).await?;
+            let settings = cx.get(Settings::GET, json!({})).await?;
             settings
+                .items
                 .iter()
                 .any(|setting| setting.key == "pruneVolumeMode" && spares(setting.value.expose()))
         }

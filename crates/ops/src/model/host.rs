@@ -20,6 +20,13 @@ pub struct DockerInfo {
 }
 
 #[derive(Debug, Deserialize)]
+pub struct Settings {
+    /// 2.x gives a bare list, and 3.x an object with the list in it.
+    #[serde(alias = "settings")]
+    pub items: Vec<Setting>,
+}
+
+#[derive(Debug, Deserialize)]
 pub struct Setting {
     pub key: String,
     pub value: Secret,
@@ -60,8 +67,8 @@ impl DockerInfo {
     pub const GET: Read<Self> = Read::new("system.info");
 }
 
-impl Setting {
-    pub const LIST: List<Self> = List::new("settings.get");
+impl Settings {
+    pub const GET: Read<Self> = Read::new("settings.get");
 }
 
 impl Network {

@@ -17,7 +17,7 @@ pub use container::{
     Container, ContainerBrief, ContainerRow, Health, HealthStatus, Labels, Mount, Status,
     exit_meaning,
 };
-pub use host::{ActivityRow, DockerInfo, Event, Network, Setting, Version};
+pub use host::{ActivityRow, DockerInfo, Event, Network, Settings, Version};
 pub use image::{Image, ImageRow};
 pub use project::{OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, Runtime, Service, compose_name};
 use serde::{Deserialize, Deserializer};
