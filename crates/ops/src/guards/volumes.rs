@@ -1,7 +1,7 @@
 //! The guards of volumes.
 
 use arcane_common::json::{parse_boolean, plain};
-use arcane_common::{Error, Result};
+use arcane_common::{Error, Fault, Result};
 use arcane_engine::Planner;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,7 +34,8 @@ pub async fn is_new(cx: Planner, args: VolumeName) -> Result<()> {
         Ok(_) => Err(Error::refused(
             "A volume of that name exists, and Docker would keep it as it is.",
         )),
-        Err(_) => Ok(()),
+        Err(error) if error.fault() == Fault::NotFound || error.is_unavailable() => Ok(()),
+        Err(error) => Err(error),
     }
 }
 
