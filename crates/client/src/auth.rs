@@ -7,7 +7,6 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use crate::http::Client;
 use crate::request::{Body, Request};
 use arcane_common::json::Json;
 use arcane_common::{Error, Fault, Result};
@@ -23,6 +22,12 @@ pub enum Credential {
         username: String,
         password: SecretString,
     },
+}
+
+/// What a login needs of a client.
+pub(crate) trait FetchOnce {
+    /// One request with no credential and no retry.
+    async fn fetch_once(&self, request: &Request) -> Result<Value>;
 }
 
 #[derive(Debug)]
@@ -68,7 +73,7 @@ impl Auth {
     /// The header that proves who we are. `rejected` is one that Arcane has just answered with 401.
     pub async fn header(
         &self,
-        client: &Client,
+        client: &impl FetchOnce,
         rejected: Option<&HeaderValue>,
     ) -> Result<(HeaderName, HeaderValue)> {
         match &self.credential {
@@ -94,7 +99,7 @@ impl Auth {
 impl LoginState {
     async fn renew(
         &mut self,
-        client: &Client,
+        client: &impl FetchOnce,
         username: &str,
         password: &SecretString,
     ) -> Result<HeaderValue> {
@@ -164,7 +169,7 @@ impl LoginState {
     }
 }
 
-async fn post(client: &Client, path: &str, body: Value) -> Result<Value> {
+async fn post(client: &impl FetchOnce, path: &str, body: Value) -> Result<Value> {
     let mut known = arcane_secrets::Known::default();
     ["password", "refreshToken"]
         .iter()

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::auth::{Auth, Credential};
+use crate::auth::{Auth, Credential, FetchOnce};
 use crate::connection::Link;
 use crate::request::Request;
 use crate::response::{Received, Wanted, interpret, is_html, mismatch, receive, retry_after};
@@ -88,11 +88,6 @@ impl Client {
         }
     }
 
-    /// One request with no credential and no retry, as a login needs it.
-    pub(crate) async fn fetch_once(&self, request: &Request) -> Result<Value> {
-        interpret(request, self.attempt(request, None, Wanted::Json).await?)
-    }
-
     async fn attempt(
         &self,
         request: &Request,
@@ -135,6 +130,12 @@ impl Client {
         timeout(limit, answered)
             .await
             .unwrap_or_else(|_| Err(failure::timed_out(request, limit)))
+    }
+}
+
+impl FetchOnce for Client {
+    async fn fetch_once(&self, request: &Request) -> Result<Value> {
+        interpret(request, self.attempt(request, None, Wanted::Json).await?)
     }
 }
 

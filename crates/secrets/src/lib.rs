@@ -6,22 +6,27 @@
 //! that never look at a value.
 //!
 //! - `allow` says which names and shapes are harmless.
-//! - `text` finds credentials in free text, and remembers what one call has masked.
+//! - `text` finds credentials in free text.
+//! - `known` remembers what one call has masked.
 //! - `json` walks replies and requests.
 //! - `file` masks and edits Compose and `.env` text in place.
 
 mod allow;
 mod file;
 mod json;
+mod known;
+mod placeholder;
 mod positions;
 mod secret;
 mod text;
 
 pub use file::{Declared, EditError, FileKind, SyntaxError, dotenv_value, interpolated, set_env};
-pub use json::{find_placeholder, mask_reply, mask_request, mask_urls, redact_resource};
+pub use json::{mask_reply, mask_request, mask_urls, redact_resource};
+pub use known::Known;
+pub use placeholder::find_placeholder;
 pub use positions::is_reviewed;
 pub use secret::Secret;
-pub use text::{Known, Scrubber};
+pub use text::Scrubber;
 
 /// What stands for a hidden value in a tool result.
 pub const MASK: &str = "[redacted: needs reveal]";

@@ -10,7 +10,7 @@ use super::layout::{Hidden, Layout, Reason};
 use super::{EditError, FileKind, line_end};
 use crate::Known;
 use crate::allow::Names;
-use crate::json::{holds_own_placeholder, holds_placeholder};
+use crate::placeholder::{holds_own_placeholder, holds_placeholder};
 use crate::text::{Span, replace as replace_spans};
 
 pub(super) fn edit(

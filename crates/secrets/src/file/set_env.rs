@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::dotenv::{self, Statement, Variable, is_blank};
 use super::{EditError, FileKind, line_end, without_bom};
-use crate::json::holds_placeholder;
+use crate::placeholder::holds_placeholder;
 use crate::text::{Span, leading, span_of, splice};
 
 /// Sets and removes variables. Every other byte stays.

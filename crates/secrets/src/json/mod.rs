@@ -1,7 +1,6 @@
 //! Secrets in JSON: replies, requests and resources.
 
 mod mask;
-mod placeholder;
 mod redact;
 
 use std::borrow::Cow;
@@ -9,8 +8,6 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 pub use mask::{mask_reply, mask_request};
-pub use placeholder::find_placeholder;
-pub(crate) use placeholder::{holds_own_placeholder, holds_placeholder};
 pub use redact::redact_resource;
 
 use crate::text::url;

@@ -1,7 +1,5 @@
 //! Secrets in text that has no structure to go by.
 
-mod known;
-mod needles;
 pub(crate) mod patterns;
 mod scrubber;
 pub(crate) mod url;
@@ -10,7 +8,6 @@ pub(crate) mod words;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use known::Known;
 pub(crate) use scrubber::KeyState;
 pub use scrubber::Scrubber;
 

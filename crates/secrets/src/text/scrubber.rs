@@ -40,7 +40,7 @@ impl Scrubber {
         replace(line, spans, MASK)
     }
 
-    pub(super) fn new(values: &BTreeSet<String>) -> Scrubber {
+    pub(crate) fn new(values: &BTreeSet<String>) -> Scrubber {
         let values = if values.is_empty() {
             Values::None
         } else {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{patterns, words};
 use crate::allow;
-use crate::json::holds_placeholder;
+use crate::placeholder::holds_placeholder;
+use crate::text::{patterns, words};
 
 /// A shorter value would match ordinary text too often.
 pub(super) const SHORTEST: usize = 8;

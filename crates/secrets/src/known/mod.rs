@@ -1,10 +1,13 @@
 //! What one call has masked, so that it can be taken out of free text as well.
 
+mod needles;
+
 use std::collections::HashSet;
 use std::fmt;
 
-use super::Scrubber;
-use super::needles::{Needles, SHORTEST};
+use needles::{Needles, SHORTEST};
+
+use crate::text::Scrubber;
 
 /// The values masked so far in one call. Those with 8 or more characters are removed from free text.
 #[derive(Default, Clone)]
