@@ -32,6 +32,8 @@ pub use signature::{BodyKind, DROP_ANONYMOUS, HOST, Param, Place, Signature};
 pub const LIST_HOSTS: &str = "environment.list";
 /// The action that reads Arcane's record of long work.
 pub const GET_ACTIVITY: &str = "activity.get";
+/// The action that lists those records.
+pub const LIST_ACTIVITIES: &str = "activity.list";
 /// The action that tells how long Arcane's manager has been running.
 pub const GET_UPTIME: &str = "server.diagnostics";
 /// The ID of the host on which Arcane's manager runs.

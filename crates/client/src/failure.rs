@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use crate::Request;
 use arcane_common::json::Json;
-use arcane_common::{Error, Fault};
+use arcane_common::{Error, Fault, Untrusted};
+
+const MAX_CAUSE_CHARS: usize = 200;
 
 /// Arcane reports a dead daemon under 404 and 500 alike, so only the wording tells.
 const DEAD_DAEMON: [&str; 7] = [
@@ -191,6 +193,17 @@ pub fn unknown_outcome(cause: &str) -> Error {
         format!("{cause}, so the outcome is unknown and the work may be going on."),
     )
     .hint("Do not repeat the call before you have checked the object's state, or `activity.list`.")
+}
+
+/// Why a host gave no answer, in a few words.
+pub fn host_failure(error: &Error) -> Untrusted {
+    Untrusted::new(match error.fault() {
+        Fault::HostDisabled => "disabled",
+        Fault::HostOffline => "offline",
+        Fault::DaemonDown => "Docker daemon unreachable",
+        Fault::SwarmOff => "swarm is off",
+        _ => return error.cause().at_most(MAX_CAUSE_CHARS),
+    })
 }
 
 /// An error with all its causes.

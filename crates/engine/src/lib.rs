@@ -20,7 +20,7 @@ pub mod testing;
 mod workflow;
 
 pub use access::{Origin, Principal};
-pub use arcane_client::failure::{reported, unknown_outcome};
+pub use arcane_client::failure::{host_failure, reported, unknown_outcome};
 pub use arcane_client::{Attachment, Connection, Content, Credential, Download, Frame, Socket};
 pub use call::{
     Arcane, Call, CallOptions, Caller, Form, PlannedCall, Progress, Session, Unattended,
@@ -30,5 +30,5 @@ pub use gate::{CallResult, Cleared, Failure, Outcome, Screen, aligned, markdown}
 pub use jobs::{Answer, Question};
 pub use workflow::{
     Activity, ActivityStatus, Draft, Host, List, OtherJob, Output, Planner, Read, Reader, Registry,
-    Reply, Request, Workflow, Writer, host_failure,
+    Reply, Request, Workflow, Writer,
 };

@@ -1,15 +1,14 @@
 //! A read whose `environmentId` names several hosts: their lists one after another, paged as a whole.
 
-use arcane_catalog::{Effect, HOST};
+use arcane_catalog::{Effect, HOST, LIST_HOSTS};
+use arcane_client::failure::host_failure;
 use arcane_common::json::object;
 use arcane_common::{Error, Fault, Json, Object, Result, lock};
 use serde_json::{Value, json};
 
 use super::terms::Form;
 use crate::gate::{Cleared, HOST_COLUMN};
-use crate::workflow::{
-    Draft, Host, PAGE_SIZE, Planner, Reader, Reply, Request, Terms, Writer, host_failure,
-};
+use crate::workflow::{Draft, Host, PAGE_SIZE, Planner, Reader, Reply, Request, Terms, Writer};
 
 /// Arcane silently cuts some lists at this length, but gives all for -1.
 const LONGEST_PAGE: usize = 100;
@@ -27,7 +26,9 @@ pub(super) fn is_asked_for(request: &Request) -> Result<bool> {
         return Err(Error::bad_call(format!(
             "`{id}` works on one host, so `{HOST}` cannot be `all` or a list."
         ))
-        .hint("Make one call for each host; `environment.list` names them."));
+        .hint(format!(
+            "Make one call for each host; `{LIST_HOSTS}` names them."
+        )));
     }
     Ok(true)
 }

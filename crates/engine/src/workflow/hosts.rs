@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arcane_catalog::LIST_HOSTS;
 use arcane_client::failure::host_disabled;
-use arcane_common::{Error, Fault, Result, Untrusted};
+use arcane_common::{Error, Fault, Result};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
@@ -17,7 +17,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The same for a host that Arcane lists as offline. It is still asked, because that status can lag.
 const PATIENCE_IF_OFFLINE: Duration = Duration::from_secs(2);
 const MAX_HOSTS_AT_ONCE: usize = 16;
-const MAX_CAUSE_CHARS: usize = 200;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Host {
@@ -111,15 +110,4 @@ impl Reader {
         hosts.retain(|host| picked.contains(&host.id));
         Ok(hosts)
     }
-}
-
-/// Why a host gave no answer, in a few words.
-pub fn host_failure(error: &Error) -> Untrusted {
-    Untrusted::new(match error.fault() {
-        Fault::HostDisabled => "disabled",
-        Fault::HostOffline => "offline",
-        Fault::DaemonDown => "Docker daemon unreachable",
-        Fault::SwarmOff => "swarm is off",
-        _ => return error.cause().at_most(MAX_CAUSE_CHARS),
-    })
 }

@@ -20,7 +20,7 @@ mod wire;
 mod writer;
 
 pub use activity::{Activity, ActivityStatus};
-pub use hosts::{Host, host_failure};
+pub use hosts::Host;
 pub use other_job::OtherJob;
 pub(crate) use plan::{Plan, Step};
 pub use planner::Planner;

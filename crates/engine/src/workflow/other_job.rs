@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arcane_catalog::LIST_ACTIVITIES;
 use arcane_common::{Error, Fault, Result};
 
 use super::reader::Reader;
@@ -17,7 +18,7 @@ impl Reader {
         let access = &self.context().access;
         match access.shared.jobs.find(&access.account.id, id) {
             None if Job::is_own_id(id) => Err(Error::new(Fault::NotFound, format!("This server knows no work with the ID {id}."))
-                .hint("Such an ID is good only in the process that gave it. `activity.list` shows what Arcane did.")),
+                .hint(format!("Such an ID is good only in the process that gave it. `{LIST_ACTIVITIES}` shows what Arcane did."))),
             job => Ok(job.map(OtherJob)),
         }
     }
