@@ -17,6 +17,8 @@ mod gate;
 mod jobs;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+#[cfg(test)]
+mod tests;
 mod workflow;
 
 pub use access::{Origin, Principal};

@@ -8,15 +8,16 @@ use arcane_client::{
     Body, Connection, Credential, Download, Frame, Request, Response, Socket, Transport,
 };
 use arcane_common::json::object;
-use arcane_common::{Error, Fault, Result, lock};
+use arcane_common::{Error, Fault, Json, Result, lock};
 use futures_util::future::BoxFuture;
 use futures_util::{SinkExt, sink, stream};
 use serde_json::Value;
 
 use crate::access::{Origin, Principal};
-use crate::call::{Arcane, Call, CallOptions, Session, Unattended};
+use crate::call::{Arcane, Call, CallOptions, Caller, Progress, Session, Unattended};
 use crate::config::Config;
 use crate::gate::Failure;
+use crate::jobs::{Answer, Question};
 use crate::workflow::Registry;
 
 /// A request that has reached the scripted Arcane.
@@ -44,6 +45,15 @@ type Script = Box<dyn FnMut(&Sent) -> Scripted + Send>;
 pub struct FakeArcane {
     arcane: Arc<Arcane>,
     transport: Arc<Fake>,
+    /// Calls share it, so that one remembers what the preview of another has listed.
+    session: Session,
+}
+
+/// A caller with a user behind it. It keeps all that it is told.
+pub struct User<F> {
+    decide: F,
+    questions: Mutex<Vec<String>>,
+    progress: Mutex<Vec<String>>,
 }
 
 struct Fake {
@@ -51,6 +61,8 @@ struct Fake {
     sent: Mutex<Vec<Sent>>,
 }
 
+/// The ID of the principal of a call that names none.
+pub const TESTER: &str = "tester";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 impl FakeArcane {
@@ -81,7 +93,11 @@ impl FakeArcane {
             config,
             registry,
         );
-        Self { arcane, transport }
+        Self {
+            session: session(&arcane, TESTER),
+            arcane,
+            transport,
+        }
     }
 
     pub fn arcane(&self) -> &Arcane {
@@ -90,10 +106,20 @@ impl FakeArcane {
 
     /// Runs a call to its end. `confirm` goes among its parameters.
     pub async fn call(&self, action: &str, params: Value) -> Result<Value, Failure> {
-        self.call_as("tester", None, action, params).await
+        self.call_by(&Unattended, action, params).await
     }
 
-    /// Runs a call for the principal with this ID, which answers `running` after `wait`.
+    /// The same for a caller that answers questions or hears of progress.
+    pub async fn call_by(
+        &self,
+        caller: &impl Caller,
+        action: &str,
+        params: Value,
+    ) -> Result<Value, Failure> {
+        run(&self.session, caller, None, action, params).await
+    }
+
+    /// Runs a call in a new session of the principal with this ID, which answers `running` after `wait`.
     pub async fn call_as(
         &self,
         id: &str,
@@ -101,28 +127,22 @@ impl FakeArcane {
         action: &str,
         params: Value,
     ) -> Result<Value, Failure> {
-        let session: Session = self.arcane.session(Principal {
-            id: id.to_owned(),
-            ..Principal::local(Credential::None)
-        });
-        let call = Call {
-            action: action.to_owned(),
-            params: object(params),
-            confirm: false,
-            origin: Origin {
-                message: "tool call",
-                surface: "test",
-                tool: String::new(),
-            },
-            options: CallOptions {
-                wait,
-                ..CallOptions::unhurried(session.config())
-            },
-        };
-        session
-            .call(call, &Unattended)
-            .await
-            .map(|result| result.value.into())
+        run(
+            &session(&self.arcane, id),
+            &Unattended,
+            wait,
+            action,
+            params,
+        )
+        .await
+    }
+
+    /// Begins a call that is still running after `wait`, and gives the ID by which to follow it.
+    pub async fn begin(&self, wait: Duration, action: &str, params: Value) -> String {
+        let answer = run(&self.session, &Unattended, Some(wait), action, params).await;
+        let running = answer.unwrap_or_else(|failure| failure.to_object().into());
+        assert_eq!(running["status"], "running", "{running}");
+        running.text("activityId").to_owned()
     }
 
     pub fn sent(&self) -> Vec<Sent> {
@@ -136,6 +156,36 @@ impl FakeArcane {
             .filter(|sent| sent.writes)
             .map(|sent| sent.action)
             .collect()
+    }
+}
+
+impl<F: Fn() -> Answer> User<F> {
+    /// `decide` runs while the question is open, so it can also change the world.
+    pub fn who(decide: F) -> Self {
+        Self {
+            decide,
+            questions: Mutex::default(),
+            progress: Mutex::default(),
+        }
+    }
+
+    pub fn questions(&self) -> Vec<String> {
+        lock(&self.questions).clone()
+    }
+
+    pub fn reports(&self) -> Vec<String> {
+        lock(&self.progress).clone()
+    }
+}
+
+impl<F: Fn() -> Answer + Sync> Caller for User<F> {
+    async fn ask(&self, question: &Question) -> Answer {
+        lock(&self.questions).push(question.text.clone());
+        (self.decide)()
+    }
+
+    async fn progress(&self, progress: Progress) {
+        lock(&self.progress).push(progress.message);
     }
 }
 
@@ -203,6 +253,38 @@ impl Transport for Fake {
             ))
         })
     }
+}
+
+fn session(arcane: &Arcane, id: &str) -> Session {
+    arcane.session(Principal {
+        id: id.to_owned(),
+        ..Principal::local(Credential::None)
+    })
+}
+
+async fn run(
+    session: &Session,
+    caller: &impl Caller,
+    wait: Option<Duration>,
+    action: &str,
+    params: Value,
+) -> Result<Value, Failure> {
+    let call = Call {
+        action: action.to_owned(),
+        params: object(params),
+        confirm: false,
+        origin: Origin {
+            message: "tool call",
+            surface: "test",
+            tool: String::new(),
+        },
+        options: CallOptions {
+            wait,
+            ..CallOptions::unhurried(session.config())
+        },
+    };
+    let result = session.call(call, caller).await?;
+    Ok(result.value.into())
 }
 
 fn unscripted() -> Error {
