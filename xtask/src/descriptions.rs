@@ -1,5 +1,7 @@
 //! Writes the built-in descriptions of Arcane: its OpenAPI documents reduced to facts.
 
+mod replies;
+
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -41,7 +43,7 @@ const FACTS: [&str; 12] = [
 /// Operations by path, then by method.
 type Paths = BTreeMap<String, Map<String, Value>>;
 
-/// Reads the three files that describe Arcane from `source`.
+/// Reads the four files that describe Arcane from `source`.
 pub fn write(source: &Path, root: &Path) -> Result<()> {
     let read = |name: &str| {
         fs::read_to_string(source.join(name)).with_context(|| format!("reading {name}"))
@@ -65,7 +67,9 @@ pub fn write(source: &Path, root: &Path) -> Result<()> {
         catalog.join("tests/data/arcane-2.0.json"),
         document("2.0.0", &reduce(&v2_0), &v2_0),
     )?;
-    Ok(())
+
+    let v3_0: Value = serde_json::from_str(&read("arcane-3.0.1.json")?)?;
+    replies::write(&[("2.0", &v2_0), ("2.8", &v2_8), ("3.0", &v3_0)], root)
 }
 
 fn reduce(original: &Value) -> Paths {
@@ -240,39 +244,37 @@ fn joint_body(twins: &[&Value], original: &Value) -> Option<Value> {
 
 /// The document's text, with a line for each path and each schema so that diffs stay readable.
 fn document(version: &str, paths: &Paths, original: &Value) -> String {
+    let schemas = schemas_for(paths.values().flat_map(Map::values), original);
+    format!(
+        "{{\"openapi\":\"3.1.0\",\"info\":{{\"version\":\"{version}\"}},\"paths\":{{\n{}\n}},\"components\":{{\"schemas\":{{\n{}\n}}}}}}\n",
+        lines(paths.iter().map(|(path, item)| (path, json!(item)))),
+        lines(schemas),
+    )
+}
+
+/// The facts of every schema that `users` refer to, directly or through another.
+fn schemas_for<'v>(
+    users: impl Iterator<Item = &'v Value>,
+    original: &Value,
+) -> BTreeMap<String, Value> {
     let mut schemas = BTreeMap::new();
     let mut pending = BTreeSet::new();
-    paths
-        .values()
-        .flat_map(Map::values)
-        .for_each(|operation| references(operation, &mut pending));
+    users.for_each(|user| references(user, &mut pending));
     while let Some(name) = pending.pop_first() {
         if let Entry::Vacant(place) = schemas.entry(name) {
             let schema = schema_facts(&original["components"]["schemas"][place.key()]);
             references(place.insert(schema), &mut pending);
         }
     }
-    let lines = |rows: Vec<(&String, Value)>| {
-        rows.iter()
-            .map(|(key, value)| format!("{}:{value}", json!(key)))
-            .collect::<Vec<_>>()
-            .join(",\n")
-    };
-    format!(
-        "{{\"openapi\":\"3.1.0\",\"info\":{{\"version\":\"{version}\"}},\"paths\":{{\n{}\n}},\"components\":{{\"schemas\":{{\n{}\n}}}}}}\n",
-        lines(
-            paths
-                .iter()
-                .map(|(path, item)| (path, json!(item)))
-                .collect()
-        ),
-        lines(
-            schemas
-                .iter()
-                .map(|(name, schema)| (name, schema.clone()))
-                .collect()
-        ),
-    )
+    schemas
+}
+
+/// The members of a JSON object, one to a line.
+fn lines(rows: impl IntoIterator<Item = (impl AsRef<str>, Value)>) -> String {
+    rows.into_iter()
+        .map(|(key, value)| format!("{}:{value}", json!(key.as_ref())))
+        .collect::<Vec<_>>()
+        .join(",\n")
 }
 
 fn references(value: &Value, names: &mut BTreeSet<String>) {

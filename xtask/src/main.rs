@@ -24,9 +24,9 @@ enum Task {
     Conformance(conformance::Options),
     /// Write the configuration page and the action reference
     Docs,
-    /// Write the built-in descriptions of Arcane
+    /// Write the built-in descriptions of Arcane, and the reply schemas that the typed views are tested against
     Descriptions {
-        /// The folder that holds arcane-2.0-pre.json, arcane-2.8.0.json and arcane-3.0.0-routes.tsv
+        /// The folder that holds arcane-2.0-pre.json, arcane-2.8.0.json, arcane-3.0.0-routes.tsv and arcane-3.0.1.json
         source: PathBuf,
     },
 }
