@@ -20,6 +20,8 @@ mod swarm_stack;
 mod system;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod volume;
 
 pub use registry::registry;
