@@ -1,6 +1,8 @@
 //! What the unit tests share: Arcane's objects at their plainest, and a scripted Arcane behind the registry.
 
 mod app;
+pub mod contract;
+mod probe;
 
 pub use app::{App, running_app};
 use arcane_catalog::{Patterns, Policy};

@@ -3,6 +3,9 @@
 //! Newer servers have a workspace, which is listed whole and has a revision. Older ones browse a folder at
 //! a time. The parameters of a request tell which.
 
+#[cfg(test)]
+mod contract;
+
 use arcane_common::{Error, Fault, Object, Result};
 use arcane_engine::{Reader, Request};
 use arcane_secrets::Secret;
