@@ -25,6 +25,7 @@ use crate::workflow::Registry;
 pub struct Sent {
     pub action: String,
     pub path: String,
+    pub query: Vec<(String, String)>,
     /// A JSON body, or null.
     pub body: Value,
     pub writes: bool,
@@ -198,6 +199,7 @@ impl Fake {
         let sent = Sent {
             action: request.action.clone(),
             path: request.path.clone(),
+            query: request.query.clone(),
             body,
             writes: request.writes,
         };
