@@ -13,6 +13,6 @@ mod upload;
 pub use browse::{list, read};
 pub use change::{CreateFolder, DeleteFile, WriteFile};
 pub use download::Download;
-pub use project_file::ProjectFile;
+pub use project_file::{ProjectFile, compose_texts};
 pub use store::Store;
 pub use upload::Upload;

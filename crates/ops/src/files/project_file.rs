@@ -1,6 +1,6 @@
 //! A project's file. Its Compose file, override and `.env` have routes of their own, apart from the rest.
 
-use arcane_common::{Error, Result};
+use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Content, Planner, Reader};
 use arcane_secrets::{Declared, FileKind, Secret};
 use serde_json::json;
@@ -35,7 +35,12 @@ impl ProjectFile {
             .include_files
             .iter()
             .any(|file| names(&file.relative_path, &path));
-        let declared = declarations(&project);
+        // The project's own files are masked by their names, so for them no include is worth a request.
+        let texts = match own {
+            Some(_) => project.own_compose_texts(),
+            None => compose_texts(cx, project_id, &project).await.ok(),
+        };
+        let declared = texts.and_then(declarations);
         let is_listed = |list: fn(&Declared) -> &[String]| {
             declared
                 .iter()
@@ -129,11 +134,36 @@ fn names(reference: &str, path: &str) -> bool {
         .is_some_and(|front| front.is_empty() || front.ends_with('/'))
 }
 
-/// What the Compose file, its override and its includes declare. Nothing if one of them does not parse.
-fn declarations(project: &ProjectFiles) -> Option<Vec<Declared>> {
-    project
-        .compose_texts()?
-        .into_iter()
+/// A project's Compose files, each overriding those before it. The includes are read one by one.
+pub async fn compose_texts(
+    cx: &Reader,
+    project_id: &str,
+    project: &ProjectFiles,
+) -> Result<Vec<Secret>> {
+    let unreadable = |cause| Error::new(Fault::Unreadable, cause);
+    let own = project
+        .own_compose_texts()
+        .ok_or_else(|| unreadable("Arcane gives no Compose file for it."))?;
+    let (root, mut texts) = (Root::of_project(project_id), Vec::new());
+    for include in &project.include_files {
+        let path = relative(&include.relative_path)
+            .ok()
+            .filter(|_| !include.relative_path.starts_with('/'))
+            .ok_or_else(|| unreadable("It includes a file from outside its folder."))?;
+        match root.text(cx, &path).await {
+            // A file that is missing declares nothing.
+            Err(error) if error.fault() == Fault::NotFound => {}
+            text => texts.push(text?),
+        }
+    }
+    texts.extend(own);
+    Ok(texts)
+}
+
+/// What the Compose files declare. Nothing if one of them does not parse.
+fn declarations(texts: Vec<Secret>) -> Option<Vec<Declared>> {
+    texts
+        .iter()
         .map(|text| Declared::read(text.expose()).ok())
         .collect()
 }

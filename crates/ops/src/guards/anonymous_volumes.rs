@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::projects::all_projects;
+use crate::files::compose_texts;
 use crate::model::{
     Container, ContainerRow, ImageRow, Labels, Mount, ProjectFiles, ProjectRow, Runtime,
     VolumeSize, is_generated_name,
@@ -169,7 +170,7 @@ async fn adopted_volumes(cx: &Reader, project_id: &str) -> Result<Vec<(String, S
         Runtime::get(cx, project_id)
     )?;
     // Of two files that name one volume, the later wins.
-    let texts = files.compose_texts().unwrap_or_default();
+    let texts = compose_texts(cx, project_id, &files).await?;
     let names: HashMap<String, String> = texts
         .into_iter()
         .flat_map(|text| Declared::read(text.expose()).unwrap_or_default().volumes)
@@ -202,16 +203,13 @@ pub async fn not_adopted(cx: &Reader, mut names: Vec<String>) -> Result<Vec<Stri
 
 /// Any mention spares a volume, so the files need not parse. If they cannot be read, nothing is safe to take.
 async fn files_of(cx: &Reader, project: &ProjectRow) -> Result<Vec<Secret>> {
-    let texts = ProjectFiles::get(cx, &project.id).await.and_then(|files| {
-        let compose = files
-            .compose_texts()
-            .ok_or_else(|| Error::new(Fault::Unreadable, "Arcane gives no Compose file for it."))?;
-        Ok(compose
-            .into_iter()
-            .cloned()
-            .chain([files.own().dotenv()])
-            .collect())
-    });
+    let texts: Result<Vec<Secret>> = async {
+        let files = ProjectFiles::get(cx, &project.id).await?;
+        let mut texts = compose_texts(cx, &project.id, &files).await?;
+        texts.push(files.own().dotenv());
+        Ok(texts)
+    }
+    .await;
     match texts {
         Err(error) if error.fault() == Fault::NotFound => Ok(Vec::new()),
         Err(error) => Err(error

@@ -94,12 +94,11 @@ pub struct ProjectFiles {
     pub include_files: Vec<IncludeFile>,
 }
 
+/// Arcane's description gives it a `content` too, but no version fills that.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct IncludeFile {
     pub relative_path: String,
-    #[serde(default)]
-    content: Secret,
 }
 
 /// The texts of [`OWN_FILES`], as Arcane has them or as a call would set them.
@@ -221,13 +220,13 @@ impl ProjectFiles {
         }
     }
 
-    /// The Compose files, each overriding those before it. Nothing if the reply lacks the main one.
-    pub fn compose_texts(&self) -> Option<Vec<&Secret>> {
-        let includes = self.include_files.iter().map(|file| &file.content);
+    /// The Compose file and then its override, without their includes. Nothing if the reply lacks the first.
+    pub fn own_compose_texts(&self) -> Option<Vec<Secret>> {
+        let main = self.compose_content.clone()?;
         Some(
-            includes
-                .chain([self.compose_content.as_ref()?])
-                .chain(&self.override_content)
+            [main]
+                .into_iter()
+                .chain(self.override_content.clone())
                 .collect(),
         )
     }

@@ -4,6 +4,7 @@ mod activity;
 mod deploy;
 mod edit;
 mod guards;
+mod includes;
 mod previews;
 mod prune;
 mod registry;
