@@ -5,8 +5,6 @@ use std::sync::{LazyLock, OnceLock};
 
 use serde::Deserialize;
 
-use crate::allow::Names;
-
 /// Whether the table covers this operation. The reply of any other is masked cautiously.
 pub fn is_reviewed(operation: &str) -> bool {
     TABLE.by_operation.contains_key(operation)
@@ -45,18 +43,6 @@ pub(crate) enum Kind {
     Text,
     Plain,
     Cautious,
-}
-
-impl Kind {
-    /// The allow-list for a kind that is a set of named values.
-    pub(crate) fn names(self) -> Option<Names> {
-        match self {
-            Kind::Variables => Some(Names::Variables),
-            Kind::Labels => Some(Names::Labels),
-            Kind::Options | Kind::LogOptions => Some(Names::Options),
-            _ => None,
-        }
-    }
 }
 
 /// A place in a document. Lists are transparent: their items share the place of the list.

@@ -8,6 +8,7 @@ mod shape;
 pub(crate) use labels::is_public_label;
 pub(crate) use shape::Shape;
 
+use crate::positions::Kind;
 use crate::text::words::is_upper_name;
 
 /// The families of named values, each with its own list.
@@ -16,6 +17,18 @@ pub(crate) enum Names {
     Variables,
     Labels,
     Options,
+}
+
+impl Kind {
+    /// The allow-list for a kind that is a set of named values.
+    pub(crate) fn names(self) -> Option<Names> {
+        match self {
+            Kind::Variables => Some(Names::Variables),
+            Kind::Labels => Some(Names::Labels),
+            Kind::Options | Kind::LogOptions => Some(Names::Options),
+            _ => None,
+        }
+    }
 }
 
 impl Names {
