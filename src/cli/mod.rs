@@ -127,7 +127,8 @@ async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<Ex
     if matches!(subcommand, Some(Command::Doctor)) {
         settings.engine.audit_log = false;
     }
-    let arcane = Arcane::new(settings.engine.clone(), arcane_ops::registry());
+    let registry = arcane_ops::registry().with_settings(settings.checkpoints.clone());
+    let arcane = Arcane::new(settings.engine.clone(), registry);
     let outcome = match subcommand {
         Some(subcommand) => dispatch(subcommand, &arcane, &settings).await,
         None => serve::run(&arcane, &settings)

@@ -69,6 +69,11 @@ settings! {
         SECRETS = "ARCANE_MCP_SECRETS", Value("MODE"), "masked", "Secrets in tool results: `masked`, `shown`, or `never` (no `reveal`)";
         FILES_DIR = "ARCANE_MCP_FILES_DIR", Value("FOLDER"), "", "The only folder that uploads read and downloads write";
     }
+    "Checkpoints" {
+        CHECKPOINT_KEEP = "ARCANE_MCP_CHECKPOINT_KEEP", Value("TIME"), "14d", "How long automatic checkpoints stay; `0` turns them off";
+        CHECKPOINT_MAX_SIZE = "ARCANE_MCP_CHECKPOINT_MAX_SIZE", Value("SIZE"), "10GiB", "The largest mount that a checkpoint takes";
+        HELPER_IMAGE = "ARCANE_MCP_HELPER_IMAGE", Value("IMAGE"), "ghcr.io/getarcaneapp/tools:latest", "The image of the helper container, which must have BusyBox";
+    }
     "Tools" {
         TOOL_SURFACE = "ARCANE_MCP_TOOL_SURFACE", Value("SURFACE"), "dynamic", "`dynamic` (three tools), `meta` (one for each domain) or `individual`";
         INCLUDE_TOOLS = "ARCANE_MCP_INCLUDE_TOOLS", Value("LIST"), "", "Offer only these domains, IDs or patterns";

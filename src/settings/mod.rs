@@ -20,6 +20,7 @@ const MIN_SIGNING_KEY_CHARS: usize = 32;
 
 pub(crate) struct Settings {
     pub engine: Config,
+    pub checkpoints: arcane_ops::Settings,
     pub credential: Credential,
     pub mcp: Options,
     pub log_level: LevelFilter,
@@ -70,6 +71,14 @@ impl Settings {
             files_dir: source.optional(&FILES_DIR, folder)?.filter(|_| !http),
             audit_log: source.switch(&AUDIT_LOG)?,
         };
+        let checkpoints = arcane_ops::Settings {
+            helper_image: source.parse(&HELPER_IMAGE, image)?,
+            max_size: source.parse(&CHECKPOINT_MAX_SIZE, size)?,
+            keep: match source.text(&CHECKPOINT_KEEP).trim() {
+                "0" | "0s" | "0d" => std::time::Duration::ZERO,
+                _ => source.duration(&CHECKPOINT_KEEP)?,
+            },
+        };
         let mcp = Options {
             surface: source.choice(&TOOL_SURFACE, &Surface::NAMED)?,
             elicitation: source.switch(&ELICITATION)?,
@@ -95,6 +104,7 @@ impl Settings {
             .collect();
         Ok(Self {
             engine,
+            checkpoints,
             credential,
             mcp,
             log_level,
@@ -166,6 +176,21 @@ fn signing_key(text: &str) -> Result<SecretString, String> {
             "it needs at least {MIN_SIGNING_KEY_CHARS} characters"
         ))
     }
+}
+
+fn image(text: &str) -> Result<String, String> {
+    match text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-:/@".contains(c))
+    {
+        true => Ok(text.to_owned()),
+        false => Err(format!("{text:?} is not the name of an image")),
+    }
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    let size = parse_size::parse_size(text).ok().filter(|size| *size > 0);
+    size.ok_or(format!("{text:?} is not a size such as 500MB or 10GiB"))
 }
 
 fn one_host(text: &str) -> Result<String, String> {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::declared::{GROUPS, Setting};
 
@@ -100,7 +100,8 @@ impl Source {
         self.parse(setting, |text| {
             let duration = text
                 .to_lowercase()
-                .parse()
+                .parse::<Span>()
+                .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
                 .ok()
                 .filter(|time: &SignedDuration| time.is_positive() && *time <= LONGEST);
             duration

@@ -126,6 +126,15 @@ pub struct Entry {
     /// The action can recreate containers, and so takes `dropAnonymousVolumes`.
     #[serde(default)]
     pub recreates: bool,
+    /// A checkpoint is made first, and so the action takes `noCheckpoint`.
+    #[serde(default)]
+    pub checkpointed: bool,
+    /// The action saves or moves a project's data, and so takes `skipData`.
+    #[serde(default)]
+    pub saves_data: bool,
+    /// Its object may have been removed, so a name that nothing has is passed on as it is.
+    #[serde(default)]
+    pub may_be_gone: bool,
     /// Where the body is a multipart form, the part that carries the `params` as JSON text.
     pub form_part: Option<String>,
 

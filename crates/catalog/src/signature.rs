@@ -285,6 +285,19 @@ impl Signature {
                 json!({"type": "boolean", "description": "Give up the data in anonymous volumes"}),
             ));
         }
+        if entry.checkpointed {
+            own.push((
+                "noCheckpoint",
+                json!({"type": "boolean", "description": "Go ahead with no way back"}),
+            ));
+        }
+        if entry.saves_data {
+            let description = "Mounts to go without, by volume name or path";
+            own.push((
+                "skipData",
+                json!({"type": "array", "items": {"type": "string"}, "description": description}),
+            ));
+        }
         if entry.download {
             own.extend([
                 ("saveAs", in_folder),

@@ -14,6 +14,7 @@
 - { tag: "exporter:1.8", megabytes: 23, cmd: [exporter] }
 - { tag: "wiki:2.5", megabytes: 511, cmd: [node, server] }
 - { tag: "mqtt:2", megabytes: 14, cmd: [mosquitto] }
+- { tag: "ghcr.io/getarcaneapp/tools:latest", megabytes: 180, cmd: [sh] }
 - { tag: "unused:0.1", megabytes: 96, cmd: [app] }
 - tag: photos:1.118
   megabytes: 1320

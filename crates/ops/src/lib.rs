@@ -2,26 +2,32 @@
 //! the previews of destructive calls. [`registry`] hands them to the engine.
 //!
 //! A folder for each domain holds a file for each workflow. They stand on `guards`, `files` and `logs`,
-//! and all of them read Arcane through the typed views of `model`.
+//! and all of them read Arcane through the typed views of `model`. `checkpoint` wraps the changes of a
+//! project; it stands on `vault`, where checkpoints are stored, and on `helper`, which reaches the files.
 
 mod activity;
 mod batch;
+mod checkpoint;
 mod container;
 mod files;
 mod fleet;
 mod guards;
+mod helper;
 mod logs;
 mod merge;
 mod model;
 mod next;
 mod project;
 mod registry;
+mod settings;
 mod swarm_stack;
 mod system;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
+mod vault;
 mod volume;
 
 pub use registry::registry;
+pub use settings::Settings;

@@ -2,9 +2,10 @@
 
 use arcane_engine::Registry;
 
+use crate::checkpoint::actions::{self as checkpoint, AfterOthers, Alone, Checkpointed, PassOn};
 use crate::{
     activity, batch, container, files, fleet, guards, logs, merge, project, swarm_stack, system,
-    volume,
+    vault, volume,
 };
 
 const DEPLOYS: &[&str] = &[
@@ -20,6 +21,7 @@ const CONTAINER_RECREATES: &[&str] = &["container.redeploy", "container.update",
 pub fn registry() -> Registry {
     let registry = Registry::default()
         .check_calls(guards::refuse_placeholders)
+        .check_calls(vault::refuse_direct_use)
         .secrets_of("containerId", "container.get")
         .secrets_of("projectId", "project.compose")
         .secrets_of("serviceId", "swarm_service.get")
@@ -31,6 +33,8 @@ fn with_reads(registry: Registry) -> Registry {
     registry
         .read(&["activity.list", "activity.get"], activity::read)
         .read(&["activity.wait"], activity::wait)
+        .read(&["checkpoint.get"], checkpoint::get)
+        .read(&["checkpoint.list"], checkpoint::list)
         .read(&["container.diagnose"], container::diagnose)
         .read(&["container.stats"], container::stats)
         .read(
@@ -63,31 +67,46 @@ fn with_workflows(registry: Registry) -> Registry {
     registry
         .workflow::<activity::Cancel>(&["activity.cancel"])
         .workflow::<batch::Batch>(&["batch.run"])
+        .workflow::<checkpoint::Create>(&["checkpoint.create"])
+        .workflow::<checkpoint::Delete>(&["checkpoint.delete"])
+        .workflow::<checkpoint::Download>(&["checkpoint.download"])
+        .workflow::<checkpoint::Restore>(&["checkpoint.restore"])
+        .workflow::<checkpoint::Upload>(&["checkpoint.upload"])
         .workflow::<container::Delete>(&["container.delete"])
         .workflow::<container::Exec>(&["container.exec"])
-        .workflow::<files::WriteFile>(&[
-            "project.write_file",
-            "volume.write_file",
-            "build.write_file",
-        ])
-        .workflow::<files::DeleteFile>(&[
-            "project.delete_file",
-            "volume.delete_file",
-            "build.delete_file",
-        ])
+        .workflow::<files::WriteFile>(&["volume.write_file", "build.write_file"])
+        .workflow::<files::DeleteFile>(&["volume.delete_file", "build.delete_file"])
         .workflow::<files::CreateFolder>(&[
             "project.create_folder",
             "volume.create_folder",
             "build.create_folder",
         ])
+        .workflow::<system::images::Prune>(&["image.prune"])
         .workflow::<project::Create>(&["project.create"])
-        .workflow::<project::Deploy>(&["project.up", "project.redeploy"])
-        .workflow::<project::Replace>(&["project.edit"])
-        .workflow::<project::SetEnv>(&["project.set_env"])
-        .workflow::<project::Upgrade>(&["project.upgrade"])
+        .workflow::<AfterOthers<project::Deploy>>(&["project.up", "project.redeploy"])
+        .workflow::<AfterOthers<PassOn>>(&[
+            "project.down",
+            "project.restart",
+            "project.update_services",
+        ])
+        .workflow::<Alone<project::Upgrade>>(&["project.upgrade"])
+        .workflow::<Checkpointed<files::DeleteFile>>(&["project.delete_file"])
+        .workflow::<Checkpointed<files::WriteFile>>(&["project.write_file"])
+        .workflow::<Checkpointed<project::Replace>>(&["project.edit"])
+        .workflow::<Checkpointed<project::SetEnv>>(&["project.set_env"])
+        .workflow::<Checkpointed<project::Update>>(&["project.update"])
+        .workflow::<checkpoint::Destroy>(&["project.destroy"])
+        .workflow::<checkpoint::Start>(&["project.start"])
+        .workflow::<checkpoint::Stop>(&["project.stop"])
+        .workflow::<checkpoint::Transfer>(&["project.transfer"])
+        .workflow::<checkpoint::Undo>(&["project.undo"])
         .workflow::<swarm_stack::Delete>(&["swarm_stack.delete"])
         .workflow::<system::Prune>(&["system.prune"])
         .workflow::<volume::Prune>(&["volume.prune"])
+        .workflow::<checkpoint::RestoreBackup>(&[
+            "volume_backup.restore",
+            "volume_backup.restore_files",
+        ])
         .workflow_where::<files::Download>(|entry| entry.download)
         .workflow_where::<files::Upload>(|entry| entry.upload.is_some())
         .workflow_where::<merge::Update>(|entry| entry.merge.is_some())
@@ -105,12 +124,25 @@ fn with_guards(registry: Registry) -> Registry {
                 "project.update",
                 "project.write_file",
                 "project.delete_file",
+                "project.stop",
+                "project.start",
+                "project.transfer",
+                "checkpoint.create",
             ],
             projects::take_turns,
         )
         .guard(DEPLOYS, project_names::is_unshared)
         .guard(TAKE_DOWNS, project_names::is_unshared)
-        .guard(&["project.restart"], project_names::is_unshared)
+        .guard(
+            &[
+                "project.restart",
+                "project.stop",
+                "project.start",
+                "project.transfer",
+                "checkpoint.create",
+            ],
+            project_names::is_unshared,
+        )
         .guard(&["project.restart"], projects::has_containers)
         .guard(&["project.create", "project.update"], projects::files_parse)
         .guard(
@@ -124,7 +156,6 @@ fn with_guards(registry: Registry) -> Registry {
         .guard(&["updater.run"], versions::updater_honours_targets)
         .guard(&["updater.run"], anonymous_volumes::of_updater)
         .guard(&["notification.set"], versions::disabling_keeps_config)
-        .guard(&["volume_backup.restore"], versions::restore_works)
         .guard(
             &["volume_backup.upload"],
             versions::restore_from_upload_works,
@@ -185,6 +216,5 @@ fn with_previews(registry: Registry) -> Registry {
         )
         .preview(&["volume.delete"], volume::preview::delete)
         .preview(&["image.delete"], system::preview::image_delete)
-        .preview(&["image.prune"], system::preview::image_prune)
         .preview(&["network.prune"], system::preview::network_prune)
 }

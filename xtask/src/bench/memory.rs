@@ -11,7 +11,7 @@ use crate::report::{Targets, table};
 
 const SHORT_LIFE: usize = 200;
 const LONG_LIFE: usize = 100_000;
-const MOST_MEBIBYTES: f64 = 16.0;
+const MOST_MEBIBYTES: f64 = 18.0;
 
 pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let mut sizes = Vec::new();

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
 use super::time::since;
-use super::{Answer, Call, data, done, updates, volumes};
+use super::{Answer, Call, INTERNAL_LABEL, data, done, updates, volumes};
 use crate::compose::{Mount, Port, Service, assignments};
 use crate::host::{
     Container, FILES_LABEL, FOLDER_LABEL, Health, Host, PROJECT_LABEL, Phase, SERVICE_LABEL,
@@ -18,7 +18,9 @@ use crate::json::{text, with, without_nulls};
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let standalone = call.query("standalone").parse::<bool>().ok();
     let wanted = host.containers.iter().rev().filter(|container| {
-        standalone.is_none_or(|standalone| standalone == container.label(PROJECT_LABEL).is_empty())
+        (container.label(INTERNAL_LABEL).is_empty() || call.flag("includeInternal"))
+            && standalone
+                .is_none_or(|standalone| standalone == container.label(PROJECT_LABEL).is_empty())
     });
     let rows = wanted.map(|container| summary(host, container));
     let page = Page::of(

@@ -5,6 +5,7 @@ mod auth;
 mod backups;
 mod call;
 mod containers;
+mod helper;
 mod images;
 mod logs;
 mod networks;
@@ -28,6 +29,10 @@ pub use self::call::{Call, Fault, Job, Part, Reply, Socket};
 use crate::host::Host;
 use crate::world::World;
 
+/// What Arcane types into a terminal whose client has gone.
+pub const END_OF_INPUT: &str = "\x04";
+/// Arcane leaves what has this label out of its lists, unless it is asked not to.
+const INTERNAL_LABEL: &str = "com.getarcaneapp.internal.resource";
 /// In place of a permission: needs no credential.
 const PUBLIC: &str = "public";
 /// In place of a permission: any valid credential will do.

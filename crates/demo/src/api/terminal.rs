@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::{Answer, Call, socket};
 use crate::compose::Service;
+use crate::host::helper::SCRIPT_VARIABLE;
 use crate::host::shell::{Shell, Unknown};
 use crate::host::{Host, Phase, daemon_error};
 
@@ -15,6 +16,13 @@ const PROMPT: &str = "/ # ";
 
 /// Output comes in binary frames, and a failure to start in a text frame.
 pub fn open(host: &mut Host, call: &Call) -> Answer {
+    let container = host.container(call.path("containerId")).ok();
+    if let Some(helper) = container
+        .filter(|container| container.service.environment.contains_key(SCRIPT_VARIABLE))
+        .cloned()
+    {
+        return super::helper::open(host, &helper);
+    }
     let found =
         host.reach_daemon()
             .and_then(|()| match host.container(call.path("containerId"))? {

@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source, usage_counts};
-use super::{Answer, Call, data, done};
+use super::{Answer, Call, INTERNAL_LABEL, data, done};
 use crate::host::{BACKUP_VOLUME, Host, Volume, daemon_error};
 use crate::json::with;
 
 pub fn list(host: &mut Host, call: &Call) -> Answer {
-    let shown = host
-        .volumes
-        .iter()
-        .filter(|(name, _)| *name != BACKUP_VOLUME || call.flag("includeInternal"));
+    let shown = host.volumes.iter().filter(|(name, volume)| {
+        (*name != BACKUP_VOLUME && !volume.labels.contains_key(INTERNAL_LABEL))
+            || call.flag("includeInternal")
+    });
     let rows: Vec<Value> = shown
         .map(|(name, volume)| summary(host, name, volume))
         .collect();

@@ -1,6 +1,7 @@
 //! A Docker host in memory, with what Arcane keeps about it. Errors are worded as Docker words them.
 
 mod container;
+pub mod helper;
 mod image;
 mod journal;
 mod network;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::Server;
-use crate::api::{Job, Socket};
+use crate::api::{END_OF_INPUT, Job, Socket};
 
 /// The status is 200 whatever happens, and the work goes on if the caller leaves.
 pub fn progress(server: Arc<Server>, job: Job) -> Response {
@@ -36,21 +36,21 @@ pub async fn converse(server: Arc<Server>, mut connection: WebSocket, mut socket
     let mut ticks = tokio::time::interval(socket.interval);
     loop {
         let input = tokio::select! {
-            () = server.stopped.cancelled() => return,
-            _ = ticks.tick() => String::new(),
-            message = connection.recv() => match message {
-                Some(Ok(Message::Text(text))) => text.to_string(),
-                Some(Ok(Message::Binary(bytes))) => String::from_utf8_lossy(&bytes).into_owned(),
-                Some(Ok(_)) => continue,
-                _ => return,
-            },
-        };
+        () = server.stopped.cancelled() => return,
+        _ = ticks.tick() => String::new(),
+        message = connection.recv() => match message {
+            Some(Ok(Message::Text(text))) => text.to_string(),
+            Some(Ok(Message::Binary(bytes))) => String::from_utf8_lossy(&bytes).into_owned(),
+            Some(Ok(_)) => continue,
+            _ => END_OF_INPUT.to_owned(), }, };
         let turn = server
             .world()
             .host(&socket.host_id)
             .and_then(|host| (socket.turn)(host, &input));
         // Arcane drops the connection without a close frame.
-        let Some(frames) = turn else { return };
+        let Some(frames) = turn.filter(|_| input != END_OF_INPUT) else {
+            return;
+        };
         for frame in frames {
             if connection.send(frame).await.is_err() {
                 return;

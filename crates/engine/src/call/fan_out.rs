@@ -91,7 +91,7 @@ async fn on_one_host(cx: Reader, terms: Terms, form: Form) -> Result<Value> {
     let planner = Planner::new(&cx, terms);
     let prepared = cx.context().registry.prepare(&planner).await?;
     let plan = lock(&planner.plan).clone();
-    Ok(match prepared.apply(Writer::new(&cx, plan)).await? {
+    Ok(match prepared.apply(Writer::new(&planner, plan)).await? {
         Draft::Reply(reply) if form == Form::Redacted => reply.value,
         Draft::Reply(reply) => reply.masked(),
         Draft::Own(value) => cx.scope.gate.own_value(value),

@@ -204,7 +204,10 @@ impl PlannedCall {
         };
         match draft {
             Ok(draft) => present::result(&self, draft),
-            Err(error) => Err(self.explain(error).await),
+            Err(error) => {
+                let remarks = std::mem::take(&mut *lock(&self.planner.scope.remarks));
+                Err(self.explain(error.details(remarks)).await)
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Takes a call's result, plan or error through the gate, in the form that its caller gets.
 
 use arcane_catalog::Effect;
-use arcane_common::json::{object, to_object};
+use arcane_common::json::{drop_empty, object, to_object};
 use arcane_common::text::strip_escapes;
 use arcane_common::{Json, Object, Result, lock};
 use serde_json::{Value, json};
@@ -38,6 +38,12 @@ pub(super) fn result(call: &PlannedCall, draft: Draft) -> Result<Outcome> {
     // The parts of a composite call have their shapes already.
     if call.options.form == Form::Shaped && !entry.composite {
         value = gate::shape(entry, value, &call.shape, start)?;
+    }
+    let remarks = std::mem::take(&mut *lock(&call.planner.scope.remarks));
+    if !remarks.is_empty() {
+        let mut remarks = object(call.planner.scope.gate.own(remarks));
+        drop_empty(&mut remarks);
+        value.extend(remarks);
     }
     if let Some(hint) = empty_search_hint(request, &value) {
         value.insert("hint".to_owned(), hint.into());

@@ -2,7 +2,7 @@
 
 use arcane_catalog::arguments::check_identifier;
 use arcane_catalog::names::{Lookup, Spelling};
-use arcane_catalog::{Effect, Param, Place, Schema};
+use arcane_catalog::{Effect, HOST, Param, Place, Schema};
 use arcane_common::json::plain;
 use arcane_common::{Error, Fault, Json, Result};
 use serde_json::Value;
@@ -89,6 +89,7 @@ impl Reader {
         // It may be an ID of a shape that we do not know. In the path of a read, Arcane can safely be asked.
         let may_ask_arcane =
             effect == Effect::Read && param.is_identifier() && !given.contains('/');
+        let may_be_gone = request.action.entry().may_be_gone && name != HOST;
         let spelling = if effect == Effect::Read {
             Spelling::Alike
         } else {
@@ -99,7 +100,9 @@ impl Reader {
             .find_by_name(lookup, name, given, spelling)
             .await
         {
-            Err(error) if may_ask_arcane && error.fault() == Fault::NotFound => Ok(None),
+            Err(error) if (may_ask_arcane || may_be_gone) && error.fault() == Fault::NotFound => {
+                Ok(None)
+            }
             found => found.map(Some),
         }
     }

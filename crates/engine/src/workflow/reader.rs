@@ -52,6 +52,15 @@ impl Reader {
         self.context().access.config()
     }
 
+    /// What the registry was given as its settings.
+    pub fn settings<T: Clone + Default + 'static>(&self) -> T {
+        self.context()
+            .registry
+            .settings()
+            .cloned()
+            .unwrap_or_default()
+    }
+
     /// The ID of the host.
     pub fn host(&self) -> &str {
         &self.host

@@ -1,5 +1,6 @@
 //! The code that the engine is handed: workflows, guards and previews, by action ID.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -52,6 +53,7 @@ pub struct Registry {
     by_entry: Vec<(EntryTest, Handler)>,
     guards: HashMap<&'static str, Vec<Hook<()>>>,
     previews: HashMap<&'static str, Vec<Hook<()>>>,
+    settings: Option<Box<dyn Any + Send + Sync>>,
     call_checks: Vec<fn(&Request) -> Result<()>>,
     secret_bearers: Vec<(&'static str, &'static str)>,
     /// The arguments that each piece of code reads, with the actions that it serves.
@@ -117,6 +119,16 @@ impl Registry {
     pub fn secrets_of(mut self, param: &'static str, read: &'static str) -> Self {
         self.secret_bearers.push((param, read));
         self
+    }
+
+    /// The operator's choices for the workflows, which the engine only hands on.
+    pub fn with_settings(mut self, settings: impl Any + Send + Sync) -> Self {
+        self.settings = Some(Box::new(settings));
+        self
+    }
+
+    pub(super) fn settings<T: Any>(&self) -> Option<&T> {
+        self.settings.as_ref()?.downcast_ref()
     }
 
     /// Whether the action is served by code, and not by one plain request.

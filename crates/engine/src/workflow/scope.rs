@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use arcane_catalog::Secrets;
+use arcane_common::Object;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -28,6 +29,8 @@ pub(crate) struct Scope {
     pub context: Arc<Context>,
     pub gate: Gate,
     pub record: Mutex<Record>,
+    /// What the answer tells besides the output, whether the call succeeds or fails.
+    pub remarks: Mutex<Object>,
 }
 
 impl Scope {
@@ -40,6 +43,7 @@ impl Scope {
             context: Arc::clone(context),
             gate,
             record: Mutex::new(record),
+            remarks: Mutex::default(),
         })
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arcane_catalog::Effect;
 use arcane_client::{Download, Socket};
+use arcane_common::json::to_object;
 use arcane_common::{Error, Result, lock};
+use serde::Serialize;
 
 use super::plan::Plan;
 use super::planner::{Planner, Terms};
@@ -17,16 +19,18 @@ use super::request::Request;
 pub struct Writer {
     reader: Reader,
     plan: Arc<Plan>,
+    is_confirmed: bool,
 }
 
 impl Writer {
-    pub(crate) fn new(reader: &Reader, plan: Plan) -> Self {
+    pub(crate) fn new(planner: &Planner, plan: Plan) -> Self {
         Self {
             reader: Reader {
                 shares_replies: false,
-                ..reader.clone()
+                ..Reader::clone(planner)
             },
             plan: Arc::new(plan),
+            is_confirmed: planner.terms().is_confirmed,
         }
     }
 
@@ -48,6 +52,23 @@ impl Writer {
             },
             ..self.clone()
         }
+    }
+
+    /// A planner that reads afresh, for what can be planned only now. Its guards hold as usual, and what it
+    /// lists widens nothing: a destructive write must still be in the plan that was agreed to.
+    pub fn planner(&self) -> Planner {
+        lock(&self.context().replies).clear();
+        Planner::new(self, Terms::default())
+    }
+
+    /// Whether the caller gave a `confirm: true` that counts.
+    pub fn is_confirmed(&self) -> bool {
+        self.is_confirmed
+    }
+
+    /// Adds members to the answer, whether the call succeeds or fails.
+    pub fn remark(&self, facts: impl Serialize) {
+        lock(&self.scope.remarks).extend(to_object(facts));
     }
 
     /// Sends a write and follows it to its end.

@@ -9,6 +9,7 @@ use super::browse::Folder;
 use super::local;
 use super::project_file::ProjectFile;
 use super::root::{Kind, Root, file_path};
+use super::stake::{ChangesFiles, Stake};
 use super::store::{Change, Store};
 
 #[derive(Deserialize)]
@@ -27,7 +28,14 @@ pub struct DeleteArgs {
     recursive: bool,
 }
 
-pub struct WriteFile(Store, Written);
+pub struct WriteFile {
+    store: Store,
+    written: Written,
+    /// In a project: the file, and the text to find there afterwards.
+    expected: Option<(ProjectFile, Secret)>,
+    replaces: bool,
+}
+
 pub struct DeleteFile(Request, String);
 pub struct CreateFolder(Request, String);
 
@@ -65,26 +73,57 @@ impl Workflow for WriteFile {
                 .hint("Pass `overwrite` to replace it whole.")),
             false => Ok(()),
         };
-        if let (Some(project_id), Some(text)) = (root.project_id(), &args.content) {
+        let mut expected = None;
+        if let (Some(project_id), Some(text)) = (root.project_id(), args.content.clone()) {
             let file = ProjectFile::find(cx, project_id, &path).await?;
-            file.check(text)?;
-            if let Some(old) = file.own_text() {
-                refuse_if(!old.expose().is_empty())?;
-                return Ok(Self(file.plan_to_replace(cx, text).await?, written));
+            file.check(&text)?;
+            if let Some(replaces) = file.own_text().map(|old| !old.expose().is_empty()) {
+                refuse_if(replaces)?;
+                let store = file.plan_to_replace(cx, &text).await?;
+                return Ok(Self {
+                    store,
+                    written,
+                    expected: Some((file, text)),
+                    replaces,
+                });
             }
+            // Arcane would not give it back as text.
+            expected = (!text.expose().contains('\0')).then_some((file, text));
         }
         let found = root.look_up(cx, &path).await?;
-        let exists = found.kind.is_some()
+        let replaces = found.kind.is_some()
             || (root.project_id().is_some() && is_unlisted_file(cx, &root, &path).await?);
-        refuse_if(exists)?;
-        Ok(Self(
-            Store::plan(cx, &root, &path, content, found, exists).await?,
+        refuse_if(replaces)?;
+        let store = Store::plan(cx, &root, &path, content, found, replaces).await?;
+        Ok(Self {
+            store,
             written,
-        ))
+            expected,
+            replaces,
+        })
     }
 
     async fn apply(self, cx: &Writer) -> Result<Written> {
-        self.0.apply(cx).await.map(|()| self.1)
+        self.store.apply(cx).await?;
+        if let Some((file, text)) = &self.expected {
+            file.read_back(cx, text).await?;
+        }
+        Ok(self.written)
+    }
+}
+
+impl ChangesFiles for WriteFile {
+    fn stake(&self) -> Option<Stake> {
+        Some(Stake::of_write(&self.written.path, self.replaces))
+    }
+}
+
+impl ChangesFiles for DeleteFile {
+    fn stake(&self) -> Option<Stake> {
+        Some(Stake {
+            follows_links: false,
+            ..Stake::of_write(&self.1, true)
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Files in `ARCANE_MCP_FILES_DIR`, which no path or symlink can leave.
 
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,18 +10,25 @@ use arcane_engine::{Attachment, Content, Reader};
 use cap_std::fs::Dir;
 
 /// The file that the argument `file` names, opened.
-pub(super) fn open(cx: &Reader, file: &str) -> Result<Attachment> {
+pub fn open_file(cx: &Reader, file: &str) -> Result<Arc<File>> {
     let (folder, path) = locate(cx, "file", file)?;
     let opened = folder
         .metadata(&path)
         .and_then(|metadata| match metadata.is_file() {
-            true => Ok(Content::File(
-                Arc::new(folder.open(&path)?.into_std()),
-                metadata.len(),
-            )),
+            true => Ok(Arc::new(folder.open(&path)?.into_std())),
             false => Err(io::Error::other("it is not a regular file")),
         });
-    let name = path
+    opened.map_err(|error| unusable("file", &error))
+}
+
+/// The same, ready to be sent.
+pub(super) fn open(cx: &Reader, file: &str) -> Result<Attachment> {
+    let opened = open_file(cx, file)?;
+    let bytes = opened
+        .metadata()
+        .map_err(|error| unusable("file", &error))?
+        .len();
+    let name = Path::new(file)
         .file_name()
         .unwrap_or_default()
         .to_string_lossy()
@@ -28,7 +36,7 @@ pub(super) fn open(cx: &Reader, file: &str) -> Result<Attachment> {
     Ok(Attachment {
         field: "file".to_owned(),
         name,
-        content: opened.map_err(|error| unusable("file", &error))?,
+        content: Content::File(opened, bytes),
     })
 }
 

@@ -3,16 +3,22 @@
 
 mod browse;
 mod change;
+mod destination;
 mod download;
 mod local;
 mod project_file;
 mod root;
+mod stake;
 mod store;
 mod upload;
 
 pub use browse::{list, read};
 pub use change::{CreateFolder, DeleteFile, WriteFile};
-pub use download::Download;
+pub use destination::{Destination, Partial, Saved};
+pub use download::{Download, next_chunk};
+pub use local::open_file as open_local;
 pub use project_file::{ProjectFile, compose_texts};
+pub use root::{Root, file_path, relative};
+pub use stake::{ChangesFiles, Stake, loses_a_masked_value};
 pub use store::Store;
 pub use upload::Upload;

@@ -68,6 +68,71 @@ impl ProjectFile {
         })
     }
 
+    /// One of the files that come with the project.
+    pub fn own(
+        project_id: &str,
+        project: &ProjectFiles,
+        member: &'static str,
+        kind: FileKind,
+    ) -> Self {
+        let (path, own) = (
+            project.path_of(member).to_owned(),
+            Some((member, project.own().text(member))),
+        );
+        Self {
+            project_id: project_id.to_owned(),
+            path,
+            kind,
+            is_secret: false,
+            own,
+            is_loaded: true,
+        }
+    }
+
+    /// Checks that Arcane has stored `sent`. It skips a `.env` that it cannot read, and puts a Git-synced value back.
+    pub async fn read_back(&self, cx: &Reader, sent: &Secret) -> Result<()> {
+        let stored = match &self.own {
+            Some((member, _)) => ProjectFiles::get(cx, &self.project_id)
+                .await
+                .map(|files| files.own().text(member)),
+            None => self.root().text(cx, &self.path).await,
+        };
+        let stored = stored.map_err(|error| {
+            Error::new(
+                Fault::OutcomeUnknown,
+                format!(
+                    "Arcane has accepted {}, but it could not be read back.",
+                    self.path
+                ),
+            )
+            .said(error.cause().unscrubbed())
+        })?;
+        if stored == *sent {
+            return Ok(());
+        }
+        let is_as_before = self.own_text() == Some(&stored);
+        let what = if is_as_before {
+            "is as it was"
+        } else {
+            "is not as it was sent"
+        };
+        let missing = (!self.is_secret).then(|| cx.screen().diff(self.kind, &stored, sent));
+        Err(Error::new(Fault::Failed, format!("Arcane reported success, but {} {what}.", self.path))
+            .details(json!({"changed": !is_as_before, "notStored": missing}))
+            .hint("Arcane skips a file that it may not read or write, and keeps the variables that come from Git."))
+    }
+
+    /// The real text, which is empty if there is no such file, and nothing if it is not text.
+    pub async fn text_or_empty(&self, cx: &Reader) -> Result<Option<Secret>> {
+        match self.own_text() {
+            Some(text) => Ok(Some(text.clone())),
+            None => match self.root().text_if_any(cx, &self.path).await {
+                Err(error) if error.fault() == Fault::NotFound => Ok(Some(Secret::default())),
+                text => text,
+            },
+        }
+    }
+
     /// The real text.
     pub async fn text(&self, cx: &Reader) -> Result<Secret> {
         match self.own_text() {

@@ -100,6 +100,13 @@ impl Root {
         }
     }
 
+    pub fn of_volume(name: &str) -> Self {
+        Self {
+            domain: "volume".to_owned(),
+            identifiers: Object::from_iter([("volumeName".to_owned(), name.into())]),
+        }
+    }
+
     pub fn project_id(&self) -> Option<&str> {
         self.identifiers.get("projectId")?.as_str()
     }
@@ -255,14 +262,14 @@ pub(super) fn decoded_content(reply: &arcane_engine::Reply) -> Result<Option<Vec
 }
 
 /// The path of something below the root.
-pub(super) fn file_path(path: &str) -> Result<String> {
+pub fn file_path(path: &str) -> Result<String> {
     Some(relative(path)?)
         .filter(|path| !path.is_empty())
         .ok_or_else(|| Error::bad_call("`path` must name something below the root."))
 }
 
 /// The path from the root, without `.` segments or surplus slashes.
-pub(super) fn relative(path: &str) -> Result<String> {
+pub fn relative(path: &str) -> Result<String> {
     let segments: Vec<&str> = path
         .split('/')
         .filter(|segment| !["", "."].contains(segment))

@@ -40,7 +40,7 @@ struct Session {
 }
 
 impl Upload {
-    pub(super) async fn of(cx: &Planner, request: Request, file: Attachment) -> Result<Self> {
+    pub async fn of(cx: &Planner, request: Request, file: Attachment) -> Result<Self> {
         let is_chunked = request
             .action()
             .signature()

@@ -10,6 +10,7 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::checkpoint::is_system_path;
 use crate::model::{Backup, Container, ContainerRow, ImageRow, Status, Volume};
 
 const MAX_NAMES: usize = 12;
@@ -100,7 +101,7 @@ impl Risk {
             Self::OpenDatabase => ("high", "database port open to all addresses"),
             Self::CriticalVulnerabilities => ("high", "critical vulnerabilities"),
             Self::HostNetwork => ("medium", "host networking"),
-            Self::NoBackup => ("medium", "volume without a backup in Arcane"),
+            Self::NoBackup => ("medium", "data without a backup in Arcane"),
             Self::FloatingTag => ("low", "floating image tag"),
             Self::NoRestartPolicy => ("low", "no restart policy"),
             Self::NoHealthCheck => ("low", "no health check"),
@@ -241,6 +242,9 @@ fn of_container(listed: &ContainerRow, inspected: &Container) -> Vec<Finding> {
                     if mount.is_writable { "" } else { ", ro" }
                 ),
             ));
+        } else if mount.is_writable && !is_system_path(source) && !listed.is_arcane() {
+            // Arcane backs up only volumes.
+            findings.push((Risk::NoBackup, source.to_owned()));
         }
     }
     for port in &listed.ports {

@@ -7,8 +7,9 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::model::{Container, ContainerBrief, ImageRow, ProjectRow, Status, age};
+use crate::model::{Container, ContainerBrief, ImageRow, Labels, ProjectRow, Status, age};
 use crate::next::Next;
+use crate::vault::Vault;
 
 /// After a reboot every container is young. Only this many on a host are then inspected.
 const MAX_INSPECTED: usize = 40;
@@ -68,6 +69,7 @@ struct ProblemRow {
 #[serde(rename_all = "snake_case")]
 enum Kind {
     HostDown,
+    Unfinished,
     CrashLoop,
     Unhealthy,
     Restarted,
@@ -134,8 +136,17 @@ pub async fn overview(cx: Reader, args: Args) -> Result<Overview> {
 
 async fn survey(cx: Reader) -> Result<(Counts, Vec<Problem>)> {
     // A dead daemon fails this list, although Arcane calls the host online.
-    let containers = cx.list(ContainerBrief::LIST, json!({})).await?;
-    let (mut problems, mut young) = (Vec::new(), Vec::new());
+    let mut containers = cx
+        .list(ContainerBrief::LIST, json!({"includeInternal": true}))
+        .await?;
+    let (mut problems, mut young) = (
+        containers
+            .iter()
+            .filter_map(unfinished_change)
+            .collect::<Vec<_>>(),
+        Vec::new(),
+    );
+    containers.retain(|container| !container.labels.is_internal());
     for container in &containers {
         match container_problem(container) {
             Some(problem) => problems.push(problem),
@@ -189,6 +200,15 @@ fn unreachable_host(error: &Error) -> (HostStatus, Option<Problem>) {
             Some(Next::new(next)),
         )),
     )
+}
+
+/// A lock that has stopped was left by a call that did not reach its end.
+fn unfinished_change(container: &ContainerBrief) -> Option<Problem> {
+    (Vault::is_lock(container.name()) && container.state == Status::Exited).then(|| {
+        let Labels { subject, holder, .. } = &container.labels;
+        let words = format!("{subject}: {holder} was cut short; the next change or start of it finishes or takes that back");
+        Problem(Kind::Unfinished, Words::Own(words), Some(Next::new("checkpoint.list").with("projectId", subject)))
+    })
 }
 
 fn container_problem(container: &ContainerBrief) -> Option<Problem> {

@@ -106,7 +106,7 @@ impl Sync {
 }
 
 /// Refuses a name that anything but the project `own_id` has on this host.
-async fn refuse_taken(cx: &Reader, names: &[String], own_id: Option<&str>) -> Result<()> {
+pub async fn refuse_taken(cx: &Reader, names: &[String], own_id: Option<&str>) -> Result<()> {
     if names.is_empty() {
         return Ok(());
     }
@@ -144,7 +144,7 @@ async fn refuse_taken(cx: &Reader, names: &[String], own_id: Option<&str>) -> Re
 }
 
 /// The project names in a set of files, with variables filled in from their `.env`.
-fn declared_names(files: &OwnFiles) -> Vec<String> {
+pub fn declared_names(files: &OwnFiles) -> Vec<String> {
     let dotenv = files.dotenv();
     let in_file = |member| Declared::read(files.get(member)?.expose()).ok()?.name;
     let in_compose = ["composeContent", "overrideContent"]

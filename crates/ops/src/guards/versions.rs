@@ -16,12 +16,8 @@ struct Bug {
     instead: &'static str,
 }
 
-/// The restore deletes its own unpacked copy along with the volume's files.
-const RESTORE: Bug = Bug {
-    mended_in: Release(2, 8, 2),
-    what: "a whole-volume restore empties the volume and then fails",
-    instead: "Use `volume_backup.restore_files {volumeName, backupId, paths}`; `volume_backup.files` lists the paths.",
-};
+/// Before this, a whole-volume restore deletes its own unpacked copy along with the volume's files.
+const RESTORE_MENDED_IN: Release = Release(2, 8, 2);
 const RESTORE_FROM_UPLOAD: Bug = Bug {
     mended_in: Release(3, 0, 0),
     what: "restoring from an upload empties the volume",
@@ -51,8 +47,8 @@ pub struct Provider {
     enabled: Option<bool>,
 }
 
-pub async fn restore_works(cx: Planner, _: NoArgs) -> Result<()> {
-    RESTORE.refuse_if_present(&cx).await
+pub async fn has_broken_restore(cx: &Reader) -> Result<bool> {
+    Ok(Release::at_least(&reported_version(cx).await?) < Some(RESTORE_MENDED_IN))
 }
 
 pub async fn restore_from_upload_works(cx: Planner, _: NoArgs) -> Result<()> {
@@ -86,21 +82,7 @@ pub async fn updater_honours_targets(cx: Planner, targets: UpdaterTargets) -> Re
 
 impl Bug {
     async fn refuse_if_present(&self, cx: &Reader) -> Result<()> {
-        let reported = match cx.get(Version::GET, json!({})).await {
-            Ok(version) => version.current_version,
-            Err(error)
-                if matches!(
-                    error.fault(),
-                    Fault::HostOffline
-                        | Fault::HostDisabled
-                        | Fault::Unreachable
-                        | Fault::Credential
-                ) =>
-            {
-                return Err(error);
-            }
-            Err(_) => String::new(),
-        };
+        let reported = reported_version(cx).await?;
         let running = match Release::at_least(&reported) {
             Some(release) if release >= self.mended_in => return Ok(()),
             Some(_) => &reported,
@@ -112,6 +94,22 @@ impl Bug {
         ))
         .hint(self.instead))
     }
+}
+
+/// Empty if the host answers but does not tell.
+async fn reported_version(cx: &Reader) -> Result<String> {
+    Ok(match cx.get(Version::GET, json!({})).await {
+        Ok(version) => version.current_version,
+        Err(error)
+            if matches!(
+                error.fault(),
+                Fault::HostOffline | Fault::HostDisabled | Fault::Unreachable | Fault::Credential
+            ) =>
+        {
+            return Err(error);
+        }
+        Err(_) => String::new(),
+    })
 }
 
 /// Major, minor and patch.

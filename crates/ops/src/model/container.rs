@@ -1,11 +1,13 @@
 //! Containers, inspected and listed.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use arcane_catalog::names::split_tag;
 use arcane_common::{Result, Untrusted};
 use arcane_engine::{List, Read, Reader};
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -30,7 +32,7 @@ pub struct Container {
     pub host_config: HostConfig,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ContainerRow {
     pub id: String,
@@ -48,6 +50,13 @@ pub struct ContainerRow {
     #[serde(deserialize_with = "or_empty")]
     pub ports: Vec<Port>,
     pub host_config: HostConfig,
+    network_settings: Option<NetworkSettings>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct NetworkSettings {
+    #[serde(default, deserialize_with = "or_empty")]
+    networks: BTreeMap<String, IgnoredAny>,
 }
 
 /// The least that tells how a listed container is doing, for a survey of thousands.
@@ -137,6 +146,14 @@ pub struct Labels {
     arcane: String,
     #[serde(rename = "com.getarcaneapp.arcane.agent")]
     agent: String,
+    #[serde(rename = "com.getarcaneapp.internal.resource")]
+    internal: String,
+    /// On one of our helpers: the project that it works for.
+    #[serde(rename = "arcane-mcp.subject")]
+    pub subject: String,
+    /// On one of our helpers: the call that made it.
+    #[serde(rename = "arcane-mcp.holder")]
+    pub holder: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -146,6 +163,8 @@ pub struct Mount {
     pub volume: Option<String>,
     /// The path on the host, if it is a bind mount.
     pub host_path: Option<String>,
+    /// Where its files lie on the host, whichever kind it is.
+    pub source: Option<String>,
     pub destination: String,
     pub is_writable: bool,
 }
@@ -171,7 +190,7 @@ pub struct HostConfig {
     pub restart_policy: String,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Port {
     #[serde(default)]
@@ -179,6 +198,8 @@ pub struct Port {
     pub private_port: i64,
     #[serde(default)]
     pub public_port: i64,
+    #[serde(default, rename = "type")]
+    pub protocol: String,
 }
 
 impl Container {
@@ -232,6 +253,13 @@ impl ContainerRow {
 
     pub fn is_unhealthy(&self) -> bool {
         says_unhealthy(&self.status)
+    }
+
+    pub fn network_names(&self) -> impl Iterator<Item = &str> {
+        self.network_settings
+            .iter()
+            .flat_map(|settings| settings.networks.keys())
+            .map(String::as_str)
     }
 }
 
@@ -287,8 +315,20 @@ impl Labels {
             .filter(|name| !name.is_empty())
     }
 
+    /// Whether Arcane hides it from its lists, as it does its own helpers and ours.
+    pub fn is_internal(&self) -> bool {
+        self.internal == "true"
+    }
+
     pub fn is_swarm_task(&self) -> bool {
         !self.task.is_empty()
+    }
+}
+
+impl Status {
+    /// Whether it has a process, or will have one again by itself.
+    pub fn is_up(self) -> bool {
+        matches!(self, Self::Running | Self::Paused | Self::Restarting)
     }
 }
 
@@ -305,12 +345,16 @@ impl TryFrom<ReportedMount> for Mount {
     fn try_from(mount: ReportedMount) -> Result<Self, Self::Error> {
         let (volume, host_path) = match mount.kind.as_str() {
             "volume" => (Some(mount.name.ok_or("missing field `name`")?), None),
-            "bind" => (None, Some(mount.source.ok_or("missing field `source`")?)),
+            "bind" => (
+                None,
+                Some(mount.source.clone().ok_or("missing field `source`")?),
+            ),
             _ => (None, None),
         };
         Ok(Self {
             volume,
             host_path,
+            source: mount.source,
             destination: mount.destination,
             is_writable: mount.rw,
         })

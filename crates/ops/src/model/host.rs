@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::time::or_never;
+use super::{Labels, or_empty};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +18,9 @@ pub struct Version {
 pub struct DockerInfo {
     #[serde(rename = "ServerVersion")]
     pub server_version: String,
+    /// As `uname` gives it.
+    #[serde(default, rename = "Architecture")]
+    pub architecture: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -38,6 +42,8 @@ pub struct Network {
     pub name: String,
     pub in_use: bool,
     pub is_default: bool,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub labels: Labels,
 }
 
 #[derive(Debug, Deserialize)]

@@ -4,6 +4,7 @@ use arcane_catalog::names::familiar;
 use arcane_common::Result;
 use arcane_common::text::short_id;
 use arcane_engine::{List, Read, Reader};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -22,6 +23,11 @@ pub struct ImageRow {
     pub id: String,
     #[serde(deserialize_with = "or_empty")]
     repo_tags: Vec<String>,
+    /// Each is a repository, `@` and a digest.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub repo_digests: Vec<String>,
+    #[serde(default)]
+    pub created: i64,
     pub size: i64,
     pub in_use: bool,
     #[serde(default, deserialize_with = "or_empty")]
@@ -83,14 +89,29 @@ impl ImageRow {
         self.tags().any(|tag| familiar(tag) == reference)
     }
 
-    /// Its tags or, if it has none, its short ID.
-    pub fn names(&self) -> Vec<&str> {
-        let tags: Vec<&str> = self.tags().collect();
-        if tags.is_empty() {
-            vec![short_id(&self.id)]
-        } else {
-            tags
+    /// Its tags or, if it has none, what it was and its short ID.
+    pub fn names(&self) -> Vec<String> {
+        let tags: Vec<String> = self.tags().map(str::to_owned).collect();
+        if !tags.is_empty() {
+            return tags;
         }
+        let repository = self
+            .repo_digests
+            .iter()
+            .find_map(|digest| digest.split_once('@'))
+            .map(|(name, _)| name);
+        let was = repository
+            .filter(|name| *name != "<none>")
+            .map_or("an untagged build".to_owned(), |name| {
+                format!("an old {name}")
+            });
+        let made = Timestamp::from_second(self.created)
+            .ok()
+            .filter(|_| self.created > 0);
+        let made = made
+            .map(|time| time.strftime(" of %F").to_string())
+            .unwrap_or_default();
+        vec![format!("{was}{made} ({})", short_id(&self.id))]
     }
 
     pub fn user_names(&self) -> Vec<&str> {

@@ -19,10 +19,15 @@ pub use container::{
 };
 pub use host::{ActivityRow, DockerInfo, Event, Network, Settings, Version};
 pub use image::{Image, ImageRow};
-pub use project::{OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, Runtime, Service, compose_name};
+pub use project::{
+    ENV_FILES, OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, Runtime, Service, ServiceVolume,
+    compose_name,
+};
 use serde::{Deserialize, Deserializer};
 pub use time::{age, seconds_since};
-pub use volume::{BACKUP_VOLUME, Backup, Volume, VolumeSize, is_generated_name};
+pub use volume::{
+    BACKUP_VOLUME, Backup, Storage, VAULT_PREFIX, Volume, VolumeSize, is_generated_name,
+};
 
 /// The arguments of code that reads none.
 #[derive(Deserialize)]

@@ -1,5 +1,7 @@
 //! Compose projects: their rows in the list, their services, and their files.
 
+use std::collections::BTreeMap;
+
 use arcane_common::{Error, Fault, Result, Untrusted};
 use arcane_engine::{List, Read, Reader};
 use arcane_secrets::{FileKind, Secret};
@@ -16,6 +18,9 @@ pub const OWN_FILES: [(&str, FileKind); 3] = [
     ("overrideContent", FileKind::Compose),
     ("envContent", FileKind::Dotenv),
 ];
+
+/// A change of `.env` can change all of these: Arcane makes a Git-synced one of the other two.
+pub const ENV_FILES: [&str; 3] = [".env", ".env.git", "project.env"];
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,12 +77,23 @@ pub struct ServiceConfig {
     pub pull_policy: String,
     #[serde(deserialize_with = "or_empty")]
     pub volumes: Vec<ServiceVolume>,
+    pub container_name: String,
+    pub network_mode: String,
+    #[serde(deserialize_with = "or_empty")]
+    pub networks: BTreeMap<String, IgnoredAny>,
+    #[serde(deserialize_with = "or_empty")]
+    pub ports: Vec<IgnoredAny>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct ServiceVolume {
-    #[serde(default)]
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// A path, or the key of a volume in the Compose file. An anonymous volume has none.
     pub source: String,
+    pub target: String,
+    pub read_only: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -180,6 +196,13 @@ impl Runtime {
     }
 }
 
+impl ServiceConfig {
+    /// Whether the project's files define the service. Arcane also lists those that only have a container.
+    pub fn is_known(&self) -> bool {
+        self.image.is_some() || self.build.is_some()
+    }
+}
+
 impl ProjectFiles {
     pub const GET: Read<Self> = Read::new("project.compose");
 
@@ -196,6 +219,32 @@ impl ProjectFiles {
             .as_deref()
             .filter(|name| !name.is_empty())
             .unwrap_or("compose.yaml")
+    }
+
+    /// The path of one of [`OWN_FILES`], or the one that Arcane would give it.
+    pub fn path_of(&self, member: &str) -> &str {
+        let overrides = self
+            .override_file_name
+            .as_deref()
+            .filter(|name| !name.is_empty());
+        match member {
+            "composeContent" => self.compose_file_name(),
+            "overrideContent" => overrides.unwrap_or("compose.override.yaml"),
+            _ => ".env",
+        }
+    }
+
+    /// The paths of the files that define it, from its folder.
+    pub fn own_paths(&self) -> Vec<&str> {
+        let overrides = self
+            .override_file_name
+            .as_deref()
+            .filter(|name| !name.is_empty());
+        [self.compose_file_name()]
+            .into_iter()
+            .chain(overrides)
+            .chain(ENV_FILES)
+            .collect()
     }
 
     /// The member of [`OWN_FILES`] that holds the file at `path`.

@@ -12,6 +12,9 @@ use super::or_empty;
 /// Where Arcane keeps volume backups unless it is told otherwise.
 pub const BACKUP_VOLUME: &str = "arcane-backups";
 
+/// How the names of the volumes begin that hold our checkpoints.
+pub const VAULT_PREFIX: &str = "arcane-mcp-checkpoints-";
+
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Volume {
@@ -20,6 +23,19 @@ pub struct Volume {
     pub in_use: bool,
     #[serde(default, deserialize_with = "or_empty")]
     labels: BTreeMap<String, Secret>,
+    #[serde(default, deserialize_with = "or_empty")]
+    options: BTreeMap<String, Secret>,
+}
+
+/// Where a volume keeps its files.
+#[derive(Debug, PartialEq)]
+pub enum Storage<'v> {
+    /// In Docker's own folder. They go with the volume.
+    Own,
+    /// In this folder of the host.
+    Folder(&'v str),
+    /// On another machine, in memory, or with a plugin.
+    Elsewhere,
 }
 
 #[derive(Debug, Deserialize)]
@@ -31,6 +47,7 @@ pub struct VolumeSize {
 
 #[derive(Debug, Deserialize)]
 pub struct Backup {
+    pub id: String,
     /// Before late 2.x a backup has none, and is listed only if it succeeded.
     status: Option<String>,
 }
@@ -45,13 +62,38 @@ impl Volume {
 
     /// The Compose name of the project that made it.
     pub fn project(&self) -> Option<&str> {
-        self.labels
-            .get("com.docker.compose.project")
-            .map(|name| name.expose().as_str())
+        self.label("com.docker.compose.project")
     }
 
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.labels.get(name).map(|value| value.expose().as_str())
+    }
+
+    /// Every volume on the host, hidden ones included.
+    pub async fn all(cx: &Reader) -> arcane_common::Result<Vec<Self>> {
+        cx.list(Self::LIST, json!({"includeInternal": true})).await
+    }
+
+    pub fn storage(&self) -> Storage<'_> {
+        let option = |name: &str| {
+            self.options
+                .get(name)
+                .map_or("", |value| value.expose().as_str())
+        };
+        let is_bound = option("o")
+            .split(',')
+            .any(|flag| flag == "bind" || flag == "rbind");
+        match (self.driver.as_str(), option("device")) {
+            ("local", "") => Storage::Own,
+            ("local", folder) if is_bound => Storage::Folder(folder),
+            _ => Storage::Elsewhere,
+        }
+    }
+
+    /// Whether it is Arcane's own or ours.
     pub fn is_arcanes(&self) -> bool {
         self.name == BACKUP_VOLUME
+            || self.name.starts_with(VAULT_PREFIX)
             || self
                 .labels
                 .keys()
@@ -83,6 +125,10 @@ impl VolumeSize {
 
 impl Backup {
     pub const LIST: List<Self> = List::new("volume_backup.list");
+
+    pub fn has_status(&self) -> bool {
+        self.status.is_some()
+    }
 
     pub fn has_failed(&self) -> bool {
         self.status.as_deref() == Some("failed")

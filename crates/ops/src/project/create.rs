@@ -22,14 +22,20 @@ struct Created {
     path: String,
 }
 
+impl Create {
+    pub async fn of(cx: &Planner, request: Request) -> Result<Self> {
+        // Otherwise two calls at once could both find the name free.
+        cx.take_turns_at("project names");
+        cx.add(request).await.map(Self)
+    }
+}
+
 impl Workflow for Create {
     type Args = NoArgs;
     type Output = Reply;
 
     async fn plan(cx: &Planner, _: NoArgs) -> Result<Self> {
-        // Otherwise two calls at once could both find the name free.
-        cx.take_turns_at("project names");
-        cx.add(cx.own_request()).await.map(Self)
+        Self::of(cx, cx.own_request()).await
     }
 
     async fn apply(self, cx: &Writer) -> Result<Reply> {
@@ -49,7 +55,8 @@ impl Workflow for Create {
     }
 }
 
-async fn lasting_id(cx: &Reader, path: &str) -> Result<String> {
+/// Waits until Arcane has a project at this path.
+pub async fn lasting_id(cx: &Reader, path: &str) -> Result<String> {
     for _ in 0..MAX_SCAN_PAUSES {
         let projects = cx
             .list(ProjectRow::LIST, json!({}))

@@ -56,6 +56,22 @@ impl Deploy {
         Self::of(cx, request.decode()?, request).await
     }
 
+    /// The same with no watch, and no pull of an image that the host has.
+    pub async fn unwatched(
+        cx: &Planner,
+        project_id: &str,
+        drop_anonymous_volumes: bool,
+    ) -> Result<Self> {
+        let args = json!({"projectId": project_id, "dropAnonymousVolumes": drop_anonymous_volumes, "verifySeconds": 0});
+        let request = cx.request("project.up", args).await?;
+        let request = if request.takes("pullPolicy") {
+            request.with("pullPolicy", "missing")
+        } else {
+            request
+        };
+        Self::of(cx, request.decode()?, request).await
+    }
+
     async fn of(cx: &Planner, args: Args, request: Request) -> Result<Self> {
         let request = cx.add(request).await?;
         if args.verify_seconds > 0 {

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::deploy::{Deploy, Verified};
 use super::watch::Seen;
-use crate::files::{ProjectFile, Store};
+use crate::files::{ChangesFiles, ProjectFile, Stake, Store, loses_a_masked_value};
 
 #[derive(Deserialize)]
 pub struct SetEnvArgs {
@@ -48,6 +48,7 @@ pub struct Replace(Edit);
 struct Edit {
     file: ProjectFile,
     old: Secret,
+    new: Secret,
     diff: String,
     /// Nothing if the text stays as it is.
     save: Option<Store>,
@@ -108,7 +109,30 @@ impl Workflow for Replace {
     }
 }
 
+impl ChangesFiles for SetEnv {
+    fn stake(&self) -> Option<Stake> {
+        self.0.stake()
+    }
+}
+
+impl ChangesFiles for Replace {
+    fn stake(&self) -> Option<Stake> {
+        self.0.stake()
+    }
+}
+
 impl Edit {
+    fn stake(&self) -> Option<Stake> {
+        let stake = Stake::of_write(
+            &self.file.path,
+            loses_a_masked_value(self.file.kind, &self.old, &self.new),
+        );
+        self.save.as_ref().map(|_| Stake {
+            deploys: self.deploy.is_some(),
+            ..stake
+        })
+    }
+
     async fn plan(
         cx: &Planner,
         target: &Target,
@@ -124,6 +148,16 @@ impl Edit {
             .hint("`project.write_file` replaces it whole."));
         }
         let old = file.text(cx).await?;
+        if old.expose().contains(char::REPLACEMENT_CHARACTER) {
+            let line = old
+                .expose()
+                .lines()
+                .take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER))
+                .count()
+                + 1;
+            return Err(Error::refused(format!("{path} was not changed: line {line} has bytes that are not UTF-8, which Arcane would destroy."))
+                .hint("The file is probably Latin-1. Convert it on the host, for instance with iconv."));
+        }
         let new = change(file.kind, &old)
             .map_err(|error| Error::refused(format!("{path} was not changed: {error}")))?;
         if file.kind == FileKind::Compose && uncovers_a_file(&old, &new) {
@@ -147,6 +181,7 @@ impl Edit {
         Ok(Self {
             file,
             old,
+            new,
             diff,
             save,
             deploy,
@@ -157,6 +192,7 @@ impl Edit {
         let Self {
             file,
             old,
+            new,
             diff,
             save,
             deploy,
@@ -184,6 +220,7 @@ impl Edit {
                 .hint("Try again."));
             }
             save.apply(cx).await?;
+            file.read_back(cx, &new).await?;
         }
         let Some(deploy) = deploy else {
             return Ok(Edited {

@@ -7,18 +7,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::model::{ContainerRow, ImageRow, Network, NoArgs, Status};
+use crate::vault::Holdings;
 use crate::volume::preview::Prunable;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ImageId {
     image_id: String,
-}
-
-#[derive(Deserialize)]
-pub struct ImagePrune {
-    #[serde(default)]
-    mode: String,
 }
 
 pub async fn image_delete(cx: Planner, args: ImageId) -> Result<()> {
@@ -32,33 +27,15 @@ pub async fn image_delete(cx: Planner, args: ImageId) -> Result<()> {
             &image.names(),
         );
         cx.say_names("Used by", &image.user_names());
+        if Holdings::read(&cx).await?.images.contains(&image.id) {
+            cx.say("A checkpoint needs it. A restore would have to pull it again, if a registry still has it.");
+        }
     }
     Ok(())
 }
 
-pub async fn image_prune(cx: Planner, args: ImagePrune) -> Result<()> {
-    images(&cx, &args.mode).await.map(|images| images.say(&cx))
-}
-
 pub async fn network_prune(cx: Planner, _: NoArgs) -> Result<()> {
     networks(&cx).await.map(|networks| networks.say(&cx))
-}
-
-pub(super) async fn images(cx: &Reader, mode: &str) -> Result<Prunable> {
-    let mut images = ImageRow::all(cx).await?;
-    images.retain(|image| !image.in_use && (mode != "dangling" || image.tags().next().is_none()));
-    Ok(Prunable {
-        kind: if mode == "olderThan" {
-            "images, if old enough"
-        } else {
-            "images"
-        },
-        names: images
-            .iter()
-            .map(|image| image.names().join(" = "))
-            .collect(),
-        bytes: Some(images.iter().map(|image| image.size).sum()),
-    })
 }
 
 pub(super) async fn containers(cx: &Reader, mode: &str) -> Result<Prunable> {

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::images::{self, Choice};
 use super::preview;
 use crate::model::{ActivityRow, NoArgs, Volume};
 use crate::volume::preview::Prunable;
@@ -28,12 +29,14 @@ pub struct Args {
 #[serde(default)]
 struct Kind {
     mode: String,
+    until: String,
 }
 
 pub struct Prune {
     args: Args,
-    /// Arcane's own prune, of everything but volumes.
+    /// Arcane's own prune, of all that is not deleted by name.
     rest: Option<Request>,
+    images: Option<Choice>,
     volumes: Option<volume::Prune>,
 }
 
@@ -48,6 +51,7 @@ struct Started {
 pub struct Done {
     message: Untrusted,
     activity_id: Option<String>,
+    images: Option<images::Pruned>,
     volumes: Option<Pruned>,
 }
 
@@ -81,6 +85,21 @@ impl Workflow for Prune {
                 cx.action(action).await?;
             }
         }
+        let (mut rest, mut images) = (None, None);
+        if args.images.mode().is_some() {
+            let Kind { mode, until } = &args.images;
+            images = Some(
+                Choice::of(
+                    cx,
+                    &images::Args {
+                        mode: mode.clone(),
+                        until: until.clone(),
+                    },
+                )
+                .await?,
+            );
+        }
+        let by_name = images.as_ref().filter(|images| images.needs_care);
         let takes_others = [
             &args.containers,
             &args.images,
@@ -88,11 +107,22 @@ impl Workflow for Prune {
             &args.build_cache,
         ]
         .iter()
-        .any(|kind| kind.mode().is_some());
-        let mut rest = None;
-        if takes_others {
+        .filter(|kind| kind.mode().is_some())
+        .count();
+        if takes_others > by_name.iter().len() {
             refuse_if_pruning(cx).await?;
-            rest = Some(cx.add(cx.own_request().without("volumes")).await?);
+            let request = cx.own_request().without("volumes");
+            rest = Some(
+                cx.add(if by_name.is_some() {
+                    request.without("images")
+                } else {
+                    request
+                })
+                .await?,
+            );
+        }
+        if let Some(images) = by_name {
+            images.list_deletes(cx).await?;
         }
         // The volumes are chosen now: those that the container prune sets free were in no preview.
         let volumes = match args.volumes.mode() {
@@ -102,7 +132,7 @@ impl Workflow for Prune {
                     "`volumes.mode` must be anonymous, all or none.",
                 ));
             }
-            None if takes_others => None,
+            None if takes_others > 0 => None,
             None => {
                 return Err(Error::bad_call("Nothing was named to prune.")
                     .hint(r#"Give a mode for each kind, such as images: {"mode": "dangling"}."#));
@@ -111,6 +141,7 @@ impl Workflow for Prune {
         Ok(Self {
             args,
             rest,
+            images,
             volumes,
         })
     }
@@ -129,9 +160,7 @@ impl Workflow for Prune {
         if let Some(mode) = containers.mode() {
             preview::containers(cx, mode).await?.say(cx);
         }
-        if let Some(mode) = images.mode() {
-            preview::images(cx, mode).await?.say(cx);
-        }
+        self.images.iter().for_each(|images| images.say(cx));
         if networks.mode().is_some() {
             preview::networks(cx).await?.say(cx);
         }
@@ -159,6 +188,9 @@ impl Workflow for Prune {
                     .latest_message;
             }
         }
+        if let Some(images) = self.images.as_ref().filter(|images| images.needs_care) {
+            done.images = Some(images.delete(cx).await?);
+        }
         if let Some(volumes) = self.volumes {
             let context = |error: Error| {
                 if self.rest.is_some() {
@@ -174,9 +206,13 @@ impl Workflow for Prune {
 }
 
 pub async fn reclaimable(cx: Reader, _: NoArgs) -> Result<Reclaimable> {
+    let all = images::Args {
+        mode: "all".to_owned(),
+        until: String::new(),
+    };
     let (containers, images, networks, volumes) = tokio::try_join!(
         preview::containers(&cx, "stopped"),
-        preview::images(&cx, "all"),
+        Choice::of(&cx, &all),
         preview::networks(&cx),
         cx.list(Volume::LIST, json!({})),
     )?;
@@ -185,7 +221,7 @@ pub async fn reclaimable(cx: Reader, _: NoArgs) -> Result<Reclaimable> {
     named.retain(|name| !anonymous.contains(name));
     let kinds = [
         ("containers", containers),
-        ("images", images),
+        ("images", images.prunable()),
         ("networks", networks),
         (
             "anonymousVolumes",
@@ -201,7 +237,11 @@ pub async fn reclaimable(cx: Reader, _: NoArgs) -> Result<Reclaimable> {
         false => format!("{}: {}", kind.heading(), listed(&kind.names, MAX_NAMES)),
     };
     Ok(Reclaimable {
-        impact: kinds.iter().map(|(_, kind)| sentence(kind)).collect(),
+        impact: kinds
+            .iter()
+            .map(|(_, kind)| sentence(kind))
+            .chain(images.held())
+            .collect(),
         counts: kinds
             .iter()
             .map(|(name, kind)| (*name, kind.names.len()))

@@ -56,6 +56,17 @@ pub async fn health(cx: Reader, _: NoArgs) -> Result<Healthy> {
     })
 }
 
+/// What is free on the disk that Arcane watches, which is mostly Docker's too.
+pub async fn free_disk(cx: &Reader) -> Option<u64> {
+    let request = cx.request("system.stats", json!({})).await.ok()?;
+    let seen: Sample = sample(&mut cx.socket(&request, &[("interval", "1")]).await.ok()?)
+        .await
+        .ok()?;
+    u64::try_from(seen.disk_total - seen.disk_usage)
+        .ok()
+        .filter(|_| seen.disk_total > 0)
+}
+
 pub async fn stats(cx: Reader, _: NoArgs) -> Result<Stats> {
     let mut socket = cx.socket(&cx.own_request(), &[("interval", "1")]).await?;
     let seen: Sample = sample(&mut socket).await?;

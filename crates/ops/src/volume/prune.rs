@@ -12,6 +12,7 @@ use serde_json::json;
 use super::preview::Prunable;
 use crate::guards::anonymous_volumes::not_adopted;
 use crate::model::Volume;
+use crate::vault::Holdings;
 
 #[derive(Deserialize)]
 pub struct Args {
@@ -78,6 +79,11 @@ impl Workflow for Prune {
         )
         .await
         .say(cx);
+        let held = Holdings::read(cx)
+            .await
+            .ok()
+            .and_then(|holdings| holdings.sentence());
+        held.into_iter().for_each(|held| cx.say(held));
         Ok(())
     }
 

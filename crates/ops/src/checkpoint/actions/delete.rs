@@ -1,0 +1,61 @@
+//! `checkpoint.delete`.
+
+use arcane_common::Result;
+use arcane_engine::{Planner, Workflow, Writer};
+use serde::Serialize;
+
+use super::{Found, OfCheckpoint};
+use crate::checkpoint::coverage::size;
+use crate::checkpoint::recovery;
+use crate::vault::format::CheckpointId;
+
+pub struct Delete(Found);
+
+#[derive(Serialize)]
+pub struct Deleted {
+    deleted: CheckpointId,
+    freed: String,
+    bytes: u64,
+}
+
+impl Workflow for Delete {
+    type Args = OfCheckpoint;
+    type Output = Deleted;
+
+    async fn plan(cx: &Planner, args: OfCheckpoint) -> Result<Self> {
+        recovery::reserve(cx).await?;
+        let found = Found::by_id(cx, &args.checkpoint_id).await?;
+        cx.add_note(format!("Delete checkpoint {}", found.id));
+        Ok(Self(found))
+    }
+
+    async fn preview(&self, cx: &Planner) -> Result<()> {
+        let Found { id, entry, .. } = &self.0;
+        let kind = if entry.has_data {
+            "with data"
+        } else {
+            "files only"
+        };
+        cx.say(format!("Checkpoint {id} of {} (`{}`, {kind}, {}) is deleted. It may be the only copy of what it holds.", entry.time, entry.cause, size(entry.bytes)));
+        Ok(())
+    }
+
+    async fn apply(self, cx: &Writer) -> Result<Deleted> {
+        let Found { id, vault, entry } = self.0;
+        let mut turn = recovery::begin(cx, &vault, None).await?;
+        let deleted = async {
+            turn.lock
+                .update(|index| index.checkpoints.retain(|entry| entry.number != id.number))
+                .await?;
+            turn.lock.remove_unlisted().await.map_err(|error| {
+                error.context("The checkpoint is off the list, but its files are still there.")
+            })
+        };
+        let result = deleted.await.map(|()| Deleted {
+            deleted: id,
+            freed: size(entry.bytes),
+            bytes: entry.bytes,
+        });
+        recovery::end(cx, turn, result).await
+    }
+}

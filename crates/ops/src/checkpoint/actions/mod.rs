@@ -1,0 +1,154 @@
+//! The workflows that make, use or wait for checkpoints.
+
+mod archive;
+mod backup;
+mod browse;
+mod create;
+mod delete;
+mod destroy;
+mod download;
+mod in_turn;
+mod inbox;
+mod preflight;
+mod protect;
+mod restore;
+mod stop;
+mod transfer;
+mod undo;
+mod upload;
+
+use arcane_common::{Error, Fault, Result};
+use arcane_engine::{Planner, Reader, Writer};
+pub use backup::RestoreBackup;
+pub use browse::{get, list};
+pub use create::Create;
+pub use delete::Delete;
+pub use destroy::Destroy;
+pub use download::Download;
+pub use in_turn::{AfterOthers, Alone, PassOn};
+pub use protect::Checkpointed;
+pub use restore::Restore;
+use serde::Deserialize;
+use serde_json::json;
+pub use stop::{Start, Stop};
+pub use transfer::Transfer;
+pub use undo::Undo;
+pub use upload::Upload;
+
+use super::recovery;
+use crate::model::{ProjectRow, compose_name};
+use crate::next::Next;
+use crate::settings::Settings;
+use crate::vault::Vault;
+use crate::vault::format::{CheckpointId, Entry, Index};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OfCheckpoint {
+    checkpoint_id: String,
+}
+
+/// A checkpoint that exists.
+struct Found {
+    id: CheckpointId,
+    vault: Vault,
+    entry: Entry,
+}
+
+impl Found {
+    async fn by_id(cx: &Reader, given: &str) -> Result<Self> {
+        let id = CheckpointId::try_from(given.to_owned()).map_err(|_| no_such_checkpoint(given))?;
+        let vault = Vault::of(&id.subject);
+        let entry = vault
+            .index(cx)
+            .await?
+            .entry(id.number)
+            .cloned()
+            .ok_or_else(|| no_such_checkpoint(given))?;
+        Ok(Self { id, vault, entry })
+    }
+}
+
+fn no_such_checkpoint(id: impl std::fmt::Display) -> Error {
+    Error::new(
+        Fault::NotFound,
+        format!("There is no checkpoint {id} on this host."),
+    )
+    .hint("See `checkpoint.list`. An ID reads like blog.7.")
+}
+
+/// The vault of a project that is given by its ID or its name, and may have been destroyed or renamed.
+async fn vault_of(cx: &Reader, project: &str) -> Result<(Vault, Index)> {
+    let row = ProjectRow::all(cx)
+        .await?
+        .into_iter()
+        .find(|row| row.id == project);
+    let vault = Vault::of(compose_name(row.as_ref().map_or(project, |row| &row.name)));
+    let index = vault.index(cx).await?;
+    if !index.checkpoints.is_empty() {
+        return Ok((vault, index));
+    }
+    let knows_it = |(_, index): &(Vault, Index)| {
+        index
+            .checkpoints
+            .iter()
+            .any(|entry| entry.project_id.as_deref() == Some(project))
+    };
+    match (
+        Vault::all_indexes(cx).await?.into_iter().find(knows_it),
+        row,
+    ) {
+        (Some(found), _) => Ok(found),
+        (None, Some(_)) => Ok((vault, index)),
+        (None, None) => Err(Error::new(
+            Fault::NotFound,
+            format!("No project or checkpoint is called {project:?}."),
+        )
+        .hint("See `project.list` and `checkpoint.list`.")),
+    }
+}
+
+/// Lets the call take a turn, unless automatic checkpoints are off or not allowed. Then it gives the reason.
+async fn why_no_turn(cx: &Planner) -> Result<Option<Error>> {
+    let off = |why: &str| Ok(Some(Error::new(Fault::Forbidden, why)));
+    if cx.own_request().args().get("noCheckpoint") == Some(&true.into()) {
+        return off("`noCheckpoint` is set.");
+    }
+    if cx.settings::<Settings>().keep.is_zero() {
+        return off("Checkpoints are off (ARCANE_MCP_CHECKPOINT_KEEP).");
+    }
+    match recovery::reserve(cx).await {
+        Err(error) if error.is_unavailable() => Ok(Some(error)),
+        reserved => reserved.map(|()| None),
+    }
+}
+
+/// Whether a helper has failed for a cause that trying again would not remove.
+fn is_impossible(error: &Error) -> bool {
+    let said = error.quote().unscrubbed();
+    error.is_unavailable()
+        || (error.fault() == Fault::Failed
+            && ["pull", "No such image", "executable file not found"]
+                .iter()
+                .any(|words| said.contains(words)))
+}
+
+fn on_this_host(cx: &Reader, next: Next) -> String {
+    match cx.host() == cx.config().default_environment {
+        true => next.to_string(),
+        false => next.on_host(cx.host()).to_string(),
+    }
+}
+
+/// Has the answer say how the change is taken back.
+fn tell_undo(cx: &Writer, id: &CheckpointId, project: Option<&str>) {
+    let next = match project {
+        Some(name) => Next::new("project.undo").with("projectId", name),
+        None => Next::new("checkpoint.restore").with("checkpointId", &id.to_string()),
+    };
+    cx.remark(json!({"undo": on_this_host(cx, next), "checkpointId": id}));
+}
+
+fn tell_no_undo(cx: &Writer, why: &Error) {
+    cx.remark(json!({"noUndo": why.cause()}));
+}

@@ -1,0 +1,18 @@
+//! Every change can be taken back: the state that it replaces is saved first, on the host.
+//!
+//! `actions` has the workflows. They are made of the rest:
+//!
+//! - `site` and `coverage` say what a project consists of, and which of it a checkpoint takes.
+//! - `turn` holds the project's lock and helpers, and `recovery` settles a change that was cut short.
+//! - `save` makes a checkpoint, and `restore` puts one back.
+
+pub mod actions;
+mod coverage;
+mod power;
+mod recovery;
+mod restore;
+mod save;
+mod site;
+mod turn;
+
+pub use coverage::is_system_path;

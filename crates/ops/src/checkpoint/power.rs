@@ -1,0 +1,105 @@
+//! Stopping containers and starting them again, in the order that Compose would.
+
+use arcane_common::{Error, Fault, Result};
+use arcane_engine::{Reader, Request, Writer};
+use futures_util::future::join_all;
+use serde_json::json;
+
+use crate::model::ContainerRow;
+
+/// The IDs of containers in groups: each group needs only those before it.
+pub type Groups = Vec<Vec<String>>;
+
+/// The chosen containers, and those of `all` that would lose their network with them.
+pub fn in_start_order(chosen: &[&ContainerRow], all: &[ContainerRow]) -> Groups {
+    let rides_on = |rider: &ContainerRow, host: &ContainerRow| {
+        rider
+            .host_config
+            .network_mode
+            .strip_prefix("container:")
+            .is_some_and(|id| id == host.id || id == host.name())
+    };
+    let is_taken = |container: &&ContainerRow| {
+        chosen.iter().any(|other| {
+            other.id == container.id || (container.state.is_up() && rides_on(container, other))
+        })
+    };
+    let (mut left, mut groups): (Vec<&ContainerRow>, Groups) =
+        (all.iter().filter(is_taken).collect(), Vec::new());
+    while !left.is_empty() {
+        let waits = |container: &&ContainerRow| {
+            left.iter().any(|other| {
+                rides_on(container, other)
+                    || container
+                        .labels
+                        .dependencies()
+                        .any(|service| service == other.labels.service)
+            })
+        };
+        let (mut later, mut now): (Vec<_>, Vec<_>) = left.iter().copied().partition(waits);
+        // Labels that go in a circle give no order.
+        if now.is_empty() {
+            now = std::mem::take(&mut later);
+        }
+        groups.push(now.iter().map(|container| container.id.clone()).collect());
+        left = later;
+    }
+    groups
+}
+
+pub fn refuse_unstoppable(containers: &[&ContainerRow]) -> Result<()> {
+    let cause = |container: &&ContainerRow| match container.name() {
+        name if container.is_arcane() => Some(format!(
+            "{name} is Arcane itself, and nothing could start it again"
+        )),
+        name if container.labels.is_swarm_task() => Some(format!(
+            "{name} is a swarm task, and would be replaced at once"
+        )),
+        _ => None,
+    };
+    containers.iter().find_map(cause).map_or(Ok(()), |cause| {
+        Err(Error::refused(format!(
+            "Refused: containers must stop for this, but {cause}."
+        )))
+    })
+}
+
+pub async fn request(cx: &Reader, action: &str, id: &str) -> Result<Request> {
+    cx.request(action, json!({"containerId": id})).await
+}
+
+pub async fn stop(cx: &Writer, groups: &Groups) -> Result<()> {
+    for group in groups.iter().rev() {
+        cx.progress("Stopping containers");
+        join_all(group.iter().map(|id| switch(cx, "container.stop", id)))
+            .await
+            .into_iter()
+            .collect::<Result<()>>()?;
+    }
+    Ok(())
+}
+
+/// One that fails does not keep the others from starting.
+pub async fn start(cx: &Writer, groups: &Groups) -> Result<()> {
+    let mut results = Vec::new();
+    for group in groups {
+        cx.progress("Starting containers");
+        results.extend(join_all(group.iter().map(|id| switch(cx, "container.start", id))).await);
+    }
+    results.into_iter().collect()
+}
+
+/// Stopping or starting twice is the same as once, so a failure gets a second try. A container that has gone needs neither.
+async fn switch(cx: &Writer, action: &str, id: &str) -> Result<()> {
+    let request = request(cx, action, id).await?;
+    let is_gone = |error: &Error| {
+        error.fault() == Fault::NotFound || error.quote().unscrubbed().contains("No such container")
+    };
+    match cx.write(&request).await {
+        Err(error) if !is_gone(&error) => match cx.write(&request).await {
+            Err(error) if !is_gone(&error) => Err(error),
+            _ => Ok(()),
+        },
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,289 @@
+//! The two ends of a turn. At both, a change that has not reached its own end is finished or taken back.
+
+use arcane_common::{Error, Fault, Result};
+use arcane_engine::{Planner, Reader, Request, Workflow, Writer};
+use serde_json::json;
+
+use super::site::Site;
+use super::turn::Turn;
+use super::{power, restore};
+use crate::model::{Container, ProjectRow};
+use crate::project::Deploy;
+use crate::vault::format::{Entry, Intent, Purpose, Stage};
+use crate::vault::{Lock, Vault};
+
+/// Checks that the policy allows a turn, and lets the call settle whatever it may find unfinished.
+pub async fn reserve(cx: &Planner) -> Result<()> {
+    Lock::reserve(cx).await?;
+    let anywhere = cx.on(Request::LATER);
+    let project = cx
+        .own_request()
+        .identifiers()
+        .remove("projectId")
+        .unwrap_or(Request::LATER.into());
+    for (cx, action, args) in [
+        (
+            &anywhere,
+            "container.stop",
+            json!({"containerId": Request::LATER}),
+        ),
+        (
+            &anywhere,
+            "project.up",
+            json!({"projectId": Request::LATER, "dropAnonymousVolumes": true}),
+        ),
+        (
+            &anywhere,
+            "project.update",
+            json!({"projectId": Request::LATER, "name": Request::LATER}),
+        ),
+        (
+            cx,
+            "project.destroy",
+            json!({"projectId": project, "removeFiles": true, "removeVolumes": true}),
+        ),
+    ] {
+        // One that is withheld fails only the call that comes to need it.
+        if let Ok(request) = cx.request(action, args).await {
+            cx.reserve(request);
+        }
+    }
+    Ok(())
+}
+
+/// Waits for the project's turn, and settles what an earlier holder left.
+pub async fn begin(cx: &Writer, vault: &Vault, folder: Option<&str>) -> Result<Turn> {
+    resume(cx, Turn::take(cx, vault, folder).await?).await
+}
+
+/// The second half of [`begin`].
+pub async fn resume(cx: &Writer, mut turn: Turn) -> Result<Turn> {
+    let Some(intent) = turn.lock.index().intent.clone() else {
+        return Ok(turn);
+    };
+    cx.progress(&format!(
+        "Settling `{}`, which was cut short",
+        intent.action
+    ));
+    turn.forget_folder();
+    let settled = async {
+        turn.lock.end_old_worker(cx).await?;
+        Box::pin(settle(&cx.to_the_end(), &mut turn, &intent, true)).await
+    };
+    match settled.await {
+        Ok(outcome) => {
+            cx.remark(json!({"recovered": format!("An earlier `{}` had been cut short, and {outcome}.", intent.action)}));
+            Ok(turn)
+        }
+        Err(error) => {
+            turn.release(cx).await;
+            Err(error.context(format!("This call did nothing of its own. An earlier `{}` had been cut short, and settling it failed.", intent.action)))
+        }
+    }
+}
+
+/// Starts what the work has stopped, and lets the next one in.
+pub async fn end<T>(cx: &Writer, mut turn: Turn, result: Result<T>) -> Result<T> {
+    let cx = &cx.to_the_end();
+    let unfinished =
+        || json!({"unfinished": "The next change or `project.up` of this project settles it."});
+    let result = match turn.lock.index().intent.clone() {
+        None => result,
+        // A restore has had its second try already.
+        Some(Intent {
+            stage: Stage::Restoring(_),
+            ..
+        }) => result.map_err(|error| error.details(unfinished())),
+        Some(intent) => match (
+            Box::pin(settle(cx, &mut turn, &intent, false)).await,
+            result,
+        ) {
+            (Ok(outcome), Err(error))
+                if !matches!(intent.stage, Stage::Saving | Stage::Editing { .. }) =>
+            {
+                Err(error.details(json!({"then": format!("The change {outcome}.")})))
+            }
+            (Ok(_), result) => result,
+            (Err(_), Ok(done)) if intent.stopped.is_empty() => Ok(done),
+            (Err(error), Ok(_)) => Err(error
+                .context("The work is done, but its containers may not all run again.")
+                .details(unfinished())),
+            (Err(after), Err(error)) => Err(error
+                .details(unfinished())
+                .details(json!({"then": after.cause()}))),
+        },
+    };
+    turn.release(cx).await;
+    result
+}
+
+/// Ends the intent, and says in words what became of the change. `is_orphan` means that its own call has gone.
+async fn settle(
+    cx: &Writer,
+    turn: &mut Turn,
+    intent: &Intent,
+    is_orphan: bool,
+) -> Result<&'static str> {
+    const TAKEN_BACK: &str = "was taken back";
+    const FINISHED: &str = "is now finished";
+    // A copy that is still going on must not see the containers start.
+    if is_orphan || !matches!(intent.stage, Stage::Editing { .. }) {
+        turn.dismiss(cx).await;
+    }
+    let outcome = match &intent.stage {
+        Stage::Saving => power::start(cx, &intent.stopped)
+            .await
+            .map(|()| TAKEN_BACK)?,
+        Stage::Editing { number, deploys } => {
+            power::start(cx, &intent.stopped).await?;
+            if is_orphan && *deploys {
+                deploy(cx, turn, *number).await?;
+            }
+            "`project.undo` takes back what it did"
+        }
+        Stage::Destroying {
+            project_id,
+            remove_files,
+            remove_volumes,
+        } => {
+            let destroy = json!({"projectId": project_id, "removeFiles": remove_files, "removeVolumes": remove_volumes});
+            if is_destroyed(cx, turn, intent, project_id, destroy).await? {
+                FINISHED
+            } else {
+                TAKEN_BACK
+            }
+        }
+        Stage::Restoring(restoration) => {
+            return restore::resume(cx, turn, restoration.clone())
+                .await
+                .map(|_| FINISHED);
+        }
+        Stage::Moving { host, name } => match has_arrived(&cx.on(host), name).await {
+            Ok(true) => FINISHED,
+            Ok(false) => power::start(cx, &intent.stopped)
+                .await
+                .map(|()| TAKEN_BACK)?,
+            Err(error) => {
+                turn.lock.conclude(cx).await?;
+                return Err(error.context("The project stays stopped here, because it may be running on the other host.").hint("If it is not, `project.start` brings it back here."));
+            }
+        },
+    };
+    turn.lock.conclude(cx).await.map(|()| outcome)
+}
+
+async fn deploy(cx: &Writer, turn: &Turn, number: u32) -> Result<()> {
+    let id = turn
+        .lock
+        .index()
+        .entry(number)
+        .and_then(|entry| entry.project_id.as_deref());
+    let Some(project) = Site::of_vault(cx, &turn.lock.vault, id).await?.project else {
+        return Ok(());
+    };
+    let deployed = async {
+        Deploy::unwatched(&cx.planner(), &project.id, false)
+            .await?
+            .apply(cx)
+            .await
+    };
+    match deployed.await {
+        // The edit would have ended with this failure too, and the next call may be the one that mends it.
+        Err(error) if restore::is_final(&error) => Ok(()),
+        deployed => deployed.map(drop),
+    }
+}
+
+/// A destroy that has removed no container is taken back. One that has is finished, unless the project is in use again.
+async fn is_destroyed(
+    cx: &Writer,
+    turn: &mut Turn,
+    intent: &Intent,
+    project_id: &str,
+    destroy: serde_json::Value,
+) -> Result<bool> {
+    if ProjectRow::all(cx)
+        .await?
+        .iter()
+        .all(|project| project.id != project_id)
+    {
+        return Ok(true);
+    }
+    let (site, number) = (
+        Site::of_project(cx, project_id).await?,
+        turn.lock.index().last_number,
+    );
+    let saved = turn.lock.manifest(number).await?;
+    let is_there = |id: &String| site.own.iter().any(|container| container.id == *id);
+    if saved
+        .services()
+        .iter()
+        .all(|service| is_there(&service.container_id))
+    {
+        power::start(cx, &intent.stopped).await?;
+    } else if !has_run_since(cx, &site, turn.lock.written_at).await? {
+        return match cx
+            .write(&cx.request("project.destroy", destroy).await?)
+            .await
+        {
+            // It stays the last change, so `project.undo` brings back what is gone.
+            Err(error) if restore::is_final(&error) => turn.lock.conclude(cx).await.and(Err(error)),
+            destroyed => destroyed.map(|_| true),
+        };
+    }
+    let demote = |entry: &mut Entry| entry.purpose = Purpose::Spare;
+    turn.lock
+        .update(|index| {
+            index
+                .checkpoints
+                .iter_mut()
+                .filter(|entry| entry.number == number)
+                .for_each(demote)
+        })
+        .await?;
+    Ok(false)
+}
+
+/// Whether a container of the site has been started since a time on the host's clock.
+pub async fn has_run_since(cx: &Reader, site: &Site, time: i64) -> Result<bool> {
+    for container in &site.own {
+        let state = match Container::get(cx, &container.id).await {
+            Err(error) if error.fault() == Fault::NotFound => continue,
+            container => container?.state,
+        };
+        if state.status.is_up()
+            || state
+                .started_at
+                .is_some_and(|started| started.as_second() > time)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Settles a transfer on its target, and says whether the project is there.
+async fn has_arrived(target: &Writer, name: &str) -> Result<bool> {
+    let vault = Vault::of(name);
+    if !vault.exists(target).await? {
+        return Ok(false);
+    }
+    let mut turn = Turn::take(target, &vault, None).await?;
+    let settled = match turn.lock.index().intent.clone() {
+        Some(intent) if !matches!(intent.stage, Stage::Moving { .. }) => {
+            Box::pin(settle(target, &mut turn, &intent, true))
+                .await
+                .map(drop)
+        }
+        _ => Ok(()),
+    };
+    turn.release(target).await;
+    match settled {
+        Err(error) if !restore::is_final(&error) => Err::<bool, Error>(error),
+        _ => Ok(Site::of_vault(target, &vault, None)
+            .await?
+            .running()
+            .next()
+            .is_some()),
+    }
+}

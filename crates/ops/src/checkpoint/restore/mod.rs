@@ -1,0 +1,294 @@
+//! Putting saved files back. This deletes files, so its order is strict:
+//!
+//! 1. Check the archives, and that every path is ours to replace.
+//! 2. Save what is there now.
+//! 3. Write the intent. From here on each step can be repeated, so a later call can finish the work.
+//! 4. Replace the files, and start the containers.
+
+mod backup;
+mod checkpoint;
+mod drill;
+mod images;
+mod newcomer;
+mod revive;
+mod services;
+
+use arcane_common::{Error, Fault, Result};
+use arcane_engine::{Reader, Writer};
+pub use backup::FromBackup;
+pub use checkpoint::FromCheckpoint;
+pub use images::{fetch_missing, local_id};
+pub use newcomer::{reserve_discard, run_as_new};
+use serde::Serialize;
+
+use super::coverage::{Coverage, size};
+use super::power;
+use super::recovery::has_run_since;
+use super::save::Saving;
+use super::site::Site;
+use super::turn::Turn;
+use crate::project::Seen;
+use crate::vault::format::{CheckpointId, Origin, Part, Purpose, Restoration, Shape, Stage};
+
+/// Something that can be restored.
+pub trait Contents: Send + Sync {
+    fn origin(&self) -> Origin;
+
+    fn is_of_a_project(&self) -> bool;
+
+    fn site(&self, cx: &Reader) -> impl Future<Output = Result<Site>> + Send;
+
+    /// Refuses what cannot be restored whole. It removes nothing, and gives the size of the archives.
+    fn check(&mut self, cx: &Writer, turn: &mut Turn) -> impl Future<Output = Result<u64>> + Send;
+
+    /// What it would replace, as far as that exists.
+    fn replaces(&self, cx: &Reader, site: &Site) -> impl Future<Output = Result<Vec<Part>>> + Send;
+
+    /// Whether no container of the site may run meanwhile.
+    fn needs_quiet(&self, site: &Site) -> bool;
+
+    fn write(&mut self, cx: &Writer, turn: &mut Turn) -> impl Future<Output = Result<()>> + Send;
+
+    fn start(
+        &mut self,
+        cx: &Writer,
+        turn: &mut Turn,
+    ) -> impl Future<Output = Result<Restored>> + Send;
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restored {
+    pub restored: Vec<String>,
+    /// The checkpoint of what was replaced.
+    #[serde(skip)]
+    pub replaced: Option<CheckpointId>,
+    pub set_aside: Option<String>,
+    pub verified: Option<String>,
+    #[serde(flatten)]
+    pub seen: Option<Seen>,
+    /// The services whose image is gone, and which run on what their tag now gives.
+    pub other_images: Vec<String>,
+    pub hint: Option<&'static str>,
+}
+
+/// `skipped` are the mounts that the caller lets it replace unsaved.
+pub async fn run(
+    cx: &Writer,
+    turn: &mut Turn,
+    mut contents: impl Contents,
+    skipped: &[String],
+) -> Result<Restored> {
+    cx.progress("Checking the archives");
+    let incoming_bytes = contents
+        .check(cx, turn)
+        .await
+        .map_err(|error| error.context("Nothing was changed."))?;
+    let site = contents.site(cx).await?;
+    let saving = Saving {
+        incoming_bytes,
+        ..saving(cx, &site, &contents, skipped).await?
+    };
+    let saved = saving.run(cx, turn, &site).await?;
+
+    let (cx, number) = (&cx.to_the_end(), saved.entry.number);
+    let data_bytes: u64 = saved
+        .manifest
+        .parts
+        .iter()
+        .filter(|part| part.is_data)
+        .filter_map(|part| part.archive)
+        .map(|seal| seal.bytes)
+        .sum();
+    // Half of a project that did not exist cannot be taken back by a restore, so that is only ever finished.
+    let way_back = Some(number).filter(|_| site.project.is_some() || !contents.is_of_a_project());
+    let restoration = Restoration {
+        from: contents.origin(),
+        replaced: way_back,
+        is_written: false,
+    };
+    turn.advance(cx, Some(saved.entry), Stage::Restoring(restoration.clone()))
+        .await?;
+    let replaced = Some(site.vault.id(number)).filter(|_| saved.manifest.bytes() > 0);
+    let finished = finish(cx, turn, contents, restoration).await;
+    Ok(Restored {
+        replaced,
+        set_aside: (data_bytes > 0).then(|| size(data_bytes)),
+        ..finished?
+    })
+}
+
+/// Finishes a restore that another call began.
+pub async fn resume(cx: &Writer, turn: &mut Turn, restoration: Restoration) -> Result<Restored> {
+    match restoration.from.clone() {
+        Origin::Backup {
+            volume,
+            backup_id,
+            paths,
+        } => {
+            resume_with(
+                cx,
+                turn,
+                FromBackup::new(&turn.lock.vault, volume, backup_id, paths),
+                restoration,
+            )
+            .await
+        }
+        Origin::Checkpoint {
+            id,
+            parts,
+            with_services,
+            shape,
+        } => {
+            let contents = FromCheckpoint::load(cx, turn, id, shape)
+                .await?
+                .choosing(parts, with_services);
+            resume_with(cx, turn, contents, restoration).await
+        }
+    }
+}
+
+/// Whether trying again would change nothing: Arcane has answered, and the answer is no.
+pub fn is_final(error: &Error) -> bool {
+    error.is_unavailable()
+        || matches!(
+            error.fault(),
+            Fault::Failed | Fault::Refused | Fault::BadCall | Fault::NotFound | Fault::Unreadable
+        )
+}
+
+async fn resume_with(
+    cx: &Writer,
+    turn: &mut Turn,
+    contents: impl Contents,
+    restoration: Restoration,
+) -> Result<Restored> {
+    let site = contents.site(cx).await?;
+    // Someone may have started the half-restored project, and what it wrote since is not ours to drop.
+    if !restoration.is_written
+        && contents.needs_quiet(&site)
+        && has_run_since(cx, &site, turn.lock.written_at).await?
+    {
+        let saving = Saving {
+            purpose: Purpose::Kept,
+            note: Some("Written while a restore was unfinished".to_owned()),
+            ..saving(cx, &site, &contents, &[]).await?
+        };
+        let saved = saving.run(cx, turn, &site).await?;
+        turn.advance(cx, Some(saved.entry), Stage::Restoring(restoration.clone()))
+            .await?;
+    }
+    finish(cx, turn, contents, restoration).await
+}
+
+async fn saving(
+    cx: &Reader,
+    site: &Site,
+    contents: &impl Contents,
+    skipped: &[String],
+) -> Result<Saving> {
+    let mut coverage = Coverage::of_files(site, &[]);
+    contents
+        .replaces(cx, site)
+        .await?
+        .into_iter()
+        .for_each(|part| coverage.add(part));
+    let is_quiet = contents.needs_quiet(site);
+    Ok(Saving {
+        stops_all: is_quiet,
+        keeps_images: is_quiet && site.project.is_some(),
+        ..Saving::before_change(coverage.skipping(skipped))
+    })
+}
+
+/// Each half gets a second try. If the files still cannot be written, those that were replaced come back.
+async fn finish(
+    cx: &Writer,
+    turn: &mut Turn,
+    mut contents: impl Contents,
+    restoration: Restoration,
+) -> Result<Restored> {
+    if !restoration.is_written {
+        if write(cx, turn, &mut contents).await.is_err()
+            && let Err(error) = write(cx, turn, &mut contents).await
+        {
+            return Err(match restoration.replaced.filter(|_| is_final(&error)) {
+                Some(number) => match Box::pin(take_back(cx, turn, number)).await {
+                    Ok(_) => {
+                        error.context("The restore failed, and all that it had replaced is back.")
+                    }
+                    Err(after) => error
+                        .context("The restore failed, and so did taking it back.")
+                        .details(serde_json::json!({"then": after.cause()})),
+                },
+                None => error.context("The restore is not finished."),
+            });
+        }
+        turn.advance(
+            cx,
+            None,
+            Stage::Restoring(Restoration {
+                is_written: true,
+                ..restoration
+            }),
+        )
+        .await?;
+    }
+    let mut started = contents.start(cx, turn).await;
+    if started
+        .as_ref()
+        .is_err_and(|error| !is_final(error) && error.fault() != Fault::Cancelled)
+    {
+        started = contents.start(cx, turn).await;
+    }
+    if started.as_ref().err().is_none_or(is_final) {
+        turn.dismiss(cx).await;
+        // The work is done. If this is not noted, the next call only starts the containers once more.
+        let _ = turn.lock.conclude(cx).await;
+    }
+    started.map_err(|error| error.context("The files are restored."))
+}
+
+async fn write(cx: &Writer, turn: &mut Turn, contents: &mut impl Contents) -> Result<()> {
+    let written = contents.write(cx, turn).await;
+    if written.is_err() {
+        turn.dismiss(cx).await;
+    }
+    written
+}
+
+async fn take_back(cx: &Writer, turn: &mut Turn, number: u32) -> Result<Restored> {
+    let contents = FromCheckpoint::load(cx, turn, turn.lock.vault.id(number), Shape::Same).await?;
+    let contents = contents.those(|part| part.is_at_risk);
+    let restoration = Restoration {
+        from: contents.origin(),
+        replaced: None,
+        is_written: false,
+    };
+    // The restore that failed is no change to undo.
+    turn.lock
+        .update(|index| {
+            index
+                .checkpoints
+                .iter_mut()
+                .filter(|entry| entry.number == number)
+                .for_each(|entry| entry.purpose = Purpose::Spare)
+        })
+        .await?;
+    turn.advance(cx, None, Stage::Restoring(restoration.clone()))
+        .await?;
+    finish(cx, turn, contents, restoration).await
+}
+
+/// Stops whatever of the site runs. Normally the checkpoint before has done so.
+async fn quieten(cx: &Writer, turn: &mut Turn, site: &Site) -> Result<()> {
+    turn.stop(
+        cx,
+        &power::in_start_order(&site.running().collect::<Vec<_>>(), &site.own),
+    )
+    .await
+}
+
+fn is_folder(part: &Part) -> bool {
+    part.root.is_some_and(|root| root.is_folder())
+}

@@ -1,0 +1,236 @@
+//! A call's turn at a project: the lock, and a helper that has what the call is working on.
+
+use arcane_common::{Error, Fault, Result};
+use arcane_engine::Writer;
+
+use super::power::{self, Groups};
+use super::site::Site;
+use crate::helper::tree::Tree;
+use crate::helper::{Helper, Mounted, Shell};
+use crate::vault::format::{Entry, Intent, Part, Source, Stage};
+use crate::vault::{Lock, VAULT_MOUNT, Vault, short_hash};
+
+/// What every archive calls the root of its mount.
+pub const ROOT: &str = "data";
+const PROJECT_BASE: &str = "/mnt/project";
+
+pub struct Turn {
+    pub lock: Lock,
+    /// The folder of the host that the lock's own helper has as the project's.
+    folder: Option<String>,
+    worker: Option<(Helper, Vec<Mounted>)>,
+}
+
+impl Turn {
+    /// With the project's `folder`, work on its files needs no second helper.
+    pub async fn take(cx: &Writer, vault: &Vault, folder: Option<&str>) -> Result<Self> {
+        let lock = Lock::take(
+            cx,
+            vault,
+            Vec::from_iter(folder.map(project_mount)).as_slice(),
+        )
+        .await?;
+        Ok(Self {
+            lock,
+            folder: folder.map(str::to_owned),
+            worker: None,
+        })
+    }
+
+    pub fn shell(&self) -> &Shell {
+        self.worker
+            .as_ref()
+            .map_or(&self.lock.helper, |(worker, _)| worker)
+    }
+
+    /// Has [`Self::shell`] reach these parts of the site, the checkpoints of `vault` and `more`.
+    pub async fn open(
+        &mut self,
+        cx: &Writer,
+        site: &Site,
+        parts: &[Part],
+        vault: &Vault,
+        more: &[Mounted],
+    ) -> Result<Vec<Tree>> {
+        let mut mounts = vec![Mounted::new(&vault.volume(), VAULT_MOUNT, true)];
+        let in_project = |part: &Part| matches!(part.source, Source::Project(_));
+        let folder = site.folder().filter(|_| parts.iter().any(in_project));
+        mounts.extend(folder.map(project_mount));
+        let elsewhere = parts.iter().filter(|part| !in_project(part));
+        mounts.extend(
+            elsewhere.map(|part| {
+                Mounted::new(&site.address_of(&part.source), &tree_of(part).path(), true)
+            }),
+        );
+        mounts.extend_from_slice(more);
+
+        let has_folder = folder.is_none() || folder == self.folder.as_deref();
+        if *vault == self.lock.vault
+            && has_folder
+            && more.is_empty()
+            && parts.iter().all(in_project)
+        {
+            self.dismiss(cx).await;
+        } else {
+            self.mount(cx, mounts).await?;
+        }
+        if folder.is_some() {
+            self.check_folder(site).await?;
+        }
+        Ok(parts.iter().map(tree_of).collect())
+    }
+
+    /// Has [`Self::shell`] reach at least these.
+    pub async fn mount(&mut self, cx: &Writer, mounts: Vec<Mounted>) -> Result<()> {
+        if !self
+            .worker
+            .as_ref()
+            .is_some_and(|(_, has)| mounts.iter().all(|mount| has.contains(mount)))
+        {
+            self.dismiss(cx).await;
+            self.worker = Some((self.lock.worker(cx, &mounts).await?, mounts));
+        }
+        Ok(())
+    }
+
+    /// Ends the second helper, and with it whatever it is doing. Docker keeps a volume that one has.
+    pub async fn dismiss(&mut self, cx: &Writer) {
+        if let Some((worker, _)) = self.worker.take() {
+            worker.finish(cx).await;
+        }
+    }
+
+    /// For when the project's folder may have been replaced by another of its name.
+    pub fn forget_folder(&mut self) {
+        self.folder = None;
+    }
+
+    /// The containers that the change has stopped.
+    pub fn stopped(&self) -> Groups {
+        self.lock
+            .index()
+            .intent
+            .as_ref()
+            .map(|intent| intent.stopped.clone())
+            .unwrap_or_default()
+    }
+
+    /// Stops containers, once the intent says that they are to be started again.
+    pub async fn stop(&mut self, cx: &Writer, groups: &Groups) -> Result<()> {
+        let known = self.stopped().concat();
+        let unknown = groups.iter().map(|group| {
+            group
+                .iter()
+                .filter(|id| !known.contains(id))
+                .cloned()
+                .collect::<Vec<_>>()
+        });
+        let unknown: Groups = unknown.filter(|group| !group.is_empty()).collect();
+        if !unknown.is_empty() {
+            self.lock
+                .update(|index| {
+                    index
+                        .intent
+                        .iter_mut()
+                        .for_each(|intent| intent.stopped.extend(unknown.clone()))
+                })
+                .await?;
+        }
+        power::stop(cx, groups).await
+    }
+
+    /// Starts again what the change has stopped, before the change has ended.
+    pub async fn restart(&mut self, cx: &Writer) -> Result<()> {
+        power::start(&cx.to_the_end(), &self.stopped()).await?;
+        self.lock
+            .update(|index| {
+                index
+                    .intent
+                    .iter_mut()
+                    .for_each(|intent| intent.stopped.clear())
+            })
+            .await
+    }
+
+    /// Goes on to the next stage. A checkpoint that was made for it enters the index in the same step.
+    pub async fn advance(&mut self, cx: &Writer, entry: Option<Entry>, stage: Stage) -> Result<()> {
+        self.lock
+            .update(|index| {
+                index.checkpoints.extend(entry);
+                index.intent = Some(Intent {
+                    stage,
+                    ..index.intent.take().unwrap_or_else(|| new_intent(cx))
+                });
+            })
+            .await
+    }
+
+    pub async fn release(mut self, cx: &Writer) {
+        self.dismiss(cx).await;
+        self.lock.release(cx).await;
+    }
+
+    /// The path on the host is worked out from mounts, so it is trusted only if it has the very Compose file.
+    async fn check_folder(&self, site: &Site) -> Result<()> {
+        let project = site.located()?;
+        let path = format!(
+            "{PROJECT_BASE}/{ROOT}/{}",
+            project.files.compose_file_name()
+        );
+        let found = match self.shell().read(&path).await {
+            Err(error) if error.fault() != Fault::Failed => return Err(error),
+            found => found.ok(),
+        };
+        // Arcane replaces bytes that are not UTF-8, and not as Rust does.
+        let readable = |text: &str| text.replace(char::REPLACEMENT_CHARACTER, "");
+        let expected = project.files.own().text("composeContent");
+        match found.is_some_and(|found| {
+            readable(&String::from_utf8_lossy(&found)) == readable(expected.expose())
+        }) {
+            true => Ok(()),
+            false => Err(Error::new(
+                Fault::Unsupported,
+                format!(
+                    "The helper does not find the project's files at {} on the host.",
+                    project.host_path
+                ),
+            )),
+        }
+    }
+}
+
+pub fn new_intent(cx: &Writer) -> Intent {
+    Intent {
+        action: cx.own_request().action().id().to_owned(),
+        stopped: Vec::new(),
+        stage: Stage::Saving,
+    }
+}
+
+/// Where a helper has a part.
+pub fn tree_of(part: &Part) -> Tree {
+    let (base, root) = match &part.source {
+        Source::Project(path) => (
+            PROJECT_BASE.to_owned(),
+            format!("{ROOT}/{path}").trim_end_matches('/').to_owned(),
+        ),
+        Source::Volume(name) | Source::Anonymous(name) => {
+            (format!("/mnt/volume/{name}"), ROOT.to_owned())
+        }
+        // One bind may lie in another, and their mount points must not.
+        Source::Host(path) => (format!("/mnt/host/{}", short_hash(path)), ROOT.to_owned()),
+    };
+    Tree {
+        without: part
+            .without
+            .iter()
+            .map(|path| format!("{root}/{path}"))
+            .collect(),
+        base,
+        root,
+    }
+}
+
+fn project_mount(folder: &str) -> Mounted {
+    Mounted::new(folder, &format!("{PROJECT_BASE}/{ROOT}"), true)
+}
