@@ -21,6 +21,8 @@ pub fn of(host: &Host) -> Facts {
         add(path, project.name.clone(), &project.files);
     }
     for (name, volume) in &host.volumes {
+        let place = volume.is_anonymous().then(|| mount_point(host, name));
+        let name = place.flatten().unwrap_or_else(|| name.clone());
         add(format!("volume/{name}"), String::new(), &volume.files);
     }
     // A swarm task has an ID in its name, and its service stands for it.
@@ -55,6 +57,15 @@ pub fn of(host: &Host) -> Facts {
         }
     }
     facts
+}
+
+/// An anonymous volume has a new name each time, so it goes by where it is mounted, as in `web:/cache`.
+fn mount_point(host: &Host, volume: &str) -> Option<String> {
+    host.containers.iter().find_map(|container| {
+        let mut mounts = container.service.volumes.iter();
+        let mount = mounts.find(|mount| mount.source == volume)?;
+        Some(format!("{}:{}", container.name, mount.target))
+    })
 }
 
 fn versioned(release: &Release) -> String {

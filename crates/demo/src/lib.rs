@@ -27,7 +27,9 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 
 pub use crate::facts::Facts;
-use crate::host::Files;
+pub use crate::host::helper::Fate;
+use crate::host::helper::{CommandRule, SCRIPT_VARIABLE};
+use crate::host::{Files, Host};
 use crate::http::{Routes, Server};
 use crate::version::Version;
 use crate::world::World;
@@ -64,6 +66,9 @@ pub struct Seen {
     pub credential: bool,
 }
 
+/// The hosts of a simulation at one moment.
+pub struct Snapshot(Vec<Host>);
+
 /// A running simulation. It stops when dropped.
 ///
 /// The methods that read and write files work on environment `0`, behind Arcane's back.
@@ -94,19 +99,54 @@ impl Demo {
     /// Starts over with a fresh home lab. What is made from then on gets IDs that were not given before.
     pub fn reset(&self) -> io::Result<()> {
         let version = self.server.world().version;
-        let mut hosts = homelab::hosts(version).map_err(io::Error::other)?;
-        let mut world = self.server.world();
-        for (new, old) in hosts.iter_mut().zip(&world.hosts) {
-            new.ids_issued = old.ids_issued;
-        }
-        *world = World::new(hosts, version);
+        let hosts = homelab::hosts(version).map_err(io::Error::other)?;
+        self.start_over_at(&Snapshot(hosts));
         Ok(())
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot(self.server.world().hosts.clone())
+    }
+
+    /// Like [`Self::reset`], with the hosts of any simulation of the same version.
+    pub fn start_over_at(&self, snapshot: &Snapshot) {
+        let (mut hosts, mut world) = (snapshot.0.clone(), self.server.world());
+        for (new, old) in hosts.iter_mut().zip(&world.hosts) {
+            new.ids_issued = new.ids_issued.max(old.ids_issued);
+        }
+        *world = World::new(hosts, world.version);
+    }
+
+    /// Decides the fate of each command that a helper on any host is sent, by its verb and first argument.
+    pub fn set_command_rule(&self, rule: impl Fn(&str) -> Fate + Send + Sync + 'static) {
+        let rule: CommandRule = Arc::new(rule);
+        for host in &mut self.server.world().hosts {
+            host.command_rule = Some(Arc::clone(&rule));
+        }
+    }
+
+    /// Stops the helpers that no caller has reached. A real one waits 15 seconds for that.
+    pub fn expire_unserved_helpers(&self) {
+        for host in &mut self.server.world().hosts {
+            let unserved = host.container_ids(|container| {
+                container.service.environment.contains_key(SCRIPT_VARIABLE)
+                    && !host.served_helpers.contains(&container.id)
+            });
+            for id in unserved {
+                host.stop(&id, 0).ok();
+            }
+        }
     }
 
     /// All that environment `0` holds.
     pub fn facts(&self) -> Facts {
-        let world = self.server.world();
-        world.hosts.first().map(facts::of).unwrap_or_default()
+        self.facts_of("0")
+    }
+
+    pub fn facts_of(&self, environment_id: &str) -> Facts {
+        let mut world = self.server.world();
+        let host = world.host(environment_id);
+        host.map(|host| facts::of(host)).unwrap_or_default()
     }
 
     /// How many deploys, pulls and builds have not ended yet.

@@ -240,6 +240,11 @@ impl Client {
         self.child.id().expect("a running server")
     }
 
+    /// Ends the server at once, with SIGKILL on Unix.
+    pub async fn kill(&mut self) {
+        self.child.kill().await.expect("a server to kill");
+    }
+
     /// Closes the server's input and waits for it to exit. Gives its status and all of its stderr.
     pub async fn finish(self) -> (ExitStatus, String) {
         self.shared.stdin.lock().await.take();

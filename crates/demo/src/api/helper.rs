@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::extract::ws::Message;
 
 use super::{Answer, END_OF_INPUT, socket};
-use crate::host::helper::Helper;
+use crate::host::helper::{Fate, Helper};
 use crate::host::{Container, Host};
 
 pub fn open(host: &mut Host, container: &Container) -> Answer {
@@ -23,11 +23,17 @@ pub fn open(host: &mut Host, container: &Container) -> Answer {
         let mut printed = String::new();
         for line in input.lines() {
             if line.starts_with("exec ") {
+                host.served_helpers.push(id.clone());
                 printed += "\n>ready 0\n";
             } else if let Some(more) = line.strip_suffix('+') {
                 words += more;
             } else if let Some(last) = line.strip_suffix(';') {
-                printed += &answer(host, &mut helper, &(std::mem::take(&mut words) + last))?;
+                let command = std::mem::take(&mut words) + last;
+                let Some(answer) = answer(host, &mut helper, &command) else {
+                    host.stop(&id, 0).ok();
+                    return None;
+                };
+                printed += &answer;
             }
         }
         Some(Vec::from_iter(
@@ -36,10 +42,25 @@ pub fn open(host: &mut Host, container: &Container) -> Answer {
     })
 }
 
+/// Nothing if the terminal breaks.
 fn answer(host: &mut Host, helper: &mut Helper, command: &str) -> Option<String> {
     let mut words = command.split_whitespace();
     let (tag, verb) = (words.next()?, words.next()?);
-    let (status, output) = match helper.run(host, verb, &words.map(decoded).collect::<Vec<_>>()) {
+    let summary = format!("{verb} {}", words.clone().next().unwrap_or_default());
+    let rule = host.command_rule.as_ref();
+    let fate = rule.map_or(Fate::Runs, |rule| rule(&summary));
+    let mut run = || helper.run(host, verb, &words.clone().map(decoded).collect::<Vec<_>>());
+    let result = match fate {
+        Fate::Runs => run(),
+        Fate::Fails => Err("No space left on device".to_owned()),
+        Fate::Hangs => return Some(String::new()),
+        Fate::BreaksTerminal => return None,
+        Fate::RunsAndBreaksTerminal => {
+            run().ok();
+            return None;
+        }
+    };
+    let (status, output) = match result {
         Ok(output) => (0, output),
         Err(cause) => (1, cause),
     };

@@ -3,6 +3,7 @@
 //! The simulation has no owners, modes or links, so only names and texts are kept. An archive is a real tar.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -12,6 +13,21 @@ use crate::compose::Mount;
 /// A helper is known by this variable.
 pub const SCRIPT_VARIABLE: &str = "ARCANE_MCP_SCRIPT";
 const PROJECTS: &str = "/app/data/projects";
+
+/// Is given each command's verb and first argument.
+pub type CommandRule = Arc<dyn Fn(&str) -> Fate + Send + Sync>;
+
+/// What becomes of a command that a helper is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Runs,
+    /// It fails as on a full disk.
+    Fails,
+    /// It neither runs nor is answered.
+    Hangs,
+    BreaksTerminal,
+    RunsAndBreaksTerminal,
+}
 
 pub struct Helper {
     mounts: Vec<Mount>,

@@ -35,7 +35,7 @@ use crate::version::Version;
 pub const CPUS: u64 = 4;
 pub const MEMORY: u64 = 16 << 30;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Host {
     pub id: String,
     pub name: String,
@@ -64,6 +64,10 @@ pub struct Host {
     pub update_checks: BTreeMap<String, Timestamp>,
     pub activities: Vec<Activity>,
     pub events: Vec<serde_json::Value>,
+
+    /// The IDs of the helper containers whose script has been started over a terminal.
+    pub served_helpers: Vec<String>,
+    pub command_rule: Option<helper::CommandRule>,
 }
 
 impl Host {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+#[derive(Clone)]
 pub struct Upload {
     pub kind: String,
     pub filename: String,

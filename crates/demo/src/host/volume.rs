@@ -11,7 +11,7 @@ use super::{Files, Host, Labels, daemon_error};
 pub const BACKUP_VOLUME: &str = "arcane-backups";
 const ANONYMOUS_LABEL: &str = "com.docker.volume.anonymous";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Volume {
     pub created: Timestamp,
     pub labels: Labels,
