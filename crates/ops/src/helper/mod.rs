@@ -173,8 +173,15 @@ impl Mounted {
     }
 }
 
-/// Removes a container, whether or not it runs.
+/// Removes a container, whether or not it runs. One that is left keeps its volumes in use, so a failure gets a second try.
 pub async fn remove(cx: &Writer, id: &str) -> Result<()> {
+    match remove_once(cx, id).await {
+        Err(_) => remove_once(&cx.to_the_end(), id).await,
+        removed => removed,
+    }
+}
+
+async fn remove_once(cx: &Writer, id: &str) -> Result<()> {
     match cx.write(&removal_of(cx, id).await?).await {
         Err(error) if error.fault() == Fault::NotFound => Ok(()),
         Err(error)

@@ -53,12 +53,14 @@ impl Lock {
             subject: &vault.subject,
             mounts: &mounts,
         };
+        let mut had_holder = false;
         let helper = loop {
             match Helper::start(cx, &spec).await? {
                 Started::Ready(helper) => break helper,
                 Started::Taken(holder) => wait_for(cx, vault, *holder).await?,
                 Started::Again => cx.sleep(POLL_INTERVAL).await?,
             }
+            had_holder = true;
         };
         let mut lock = Self {
             vault: vault.clone(),
@@ -66,6 +68,10 @@ impl Lock {
             index: Index::default(),
             written_at: 0,
         };
+        if had_holder {
+            // A holder that died before it wrote an intent may have left its worker, which keeps volumes in use.
+            let _ = lock.end_old_worker(cx).await;
+        }
         match lock.load().await {
             Ok(()) => Ok(lock),
             Err(error) => {
