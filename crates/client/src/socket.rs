@@ -10,7 +10,7 @@ use tokio_util::bytes::Bytes;
 
 pub struct Socket {
     incoming: BoxStream<'static, Frame>,
-    outgoing: Pin<Box<dyn Sink<String, Error = ()> + Send>>,
+    outgoing: Pin<Box<dyn Sink<Frame, Error = ()> + Send>>,
 }
 
 #[derive(Debug, Clone)]
@@ -24,7 +24,7 @@ pub enum Frame {
 impl Socket {
     pub fn new(
         incoming: impl Stream<Item = Frame> + Send + 'static,
-        outgoing: impl Sink<String, Error = ()> + Send + 'static,
+        outgoing: impl Sink<Frame, Error = ()> + Send + 'static,
     ) -> Self {
         Self {
             incoming: incoming.boxed(),
@@ -39,7 +39,14 @@ impl Socket {
 
     /// Whether the text could be sent.
     pub async fn send(&mut self, text: String) -> bool {
-        self.outgoing.send(text).await.is_ok()
+        self.outgoing.send(Frame::Text(text)).await.is_ok()
+    }
+
+    pub async fn send_bytes(&mut self, bytes: Vec<u8>) -> bool {
+        self.outgoing
+            .send(Frame::Binary(bytes.into()))
+            .await
+            .is_ok()
     }
 }
 
@@ -60,9 +67,13 @@ impl From<WebSocket> for Socket {
             });
         Self::new(
             frames,
-            outgoing
-                .sink_map_err(drop)
-                .with(|text| ready(Ok(Message::Text(text)))),
+            outgoing.sink_map_err(drop).with(|frame| {
+                ready(match frame {
+                    Frame::Text(text) => Ok(Message::Text(text)),
+                    Frame::Binary(bytes) => Ok(Message::Binary(bytes)),
+                    Frame::TooLarge => Err(()),
+                })
+            }),
         )
     }
 }

@@ -8,11 +8,49 @@ use super::{Answer, END_OF_INPUT, socket};
 use crate::host::helper::{Fate, Helper};
 use crate::host::{Container, Host};
 
+/// A command as far as it has been typed, and the content that follows a `write`.
+#[derive(Default)]
+struct Typed {
+    words: String,
+    /// How many bytes of content are expected, once the words are whole.
+    expected: Option<usize>,
+    content: Vec<u8>,
+}
+
+impl Typed {
+    /// Gives the command once all of it is there.
+    fn take(&mut self, input: &str) -> Option<(String, Vec<u8>)> {
+        if self.expected.is_some() {
+            let mut keys = input.chars().filter_map(|key| u8::try_from(key).ok());
+            while let Some(key) = keys.next() {
+                // Ctrl-V makes the next key plain data. Any other control key is the terminal's own.
+                self.content.extend(if key == 0x16 {
+                    keys.next()
+                } else {
+                    Some(key).filter(|key| !key.is_ascii_control())
+                });
+            }
+        } else if let Some(more) = input.strip_suffix("+\n") {
+            self.words += more;
+        } else if let Some(last) = input.strip_suffix(";\n") {
+            self.words += last;
+            self.expected = Some(
+                match self.words.split_whitespace().collect::<Vec<_>>()[..] {
+                    [_, "write", _, bytes] => bytes.parse().ok()?,
+                    _ => 0,
+                },
+            );
+        }
+        let whole = (self.expected? <= self.content.len()).then(|| std::mem::take(self))?;
+        Some((whole.words, whole.content))
+    }
+}
+
 pub fn open(host: &mut Host, container: &Container) -> Answer {
-    let (id, mut helper, mut words) = (
+    let (id, mut helper, mut typed) = (
         container.id.clone(),
         Helper::new(container.service.volumes.clone()),
-        String::new(),
+        Typed::default(),
     );
     socket(host, Duration::from_millis(20), move |host, input| {
         if input == END_OF_INPUT || !host.container(&id).ok()?.phase().is_up() {
@@ -21,20 +59,15 @@ pub fn open(host: &mut Host, container: &Container) -> Answer {
             return None;
         }
         let mut printed = String::new();
-        for line in input.lines() {
-            if line.starts_with("exec ") {
-                host.served_helpers.push(id.clone());
-                printed += "\n>ready 0\n";
-            } else if let Some(more) = line.strip_suffix('+') {
-                words += more;
-            } else if let Some(last) = line.strip_suffix(';') {
-                let command = std::mem::take(&mut words) + last;
-                let Some(answer) = answer(host, &mut helper, &command) else {
-                    host.stop(&id, 0).ok();
-                    return None;
-                };
-                printed += &answer;
-            }
+        if input.starts_with("exec ") {
+            host.served_helpers.push(id.clone());
+            printed += "\n>ready 0\n";
+        } else if let Some((command, content)) = typed.take(input) {
+            let Some(answer) = answer(host, &mut helper, &command, content) else {
+                host.stop(&id, 0).ok();
+                return None;
+            };
+            printed += &answer;
         }
         Some(Vec::from_iter(
             (!printed.is_empty()).then(|| Message::binary(printed.replace('\n', "\r\n"))),
@@ -43,13 +76,17 @@ pub fn open(host: &mut Host, container: &Container) -> Answer {
 }
 
 /// Nothing if the terminal breaks.
-fn answer(host: &mut Host, helper: &mut Helper, command: &str) -> Option<String> {
+fn answer(host: &mut Host, helper: &mut Helper, command: &str, content: Vec<u8>) -> Option<String> {
     let mut words = command.split_whitespace();
     let (tag, verb) = (words.next()?, words.next()?);
     let summary = format!("{verb} {}", words.clone().next().unwrap_or_default());
     let rule = host.command_rule.as_ref();
     let fate = rule.map_or(Fate::Runs, |rule| rule(&summary));
-    let mut run = || helper.run(host, verb, &words.clone().map(decoded).collect::<Vec<_>>());
+    let args: Vec<Vec<u8>> = words
+        .map(decoded)
+        .chain((verb == "write").then_some(content))
+        .collect();
+    let mut run = || helper.run(host, verb, &args);
     let result = match fate {
         Fate::Runs => run(),
         Fate::Fails => Err("No space left on device".to_owned()),
@@ -60,11 +97,10 @@ fn answer(host: &mut Host, helper: &mut Helper, command: &str) -> Option<String>
             return None;
         }
     };
-    let (status, output) = match result {
-        Ok(output) => (0, output),
-        Err(cause) => (1, cause),
-    };
-    Some(format!("\n<{tag}\n{output}\n>{tag} {status}\n"))
+    Some(match result {
+        Ok(output) => format!("\n<{tag}\n{output}\n>{tag} 0 \n"),
+        Err(cause) => format!("\n<{tag}\n\n>{tag} 1 {cause}\n"),
+    })
 }
 
 /// A backslash is followed by a byte in four octal digits.

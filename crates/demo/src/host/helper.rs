@@ -70,7 +70,7 @@ impl Helper {
             .map(|name| name.trim_end_matches("/.").trim_end_matches('/'))
             .collect();
         let output = match (verb, &names[..]) {
-            ("write", [path, ..]) => self.put(path, inflated(&args[1..].concat())),
+            ("write", [path, ..]) => self.put(path, inflated(&args[2..].concat())),
             _ => self.command(verb, &names),
         };
         let folders: Vec<String> = self
@@ -105,7 +105,7 @@ impl Helper {
                 .map(|(path, _)| format!("{path}\n"))
                 .collect()),
             ("show", ["/proc/mounts"]) => Ok(String::new()),
-            ("show", [path]) => self.text(path),
+            ("show" | "stream", [path]) => self.text(path),
             ("copy", [from, to]) => self.put(to, self.text(from)?),
             ("make", [folder]) => self.put(&format!("{folder}/"), String::new()),
             ("space", _) => Ok("100000000 4096\n".to_owned()),
@@ -288,7 +288,7 @@ impl Helper {
 }
 
 /// The simulation holds only text, so what is compressed is stored as what it stands for.
-pub fn inflated(bytes: &[u8]) -> String {
+fn inflated(bytes: &[u8]) -> String {
     let mut text = String::new();
     match flate2::read::GzDecoder::new(bytes).read_to_string(&mut text) {
         Ok(_) if bytes.starts_with(b"\x1f\x8b") => text,

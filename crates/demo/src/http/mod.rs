@@ -150,7 +150,7 @@ async fn read_parts(request: Parts, bytes: Bytes) -> Vec<api::Part> {
             parts.push(api::Part {
                 name,
                 is_file,
-                text: crate::host::helper::inflated(&field.bytes().await.unwrap_or_default()),
+                text: field.text().await.unwrap_or_default(),
             });
         }
     }

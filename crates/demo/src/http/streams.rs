@@ -40,7 +40,8 @@ pub async fn converse(server: Arc<Server>, mut connection: WebSocket, mut socket
         _ = ticks.tick() => String::new(),
         message = connection.recv() => match message {
             Some(Ok(Message::Text(text))) => text.to_string(),
-            Some(Ok(Message::Binary(bytes))) => String::from_utf8_lossy(&bytes).into_owned(),
+            // One character for each byte, so that none is lost.
+                Some(Ok(Message::Binary(bytes))) => bytes.iter().copied().map(char::from).collect(),
             Some(Ok(_)) => continue,
             _ => END_OF_INPUT.to_owned(), }, };
         let turn = server

@@ -307,9 +307,12 @@ pub fn size(size: u64) -> String {
 }
 
 pub fn is_system_path(path: &str) -> bool {
+    // A disk that the desktop has mounted, and the inside of a volume, are data wherever they lie.
+    let is_data = below("/run/media", path).is_some_and(|rest| rest.contains('/'))
+        || below("/var/lib/docker/volumes", path).is_some_and(|rest| rest.contains("/_data"));
     path.ends_with(".sock")
         || SYSTEM_FOLDERS.contains(&path.trim_end_matches('/'))
-        || SYSTEM_TREES.iter().any(|tree| below(tree, path).is_some())
+        || (!is_data && SYSTEM_TREES.iter().any(|tree| below(tree, path).is_some()))
 }
 
 /// Why we may neither save nor replace it, if there is a reason.

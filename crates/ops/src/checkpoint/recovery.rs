@@ -9,7 +9,7 @@ use super::turn::Turn;
 use super::{power, restore};
 use crate::model::{Container, ProjectRow};
 use crate::project::Deploy;
-use crate::vault::format::{Entry, Intent, Purpose, Stage};
+use crate::vault::format::{Intent, Stage};
 use crate::vault::{Lock, Vault};
 
 /// Checks that the policy allows a turn, and lets the call settle whatever it may find unfinished.
@@ -57,7 +57,16 @@ pub async fn begin(cx: &Writer, vault: &Vault, folder: Option<&str>) -> Result<T
 }
 
 /// The second half of [`begin`].
-pub async fn resume(cx: &Writer, mut turn: Turn) -> Result<Turn> {
+pub async fn resume(cx: &Writer, turn: Turn) -> Result<Turn> {
+    settle_orphan(cx, turn, false).await
+}
+
+/// The same for a call that replaces the whole project, and so is the way out of a restore that cannot be finished.
+pub async fn resume_or_replace(cx: &Writer, turn: Turn) -> Result<Turn> {
+    settle_orphan(cx, turn, true).await
+}
+
+async fn settle_orphan(cx: &Writer, mut turn: Turn, replaces: bool) -> Result<Turn> {
     let Some(intent) = turn.lock.index().intent.clone() else {
         return Ok(turn);
     };
@@ -75,7 +84,17 @@ pub async fn resume(cx: &Writer, mut turn: Turn) -> Result<Turn> {
             cx.remark(json!({"recovered": format!("An earlier `{}` had been cut short, and {outcome}.", intent.action)}));
             Ok(turn)
         }
+        Err(error) if replaces && restore::is_final(&error) => Ok(turn),
         Err(error) => {
+            let way_out =
+                "If that cannot be mended, `checkpoint.restore` and `project.destroy` still work.";
+            let error = match turn.lock.index().intent {
+                Some(_) => {
+                    let hint = format!("{} {way_out}", error.next_step());
+                    error.hint(hint.trim())
+                }
+                None => error,
+            };
             turn.release(cx).await;
             Err(error.context(format!("This call did nothing of its own. An earlier `{}` had been cut short, and settling it failed.", intent.action)))
         }
@@ -215,13 +234,14 @@ async fn is_destroyed(
     );
     let saved = turn.lock.manifest(number).await?;
     let is_there = |id: &String| site.own.iter().any(|container| container.id == *id);
-    if saved
-        .services()
-        .iter()
-        .all(|service| is_there(&service.container_id))
+    if !saved.services().is_empty()
+        && saved
+            .services()
+            .iter()
+            .all(|service| is_there(&service.container_id))
     {
         power::start(cx, &intent.stopped).await?;
-    } else if !has_run_since(cx, &site, turn.lock.written_at).await? {
+    } else if !has_run_since(cx, &site, intent.left_at).await? {
         return match cx
             .write(&cx.request("project.destroy", destroy).await?)
             .await
@@ -231,21 +251,12 @@ async fn is_destroyed(
             destroyed => destroyed.map(|_| true),
         };
     }
-    let demote = |entry: &mut Entry| entry.purpose = Purpose::Spare;
-    turn.lock
-        .update(|index| {
-            index
-                .checkpoints
-                .iter_mut()
-                .filter(|entry| entry.number == number)
-                .for_each(demote)
-        })
-        .await?;
+    turn.lock.update(|index| index.demote(number)).await?;
     Ok(false)
 }
 
 /// Whether a container of the site has been started since a time on the host's clock.
-pub async fn has_run_since(cx: &Reader, site: &Site, time: i64) -> Result<bool> {
+pub async fn has_run_since(cx: &Reader, site: &Site, time: Option<i64>) -> Result<bool> {
     for container in &site.own {
         let state = match Container::get(cx, &container.id).await {
             Err(error) if error.fault() == Fault::NotFound => continue,
@@ -254,7 +265,7 @@ pub async fn has_run_since(cx: &Reader, site: &Site, time: i64) -> Result<bool> 
         if state.status.is_up()
             || state
                 .started_at
-                .is_some_and(|started| started.as_second() > time)
+                .is_some_and(|started| time.is_some_and(|time| started.as_second() > time))
         {
             return Ok(true);
         }

@@ -111,6 +111,11 @@ impl Saving {
             })?;
         }
 
+        let has_gaps = self
+            .coverage
+            .left_out
+            .iter()
+            .any(|left| left.reason != Reason::System && !left.part.mounted_at.is_empty());
         let (gaps, manifest) = (
             self.coverage.gaps(),
             Manifest::new(project, self.coverage.parts),
@@ -118,6 +123,7 @@ impl Saving {
         turn.lock.write_manifest(number, &manifest).await?;
         let entry = Entry {
             note: self.note,
+            has_gaps,
             ..entry_for(cx, number, &manifest, self.purpose, self.keeps_images)
         };
         Ok(Saved {
@@ -326,6 +332,14 @@ pub fn entry_for(
         note: None,
         bytes: manifest.bytes(),
         has_data: manifest.parts.iter().any(is_bulky),
+        has_gaps: false,
+        is_set_aside: false,
+        volumes: manifest
+            .parts
+            .iter()
+            .filter(|_| manifest.project.is_none())
+            .map(|part| part.source.to_string())
+            .collect(),
         project_id: manifest.project.as_ref().map(|project| project.id.clone()),
         images,
     }

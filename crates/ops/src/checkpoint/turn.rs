@@ -7,7 +7,7 @@ use super::power::{self, Groups};
 use super::site::Site;
 use crate::helper::tree::Tree;
 use crate::helper::{Helper, Mounted, Shell};
-use crate::vault::format::{Entry, Intent, Part, Source, Stage};
+use crate::vault::format::{Entry, Intent, Part, Restoration, Source, Stage};
 use crate::vault::{Lock, VAULT_MOUNT, Vault, short_hash};
 
 /// What every archive calls the root of its mount.
@@ -159,10 +159,20 @@ impl Turn {
                 index.checkpoints.extend(entry);
                 index.intent = Some(Intent {
                     stage,
+                    left_at: None,
                     ..index.intent.take().unwrap_or_else(|| new_intent(cx))
                 });
             })
             .await
+    }
+
+    /// Notes how far a restore has come.
+    pub async fn note(&mut self, cx: &Writer, change: impl FnOnce(&mut Restoration)) -> Result<()> {
+        let Some(mut restoration) = self.lock.index().restoration().cloned() else {
+            return Ok(());
+        };
+        change(&mut restoration);
+        self.advance(cx, None, Stage::Restoring(restoration)).await
     }
 
     pub async fn release(mut self, cx: &Writer) {
@@ -204,6 +214,7 @@ pub fn new_intent(cx: &Writer) -> Intent {
         action: cx.own_request().action().id().to_owned(),
         stopped: Vec::new(),
         stage: Stage::Saving,
+        left_at: None,
     }
 }
 

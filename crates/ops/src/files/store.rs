@@ -41,24 +41,6 @@ impl Store {
         }
     }
 
-    /// Plans to write a file that is not there, in a folder that is.
-    pub async fn new_file(cx: &Planner, root: &Root, path: &str, content: Content) -> Result<Self> {
-        // Only a workspace needs looking at, for its revision.
-        let found = match root
-            .request(cx, "write_file", path)
-            .await?
-            .takes("manifest")
-        {
-            true => root.look_up(cx, path).await?,
-            false => Found {
-                revision: None,
-                kind: None,
-                has_parent: true,
-            },
-        };
-        Self::plan(cx, root, path, content, found, false).await
-    }
-
     /// The caller has settled that a file which `exists` may be replaced.
     pub(super) async fn plan(
         cx: &Planner,

@@ -200,11 +200,16 @@ async fn connect(cx: &Writer, id: &str) -> Result<Shell> {
         .write_socket(&terminal_of(cx, id).await?, &[("shell", "/bin/sh")])
         .await?;
     let (quick, slow) = (cx.config().connection.timeout, cx.config().action_timeout);
-    let first_line = format!("exec sh -c '{}'", starting("serve"));
+
     let terminal = cx
-        .unless_interrupted(Terminal::open(socket, &first_line, quick))
+        .unless_interrupted(Terminal::open(socket, &first_line(), quick))
         .await??;
     Ok(Shell::new(terminal, quick, slow))
+}
+
+/// What is typed into the terminal's shell to put the script in its place.
+fn first_line() -> String {
+    format!("exec sh -c '{}'", starting("serve"))
 }
 
 fn starting(function: &str) -> String {

@@ -37,11 +37,14 @@ answer() {
   tag=$1 verb=$2
   shift 2
   printf '\n<%s\n' "$tag"
-  case $verb in
-    write) write "$@" ;;
-    *) decoded "do_$verb" "$@" ;;
-  esac </dev/null 2>&1
-  printf '\n>%s %s\n' "$tag" "$?"
+  { errors=$(decoded "do_$verb" "$@" </dev/null 2>&1 >&4); } 4>&1
+  status=$?
+  (
+    set -f
+    # shellcheck disable=SC2086 # This makes one line of them.
+    set -- $errors
+    printf '\n>%s %s %.400s\n' "$tag" "$status" "$*"
+  )
 }
 
 # Sets `word` to the bytes that $1 stands for. The dot keeps a line end at the end.
@@ -61,11 +64,18 @@ decoded() {
   "$@"
 }
 
-# The content is never held in a variable, which could not hold a zero byte.
-write() {
-  decode "$1"
-  shift
-  printf '%b' "$@" >"$word.new" && mv -f -- "$word.new" "$word"
+# Takes $2 bytes from the terminal, all of them even if the file cannot be written, and only then replaces the file.
+do_write() {
+  head -c "$2" <&3 | {
+    head -c "$2" >"$1.new"
+    head -c "$2" >/dev/null
+  }
+  test "$(stat -c %s -- "$1.new")" = "$2" && mv -f -- "$1.new" "$1"
+}
+
+fail() {
+  printf '%s\n' "$1" >&2
+  exit 1
 }
 
 untar() {
@@ -75,9 +85,17 @@ untar() {
   tar "-${mode}f" "$archive" "$@"
 }
 
+# What cannot be looked at must not pass for missing.
 do_look() {
   for path; do
-    stat -c '%f %s %Y %u %g %i' -- "$path" 2>/dev/null || printf '%s\n' -
+    if found=$(stat -c '%f %s %Y %u %g %i' -- "$path" 2>&1); then
+      printf '%s\n' "$found"
+    else
+      case $found in
+        *'No such file or directory' | *'Not a directory') printf '%s\n' - ;;
+        *) fail "$found" ;;
+      esac
+    fi
   done
 }
 
@@ -87,6 +105,8 @@ do_names() {
 
 do_find() { find "$1" -maxdepth "$2"; }
 do_show() { head -c 16777216 -- "$1"; }
+# `head` cannot count past 4 GiB on every machine.
+do_stream() { tar -cf - -- "$1" | tar -xOf -; }
 do_copy() { do_show "$1" >"$2"; }
 do_make() { mkdir -p -- "$@"; }
 do_move() { mv -f -- "$1" "$2"; }
@@ -113,8 +133,7 @@ do_remove() {
   for path; do
     cause=$(rm -rf -- "$path" 2>&1) && continue
     if ! test -d "$path" || test -n "$(find "$path" -mindepth 1 -maxdepth 1)"; then
-      printf '%s\n' "$cause"
-      return 1
+      fail "$cause"
     fi
   done
 }

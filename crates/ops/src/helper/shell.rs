@@ -1,14 +1,19 @@
 //! The script's commands, typed. Paths are those inside the helper.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use arcane_common::{Error, Fault, Result};
+use arcane_engine::Download;
+use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::terminal::{Patience, Terminal, Then, in_pieces};
+use super::terminal::{Answer, Patience, Terminal};
 
 /// The size of a header in a tar archive, to which each file is also padded.
 const TAR_BLOCK: u64 = 512;
+
+const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Shell {
     terminal: Terminal,
@@ -98,13 +103,39 @@ impl Shell {
         self.output("show", &[path.as_bytes()]).await
     }
 
+    /// All of a file of this size, however large that is.
+    pub async fn stream(&self, path: &str, bytes: u64) -> Result<Download> {
+        let answer = self
+            .ask("stream", &[path.as_bytes()], &[], self.quick)
+            .await?;
+        let chunks = stream::try_unfold(Some((answer, bytes)), |state| async {
+            let (Some((mut answer, left)), mut chunk) = (state, Vec::new()) else {
+                return Ok(None);
+            };
+            // The last chunk waits for the end, because the line end after the file is not part of it.
+            while chunk.len() < CHUNK_BYTES || chunk.len() as u64 >= left {
+                match answer.next().await.map_err(|_| ErrorKind::BrokenPipe)? {
+                    Some(line) if chunk.len() as u64 <= left => chunk.extend(line),
+                    None if chunk.len() as u64 == left + 1 => {
+                        return Ok(Some((chunk[..chunk.len() - 1].to_vec().into(), None)));
+                    }
+                    _ => return Err(ErrorKind::InvalidData.into()),
+                }
+            }
+            let left = left - chunk.len() as u64;
+            Ok(Some((chunk.into(), Some((answer, left)))))
+        });
+        Ok(chunks.boxed())
+    }
+
     /// Replaces a file in one step.
     pub async fn write(&self, path: &str, content: &[u8]) -> Result<()> {
-        let args: Vec<&[u8]> = [path.as_bytes()]
-            .into_iter()
-            .chain(in_pieces(content))
-            .collect();
-        self.output("write", &args).await.map(drop)
+        let size = content.len().to_string();
+        let mut echo = self
+            .ask("write", &as_bytes(&[path, &size]), content, self.quick)
+            .await?;
+        while echo.next().await?.is_some() {}
+        Ok(())
     }
 
     /// Gives a file new content, and leaves it its owner and its mode.
@@ -140,22 +171,23 @@ impl Shell {
     /// How large an archive of these paths would be. It stops counting soon after `limit`.
     pub async fn measure(&self, paths: &[impl AsRef<[u8]> + Sync], limit: u64) -> Result<u64> {
         let mut total = 0;
-        let count = |line: &[u8]| match String::from_utf8_lossy(line).trim() {
-            "?" => Then::Reply(if total > limit { "enough" } else { "more" }),
-            size => {
-                total += size
-                    .parse::<u64>()
-                    .map_or(0, |size| TAR_BLOCK + size.next_multiple_of(TAR_BLOCK));
-                Then::Read
-            }
-        };
-        let patience = Patience {
-            silence: self.slow,
-            is_quiet: false,
-        };
-        self.terminal
-            .run("measure", &as_bytes(paths), patience, count)
+        let mut sizes = self
+            .ask("measure", &as_bytes(paths), &[], self.slow)
             .await?;
+        while let Some(line) = sizes.next().await? {
+            match String::from_utf8_lossy(&line).trim() {
+                "?" => {
+                    sizes
+                        .reply(if total > limit { "enough" } else { "more" })
+                        .await
+                }
+                size => {
+                    total += size
+                        .parse::<u64>()
+                        .map_or(0, |size| TAR_BLOCK + size.next_multiple_of(TAR_BLOCK))
+                }
+            }
+        }
         Ok(total)
     }
 
@@ -197,47 +229,63 @@ impl Shell {
         self.work("inflate", &as_bytes(&[compressed, file])).await
     }
 
-    async fn output(&self, verb: &str, args: &[&[u8]]) -> Result<Vec<u8>> {
-        let mut output = Vec::new();
-        let collect = |line: &[u8]| {
-            output.extend_from_slice(line);
-            Then::Read
-        };
-        let patience = Patience {
-            silence: self.quick,
-            is_quiet: false,
-        };
-        self.terminal.run(verb, args, patience, collect).await?;
-        // The script ends the last line itself.
+    async fn ask(
+        &self,
+        verb: &'static str,
+        args: &[&[u8]],
+        input: &[u8],
+        silence: Duration,
+    ) -> Result<Answer> {
+        self.terminal
+            .ask(
+                verb,
+                args,
+                input,
+                Patience {
+                    silence,
+                    is_quiet: false,
+                },
+            )
+            .await
+    }
+
+    async fn output(&self, verb: &'static str, args: &[&[u8]]) -> Result<Vec<u8>> {
+        let (mut answer, mut output) = (self.ask(verb, args, &[], self.quick).await?, Vec::new());
+        while let Some(line) = answer.next().await? {
+            output.extend(line);
+        }
         output.pop();
         Ok(output)
     }
 
     async fn lines(
         &self,
-        verb: &str,
+        verb: &'static str,
         args: &[&[u8]],
         mut on_line: impl FnMut(&[u8]) + Send,
     ) -> Result<()> {
-        let each = |line: &[u8]| {
+        let mut answer = self.ask(verb, args, &[], self.slow).await?;
+        while let Some(line) = answer.next().await? {
             on_line(&line[..line.len() - 1]);
-            Then::Read
-        };
-        let patience = Patience {
-            silence: self.slow,
-            is_quiet: false,
-        };
-        self.terminal.run(verb, args, patience, each).await
+        }
+        Ok(())
     }
 
-    async fn work(&self, verb: &str, args: &[&[u8]]) -> Result<()> {
-        let patience = Patience {
-            silence: self.slow,
-            is_quiet: true,
-        };
-        self.terminal
-            .run(verb, args, patience, |_| Then::Read)
-            .await
+    async fn work(&self, verb: &'static str, args: &[&[u8]]) -> Result<()> {
+        let mut echo = self
+            .terminal
+            .ask(
+                verb,
+                args,
+                &[],
+                Patience {
+                    silence: self.slow,
+                    is_quiet: true,
+                },
+            )
+            .await?;
+        while echo.next().await?.is_some() {}
+        Ok(())
     }
 }
 

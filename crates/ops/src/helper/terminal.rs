@@ -1,8 +1,8 @@
-//! The conversation with a helper's script, through the only way in that Arcane has: a terminal.
+//! The conversation with a helper's script, through the only way in that every Arcane has: a terminal.
 //!
 //! A command is a tag, a verb and its arguments, on lines that end in ` +` while more follow and in ` ;` at
 //! the end, so one that is cut off never runs. All but plain characters are typed in octal, and the script
-//! never evaluates them. Its answer stands between `<tag` and `>tag status`, each on a line of its own.
+//! never evaluates them. Its output stands between a line `<tag` and a line `>tag status errors`.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -10,25 +10,25 @@ use std::time::Duration;
 
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Frame, Socket};
-use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::time::{Instant, timeout};
+use tokio_util::bytes::Bytes;
 use tokio_util::task::AbortOnDropHandle;
 
 /// A terminal drops what goes beyond 4,095 characters in a line.
 const MAX_LINE: usize = 3_800;
+/// A longer line of output is handed on in pieces.
+const MAX_PIECE: usize = 64 << 10;
 /// The script ends after 30 seconds of silence, and a proxy may cut a silent socket after 60.
 const HEARTBEAT: Duration = Duration::from_secs(5);
-const MAX_QUOTED_BYTES: usize = 1_000;
+/// The keys Ctrl-V, Ctrl-D and Ctrl-Q.
+const TAKE_LITERALLY: u8 = 0x16;
+const HAND_OVER: u8 = 0x04;
+const RESUME_OUTPUT: u8 = 0x11;
 
 pub struct Terminal {
     socket: Arc<Mutex<Socket>>,
     _heartbeat: AbortOnDropHandle<()>,
-}
-
-/// What to do after a line of an answer.
-pub enum Then {
-    Read,
-    Reply(&'static str),
 }
 
 /// What a command is like, as far as waiting for it goes.
@@ -36,25 +36,42 @@ pub enum Then {
 pub struct Patience {
     /// How long the helper may say nothing.
     pub silence: Duration,
-    /// It prints nothing but errors, so the echo of a heartbeat can do no harm.
+    /// It reads and prints nothing, so a heartbeat and its echo can do no harm.
     pub is_quiet: bool,
+}
+
+/// The output of a command that is running.
+pub struct Answer {
+    socket: OwnedMutexGuard<Socket>,
+    verb: &'static str,
+    /// The line that it begins after, until that has come.
+    begin: Option<String>,
+    end: String,
+    patience: Patience,
+    unread: Bytes,
 }
 
 impl Terminal {
     /// Types `first_line`, which starts the script, and waits until that is ready.
     pub async fn open(mut socket: Socket, first_line: &str, silence: Duration) -> Result<Self> {
         socket.send(format!("{first_line}\n")).await;
+        let socket = Arc::new(Mutex::new(socket));
         let patience = Patience {
             silence,
             is_quiet: false,
         };
-        let mut said = Vec::new();
-        let ready = read_answer(&mut socket, None, "ready", patience, &mut |line| {
-            keep_end(&mut said, line)
-        })
-        .await;
-        ready.map_err(|error| error.said(String::from_utf8_lossy(&said).trim()))?;
-        let socket = Arc::new(Mutex::new(socket));
+        let mut answer = Answer {
+            begin: None,
+            ..Answer::new(&socket, "start", "ready", patience).await
+        };
+        let mut said = String::new();
+        while let Some(line) = answer
+            .next()
+            .await
+            .map_err(|error| error.said(said.trim()))?
+        {
+            said += &String::from_utf8_lossy(&line);
+        }
         let heartbeat = AbortOnDropHandle::new(tokio::spawn(keep_alive(Arc::clone(&socket))));
         Ok(Self {
             socket,
@@ -62,102 +79,121 @@ impl Terminal {
         })
     }
 
-    /// Runs a command, and hands each line of its answer, with its line end, to `on_line`.
-    pub async fn run(
+    /// Types a command, and then the `input` that it reads.
+    pub async fn ask(
         &self,
-        verb: &str,
+        verb: &'static str,
         args: &[&[u8]],
+        input: &[u8],
         patience: Patience,
-        mut on_line: impl FnMut(&[u8]) -> Then + Send,
-    ) -> Result<()> {
+    ) -> Result<Answer> {
         let tag = uuid::Uuid::new_v4().simple().to_string();
-        let lines = typed(&tag, verb, args)?;
-        let mut socket = self.socket.lock().await;
-        for line in lines {
-            if !timeout(patience.silence, socket.send(line))
-                .await
-                .unwrap_or(false)
-            {
+        let lines = typed(&tag, verb, args)?.into_iter().map(String::into_bytes);
+        let mut answer = Answer::new(&self.socket, verb, &tag, patience).await;
+        for keys in lines.chain(input.chunks(16 * MAX_LINE).map(as_keys)) {
+            if timeout(patience.silence, answer.socket.send_bytes(keys)).await != Ok(true) {
                 return Err(lost());
             }
         }
-        let mut said = Vec::new();
-        let mut on_line = |line: &[u8]| {
-            // The output of `show` is a file's content, which no error may quote.
-            if verb != "show" {
-                keep_end(&mut said, line);
-            }
-            on_line(line)
-        };
-        match read_answer(
-            &mut socket,
-            Some(format!("<{tag}\n")),
-            &tag,
+        Ok(answer)
+    }
+}
+
+impl Answer {
+    async fn new(
+        socket: &Arc<Mutex<Socket>>,
+        verb: &'static str,
+        tag: &str,
+        patience: Patience,
+    ) -> Self {
+        let socket = Arc::clone(socket).lock_owned().await;
+        Self {
+            socket,
+            verb,
+            begin: Some(format!("<{tag}\n")),
+            end: format!(">{tag} "),
             patience,
-            &mut on_line,
-        )
-        .await?
-        {
-            true => Ok(()),
-            false => Err(Error::new(
-                Fault::Failed,
-                format!("The helper could not {verb} the files."),
-            )
-            .said(String::from_utf8_lossy(&said).trim())),
+            unread: Bytes::new(),
         }
     }
-}
 
-/// Bytes as several arguments that each fit a line.
-pub fn in_pieces(content: &[u8]) -> impl Iterator<Item = &[u8]> {
-    content.chunks(MAX_LINE / 5)
-}
-
-/// Whether the command succeeded.
-async fn read_answer(
-    socket: &mut Socket,
-    mut begin: Option<String>,
-    tag: &str,
-    patience: Patience,
-    on_line: &mut (impl FnMut(&[u8]) -> Then + Send),
-) -> Result<bool> {
-    let (end, mut line, mut silent_for) = (format!(">{tag} "), Vec::new(), Duration::ZERO);
-    loop {
-        let bytes = match timeout(HEARTBEAT.min(patience.silence), socket.next()).await {
-            Ok(Some(Frame::Binary(bytes))) => bytes,
-            Ok(Some(Frame::Text(notice))) => format!("{notice}\n").into(),
-            Ok(_) => return Err(lost()),
-            Err(_) if silent_for + HEARTBEAT >= patience.silence => return Err(lost()),
-            Err(_) => {
-                silent_for += HEARTBEAT;
-                if patience.is_quiet {
-                    socket.send("\n".to_owned()).await;
+    /// The next line with its line end, or nothing once the command has succeeded. The script ends the last line itself.
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
+        loop {
+            let line = self.line().await?;
+            if let Some(marker) = &self.begin {
+                self.begin = (line != marker.as_bytes()).then(|| marker.clone());
+                continue;
+            }
+            return match line.strip_prefix(self.end.as_bytes()) {
+                None => Ok(Some(line)),
+                Some([b'0', ..]) => Ok(None),
+                Some(status) => {
+                    let status = String::from_utf8_lossy(status);
+                    let errors = status.split_once(' ').unwrap_or_default().1;
+                    Err(Error::new(
+                        Fault::Failed,
+                        format!("The helper's `{}` failed.", self.verb),
+                    )
+                    .said(errors.trim()))
                 }
-                continue;
-            }
-        };
-        if !patience.is_quiet {
-            silent_for = Duration::ZERO;
-        }
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            line.extend_from_slice(piece);
-            if !line.ends_with(b"\n") {
-                continue;
-            }
-            // A terminal puts a carriage return before each line end.
-            if line.ends_with(b"\r\n") {
-                line.remove(line.len() - 2);
-            }
-            if let Some(marker) = &begin {
-                begin = (line != marker.as_bytes()).then(|| marker.clone());
-            } else if let Some(status) = line.strip_prefix(end.as_bytes()) {
-                return Ok(status == b"0\n");
-            } else if let Then::Reply(reply) = on_line(&line) {
-                socket.send(format!("{reply}\n")).await;
-            }
-            line.clear();
+            };
         }
     }
+
+    pub async fn reply(&mut self, word: &str) {
+        self.socket.send(format!("{word}\n")).await;
+    }
+
+    async fn line(&mut self) -> Result<Vec<u8>> {
+        let mut line = Vec::new();
+        // A terminal puts a carriage return before each line end, so a piece may not end in one.
+        while !line.ends_with(b"\n") && (line.len() < MAX_PIECE || line.ends_with(b"\r")) {
+            if self.unread.is_empty() {
+                self.unread = self.frame().await?;
+            }
+            let length = self
+                .unread
+                .iter()
+                .position(|byte| *byte == b'\n')
+                .map_or(self.unread.len(), |end| end + 1);
+            line.extend_from_slice(&self.unread.split_to(length));
+        }
+        if line.ends_with(b"\r\n") {
+            line.remove(line.len() - 2);
+        }
+        Ok(line)
+    }
+
+    async fn frame(&mut self) -> Result<Bytes> {
+        let began = Instant::now();
+        while began.elapsed() < self.patience.silence {
+            match timeout(HEARTBEAT.min(self.patience.silence), self.socket.next()).await {
+                Ok(Some(Frame::Binary(bytes))) => return Ok(bytes),
+                Ok(Some(Frame::Text(notice))) => return Ok(format!("{notice}\n").into()),
+                Ok(_) => break,
+                Err(_) if self.patience.is_quiet => drop(self.socket.send("\n".to_owned()).await),
+                Err(_) => {}
+            }
+        }
+        Err(lost())
+    }
+}
+
+/// The keys that make a terminal hand these very bytes to its reader. The helper has no `stty` to make it raw.
+fn as_keys(bytes: &[u8]) -> Vec<u8> {
+    let mut keys = Vec::with_capacity(bytes.len() * 5 / 4);
+    for line in bytes.chunks(MAX_LINE) {
+        for &byte in line {
+            if byte.is_ascii_control() {
+                keys.push(TAKE_LITERALLY);
+            }
+            keys.push(byte);
+        }
+        // A busy terminal obeys a Ctrl-S even if it is to be taken literally.
+        keys.extend([HAND_OVER, RESUME_OUTPUT]);
+    }
+    keys
 }
 
 /// Between commands, empty lines tell the script that its caller is still there.
@@ -200,16 +236,6 @@ fn escaped(bytes: &[u8]) -> String {
         }
     }
     word
-}
-
-fn keep_end(said: &mut Vec<u8>, line: &[u8]) -> Then {
-    if said.len() > MAX_QUOTED_BYTES {
-        said.clear();
-    }
-    if line != b"\n" {
-        said.extend_from_slice(line);
-    }
-    Then::Read
 }
 
 fn lost() -> Error {

@@ -1,4 +1,4 @@
-//! The script itself, on real files. These need `busybox` on the path, so they run only when asked for:
+//! The script itself, on real files. These need `busybox` and util-linux's `script`, so they run only when asked for:
 //! `cargo test -p arcane-ops helper -- --ignored`.
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use std::process::Stdio;
 use std::time::{Duration, UNIX_EPOCH};
 
 use arcane_engine::{Frame, Socket};
-use futures_util::{StreamExt, sink};
+use futures_util::{StreamExt, TryStreamExt, sink, stream};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, Command};
@@ -19,7 +19,7 @@ use tokio_util::codec::{BytesCodec, FramedRead};
 
 use super::terminal::Terminal;
 use super::tree::Tree;
-use super::{Checked, SCRIPT, Shell, starting, without_comments};
+use super::{Checked, SCRIPT, Shell, first_line, without_comments};
 
 /// All that Arcane's tools image has.
 const APPLETS: [&str; 14] = [
@@ -51,22 +51,20 @@ struct Bench {
 impl Bench {
     async fn start() -> Self {
         let folder = TempDir::new().unwrap();
-        let path = std::env::var_os("PATH").unwrap();
-        let busybox = std::env::split_paths(&path)
-            .map(|folder| folder.join("busybox"))
-            .find(|path| path.exists())
-            .unwrap();
+        let busybox = program("busybox");
         let bin = folder.path().join("bin");
         fs::create_dir(&bin).unwrap();
         APPLETS
             .iter()
             .for_each(|applet| symlink(&busybox, bin.join(applet)).unwrap());
-        let mut script = Command::new(bin.join("sh"))
-            .args(["-c", &starting("serve")])
+        // `script` gives the shell a terminal, as Docker does.
+        let mut script = Command::new(program("script"))
+            .args(["-qc", "sh", "/dev/null"])
             .env_clear()
             .envs([
-                ("PATH", bin.as_os_str()),
-                ("TMPDIR", folder.path().as_os_str()),
+                ("PATH", &bin),
+                ("SHELL", &bin.join("sh")),
+                ("TMPDIR", &folder.path().to_owned()),
             ])
             .env("ARCANE_MCP_SCRIPT", without_comments(SCRIPT))
             .stdin(Stdio::piped())
@@ -74,27 +72,22 @@ impl Bench {
             .kill_on_drop(true)
             .spawn()
             .unwrap();
-        // As a terminal would, this puts a carriage return before each line end.
-        let frame = |bytes: &[u8]| {
-            Frame::Binary(
-                bytes
-                    .split(|byte| *byte == b'\n')
-                    .collect::<Vec<_>>()
-                    .join(&b"\r\n"[..])
-                    .into(),
-            )
-        };
         let incoming = FramedRead::new(script.stdout.take().unwrap(), BytesCodec::new())
-            .map(move |bytes| frame(&bytes.unwrap()));
-        let send = |mut input: ChildStdin, text: String| async move {
-            input
-                .write_all(text.as_bytes())
-                .await
-                .map(|()| input)
-                .map_err(drop)
+            .map(|bytes| Frame::Binary(bytes.unwrap().freeze()));
+        // Arcane too goes on reading a terminal while it writes to it.
+        let (sender, mut frames) = tokio::sync::mpsc::unbounded_channel();
+        tokio::spawn(incoming.for_each(move |frame| std::future::ready(drop(sender.send(frame)))));
+        let incoming = stream::poll_fn(move |context| frames.poll_recv(context));
+        let send = |mut input: ChildStdin, frame: Frame| async move {
+            let bytes = match frame {
+                Frame::Text(text) => text.into(),
+                Frame::Binary(bytes) => bytes,
+                Frame::TooLarge => return Err(()),
+            };
+            input.write_all(&bytes).await.map(|()| input).map_err(drop)
         };
         let outgoing = sink::unfold(script.stdin.take().unwrap(), send);
-        let terminal = Terminal::open(Socket::new(incoming, outgoing), "", PATIENCE)
+        let terminal = Terminal::open(Socket::new(incoming, outgoing), &first_line(), PATIENCE)
             .await
             .unwrap();
         Self {
@@ -133,6 +126,14 @@ impl Bench {
             .await
             .unwrap();
     }
+}
+
+fn program(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap();
+    std::env::split_paths(&path)
+        .map(|folder| folder.join(name))
+        .find(|path| path.exists())
+        .unwrap()
 }
 
 /// Has odd names, modes, links and times, and other owners where the test may give them.
@@ -272,12 +273,28 @@ async fn any_bytes_are_written_and_read_as_they_are_and_only_root_can_read_them(
     let (path, content) = (
         bench.text("it's a $file"),
         [
-            (0..=255).cycle().take(9_000).collect(),
+            (0..=255).cycle().take(600_000).collect(),
             b"\r\n\r\r\n\n".to_vec(),
         ]
         .concat(),
     );
+    assert!(
+        bench
+            .shell
+            .write(&bench.text("no/such/folder"), &content)
+            .await
+            .is_err()
+    );
     bench.shell.write(&path, &content).await.unwrap();
+    let streamed: Vec<_> = bench
+        .shell
+        .stream(&path, content.len() as u64)
+        .await
+        .unwrap()
+        .try_collect()
+        .await
+        .unwrap();
+    assert!(streamed.concat() == content);
     assert_eq!(
         (
             fs::read(&path).unwrap(),

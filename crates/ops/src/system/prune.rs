@@ -9,7 +9,8 @@ use serde_json::json;
 
 use super::images::{self, Choice};
 use super::preview;
-use crate::model::{ActivityRow, NoArgs, Volume};
+use crate::model::{ActivityRow, ContainerRow, NoArgs, Volume};
+use crate::vault::Vault;
 use crate::volume::preview::Prunable;
 use crate::volume::{self, Pruned};
 
@@ -84,6 +85,9 @@ impl Workflow for Prune {
             if kind.mode().is_some() {
                 cx.action(action).await?;
             }
+        }
+        if args.containers.mode().is_some() {
+            refuse_if_unfinished(cx).await?;
         }
         let (mut rest, mut images) = (None, None);
         if args.images.mode().is_some() {
@@ -271,5 +275,21 @@ async fn refuse_if_pruning(cx: &Reader) -> Result<()> {
         Some(activity) => Err(Error::refused("Another prune is running on this host.")
             .details(json!({"activityId": activity.id}))
             .hint("Wait for it with `activity.wait {activityId}`, then try again.")),
+    }
+}
+
+/// A change has containers stopped that it will start again, and its stopped lock is how it shows in the overview.
+async fn refuse_if_unfinished(cx: &Reader) -> Result<()> {
+    match ContainerRow::all(cx)
+        .await?
+        .iter()
+        .find(|container| Vault::is_lock(container.name()))
+    {
+        None => Ok(()),
+        Some(lock) => Err(Error::refused(format!(
+            "Refused: a change of {} has not ended, and may need its stopped containers.",
+            lock.labels.subject
+        ))
+        .hint("Wait for it or, if it was cut short, settle it with `project.up`.")),
     }
 }

@@ -45,6 +45,15 @@ pub struct Entry {
     pub note: Option<String>,
     pub bytes: u64,
     pub has_data: bool,
+    /// Some of the project's data was left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_gaps: bool,
+    /// It holds what a restore replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_set_aside: bool,
+    /// What it is of, if that is not the project.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<String>,
     /// Arcane's ID of the project at the time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project_id: Option<String>,
@@ -168,6 +177,9 @@ pub struct Intent {
     /// The IDs of the containers that it has stopped, in groups that start one after another.
     pub stopped: Vec<Vec<String>>,
     pub stage: Stage,
+    /// When its own call last wrote it, in seconds on the host's clock. The next holder takes that from the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_at: Option<i64>,
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]
@@ -197,10 +209,19 @@ pub enum Stage {
 #[serde(rename_all = "camelCase")]
 pub struct Restoration {
     pub from: Origin,
-    /// The checkpoint of what it replaces.
+    /// The checkpoint that takes it back if it fails.
     pub replaced: Option<u32>,
-    /// The files are in place, and only the containers remain to be started.
+    /// What the caller lets it replace unsaved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
+    /// The files are in place.
     pub is_written: bool,
+    /// The containers have been made, and at most remain to be started.
+    #[serde(default)]
+    pub is_deployed: bool,
+    /// The tags that it has moved and must move back, each with the image that it had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub borrowed_tags: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]
@@ -253,6 +274,34 @@ impl Index {
             .rfind(|entry| entry.purpose == Purpose::Undo)
     }
 
+    /// The restore that has begun and not ended.
+    pub fn restoration(&self) -> Option<&Restoration> {
+        match &self.intent.as_ref()?.stage {
+            Stage::Restoring(restoration) => Some(restoration),
+            _ => None,
+        }
+    }
+
+    /// Whether the change that has not ended may still read this checkpoint.
+    pub fn is_needed(&self, checkpoint: &CheckpointId) -> bool {
+        match self.intent.as_ref().map(|intent| &intent.stage) {
+            Some(Stage::Destroying { .. }) => checkpoint.number == self.last_number,
+            Some(Stage::Restoring(Restoration { from, replaced, .. })) => {
+                *replaced == Some(checkpoint.number)
+                    || matches!(from, Origin::Checkpoint { id, .. } if id == checkpoint)
+            }
+            _ => false,
+        }
+    }
+
+    /// Has a checkpoint no longer count as the undo of a change.
+    pub fn demote(&mut self, number: u32) {
+        self.checkpoints
+            .iter_mut()
+            .filter(|entry| entry.number == number)
+            .for_each(|entry| entry.purpose = Purpose::Spare);
+    }
+
     /// Remembers a stop. What has been seen running belongs to no earlier one.
     pub fn note_stop(&mut self, stopped: &[String], running: &[String]) {
         self.stops
@@ -264,23 +313,28 @@ impl Index {
 
     /// Drops the automatic checkpoints that are too old or too many.
     pub fn expire(&mut self, now: Timestamp, keep: Duration) {
-        let (mut of_files, mut with_data) = (0, 0);
-        self.checkpoints.reverse();
+        let all = self.checkpoints.clone();
         self.checkpoints.retain(|entry| {
-            if entry.purpose == Purpose::Kept {
-                return true;
-            }
-            let (count, most) = match entry.has_data {
-                true => (&mut with_data, MOST_WITH_DATA),
-                false => (&mut of_files, MOST_OF_FILES),
+            let alike = all.iter().filter(|other| {
+                other.purpose != Purpose::Kept
+                    && (other.has_data, &other.volumes) == (entry.has_data, &entry.volumes)
+            });
+            let (older, newer): (Vec<&Entry>, Vec<&Entry>) = alike
+                .filter(|other| other.number != entry.number)
+                .partition(|other| other.number < entry.number);
+            // Someone who tries one checkpoint after another still has the state from before the first try.
+            let opens_the_restores = entry.is_set_aside
+                && older.last().is_none_or(|last| !last.is_set_aside)
+                && newer.iter().all(|later| later.is_set_aside);
+            let has_room = match entry.has_data {
+                true => newer.len() < MOST_WITH_DATA || opens_the_restores,
+                false => newer.len() < MOST_OF_FILES,
             };
-            *count += 1;
             // Turning checkpoints off does not delete those that there are.
             let is_old = !keep.is_zero()
                 && now.duration_since(entry.time).as_secs_f64() > keep.as_secs_f64();
-            *count <= most && !is_old
+            entry.purpose == Purpose::Kept || (has_room && !is_old)
         });
-        self.checkpoints.reverse();
     }
 }
 
@@ -352,6 +406,19 @@ impl Part {
             && self
                 .root
                 .is_some_and(|root| root.is_file() && root.bytes <= MAX_COPY_BYTES)
+    }
+}
+
+impl Restoration {
+    pub fn of(from: Origin) -> Self {
+        Self {
+            from,
+            replaced: None,
+            skipped: Vec::new(),
+            is_written: false,
+            is_deployed: false,
+            borrowed_tags: BTreeMap::new(),
+        }
     }
 }
 
@@ -463,6 +530,9 @@ mod tests {
             note: None,
             bytes: 0,
             has_data,
+            has_gaps: false,
+            is_set_aside: false,
+            volumes: Vec::new(),
             project_id: None,
             images: Vec::new(),
         };
@@ -502,6 +572,17 @@ mod tests {
         assert_eq!(numbers(&index), [1, 2, 3]);
         index.expire(Timestamp::UNIX_EPOCH + 2 * DAY, DAY);
         assert_eq!(numbers(&index), [2]);
+    }
+
+    #[test]
+    fn a_run_of_restores_keeps_the_state_from_before_it_and_each_volume_counts_alone() {
+        let mut index = index_of([(Purpose::Undo, true); 6]);
+        index.checkpoints[0].volumes = vec!["lone".to_owned()];
+        index.checkpoints[2..]
+            .iter_mut()
+            .for_each(|entry| entry.is_set_aside = true);
+        index.expire(Timestamp::UNIX_EPOCH, DAY);
+        assert_eq!(numbers(&index), [1, 3, 5, 6]);
     }
 
     #[test]

@@ -30,8 +30,6 @@ pub struct Lock {
     pub helper: Helper,
     /// As it is stored.
     index: Index,
-    /// When the index was last written before we came, by the host's clock.
-    pub written_at: i64,
 }
 
 impl Lock {
@@ -66,7 +64,6 @@ impl Lock {
             vault: vault.clone(),
             helper,
             index: Index::default(),
-            written_at: 0,
         };
         if had_holder {
             // A holder that died before it wrote an intent may have left its worker, which keeps volumes in use.
@@ -108,11 +105,11 @@ impl Lock {
         Ok(())
     }
 
-    /// Makes the folder of the next checkpoint.
+    /// Makes the folder of the next checkpoint. An intent that is there already stays.
     pub async fn begin(&mut self, intent: Intent) -> Result<u32> {
         self.update(|index| {
             index.last_number += 1;
-            index.intent = Some(intent);
+            index.intent.get_or_insert(intent);
         })
         .await?;
         let number = self.index.last_number;
@@ -185,8 +182,11 @@ impl Lock {
             }
             return self.helper.make_folder(&store).await;
         };
-        self.written_at = stat.modified;
+
         self.index = self.vault.parse_index(&self.helper.read(&path).await?)?;
+        if let Some(intent) = &mut self.index.intent {
+            intent.left_at.get_or_insert(stat.modified);
+        }
         Ok(())
     }
 

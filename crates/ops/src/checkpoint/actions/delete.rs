@@ -1,12 +1,13 @@
 //! `checkpoint.delete`.
 
-use arcane_common::Result;
+use arcane_common::{Error, Result};
 use arcane_engine::{Planner, Workflow, Writer};
 use serde::Serialize;
 
 use super::{Found, OfCheckpoint};
 use crate::checkpoint::coverage::size;
 use crate::checkpoint::recovery;
+use crate::checkpoint::turn::Turn;
 use crate::vault::format::CheckpointId;
 
 pub struct Delete(Found);
@@ -42,8 +43,15 @@ impl Workflow for Delete {
 
     async fn apply(self, cx: &Writer) -> Result<Deleted> {
         let Found { id, vault, entry } = self.0;
-        let mut turn = recovery::begin(cx, &vault, None).await?;
+        // Nothing is settled first, since a change may be stuck for want of this very space.
+        let mut turn = Turn::take(cx, &vault, None).await?;
         let deleted = async {
+            if turn.lock.index().is_needed(&id) {
+                return Err(Error::refused(format!(
+                    "Refused: a change that is not finished needs checkpoint {id}."
+                ))
+                .hint("`project.up` settles it."));
+            }
             turn.lock
                 .update(|index| index.checkpoints.retain(|entry| entry.number != id.number))
                 .await?;
@@ -56,6 +64,7 @@ impl Workflow for Delete {
             freed: size(entry.bytes),
             bytes: entry.bytes,
         });
-        recovery::end(cx, turn, result).await
+        turn.release(cx).await;
+        result
     }
 }

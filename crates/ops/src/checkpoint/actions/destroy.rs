@@ -75,7 +75,7 @@ impl Workflow for Destroy {
             Err(why) => return self.unsaved(cx, why).await,
         };
         let mut turn = match Turn::take(cx, &site.vault, site.folder()).await {
-            Ok(turn) => recovery::resume(cx, turn).await?,
+            Ok(turn) => recovery::resume_or_replace(cx, turn).await?,
             Err(why) => return self.without_checkpoint(cx, why).await,
         };
         let result = Box::pin(self.in_turn(cx, &mut turn)).await;

@@ -1,6 +1,6 @@
 //! `checkpoint.download`.
 
-use arcane_common::{Error, Fault, Result};
+use arcane_common::Result;
 use arcane_engine::{Planner, Workflow, Writer};
 use serde::Deserialize;
 use serde_json::json;
@@ -8,7 +8,9 @@ use sha2::{Digest, Sha256};
 
 use super::archive::{BLOCK, ENTRY, SUMS, header, sum_line};
 use super::{Found, inbox};
+use crate::checkpoint::recovery;
 use crate::checkpoint::save::archive_name;
+use crate::checkpoint::turn::Turn;
 use crate::files::{Destination, Partial, Saved, next_chunk};
 use crate::vault::MANIFEST;
 
@@ -31,15 +33,26 @@ impl Workflow for Download {
     type Output = Saved;
 
     async fn plan(cx: &Planner, args: Args) -> Result<Self> {
+        recovery::reserve(cx).await?;
         let destination = Destination::of(cx, &args.save_as, args.overwrite)?;
         let found = Found::by_id(cx, &args.checkpoint_id).await?;
         cx.add_note(format!("Save checkpoint {} as {}", found.id, args.save_as));
         Ok(Self { found, destination })
     }
 
+    /// It settles nothing, so that a checkpoint can be had even from a project that is stuck.
     async fn apply(self, cx: &Writer) -> Result<Saved> {
-        let Found { id, vault, entry } = self.found;
-        let manifest = vault.manifest(cx, id.number).await?;
+        let mut turn = Turn::take(cx, &self.found.vault, None).await?;
+        let result = self.save(cx, &mut turn).await;
+        turn.release(cx).await;
+        result
+    }
+}
+
+impl Download {
+    async fn save(self, cx: &Writer, turn: &mut Turn) -> Result<Saved> {
+        let Found { id, entry, .. } = self.found;
+        let manifest = turn.lock.manifest(id.number).await?;
         let (mut file, mut sums) = (self.destination.begin()?, String::new());
         for (name, value) in [(MANIFEST, json!(manifest)), (ENTRY, json!(entry))] {
             sums += &add_text(cx, &mut file, name, &value.to_string()).await?;
@@ -52,22 +65,14 @@ impl Workflow for Download {
         {
             let (name, mut archive) = (
                 archive_name(position),
-                inbox::open(cx, &vault, id.number, position).await?,
+                inbox::open(cx, turn, id.number, position, seal).await?,
             );
-            let (mut sum, mut bytes) = (Sha256::new(), 0);
+            let mut sum = Sha256::new();
             file.write(cx, header(&name, seal.bytes).as_bytes()).await?;
             while let Some(chunk) = next_chunk(cx, &mut archive).await? {
                 sum.update(&chunk);
-                bytes += chunk.len() as u64;
+
                 file.write(cx, &chunk).await?;
-            }
-            if bytes != seal.bytes || bytes % BLOCK as u64 != 0 {
-                return Err(Error::new(
-                    Fault::Failed,
-                    format!(
-                        "Checkpoint {id} is damaged: {name} has another size than it had. Nothing was saved."
-                    ),
-                ));
             }
             sums += &sum_line(&name, sum);
         }

@@ -12,13 +12,15 @@ use crate::vault::Vault;
 
 /// Holds the lock while it works.
 pub type Alone<W> = InTurn<W, true>;
-/// Takes the lock only if another has it or has died with it, and so mostly needs no helper.
+/// Takes the lock only if another has it or may have died with it, and so mostly needs no helper.
 pub type AfterOthers<W> = InTurn<W, false>;
 
 pub struct InTurn<W, const ALWAYS: bool> {
     work: W,
     /// Nothing if no lock can be taken.
     vault: Option<Vault>,
+    /// All its services run, as they never do where a restore was cut short.
+    is_running: bool,
 }
 
 /// The call's own request, as it is.
@@ -31,7 +33,11 @@ impl<W: Workflow, const ALWAYS: bool> Workflow for InTurn<W, ALWAYS> {
     async fn plan(cx: &Planner, args: W::Args) -> Result<Self> {
         let work = W::plan(cx, args).await?;
         if why_no_turn(cx).await?.is_some() {
-            return Ok(Self { work, vault: None });
+            return Ok(Self {
+                work,
+                vault: None,
+                is_running: false,
+            });
         }
         let id = cx.own_request().decode::<ProjectId>()?.project_id;
         let project = ProjectRow::all(cx)
@@ -40,6 +46,9 @@ impl<W: Workflow, const ALWAYS: bool> Workflow for InTurn<W, ALWAYS> {
             .find(|project| project.id == id);
         Ok(Self {
             work,
+            is_running: project
+                .as_ref()
+                .is_some_and(|project| project.status == "running"),
             vault: project.map(|project| Vault::of(compose_name(&project.name))),
         })
     }
@@ -56,7 +65,18 @@ impl<W: Workflow, const ALWAYS: bool> Workflow for InTurn<W, ALWAYS> {
             Err(error) if error.fault() == Fault::NotFound || error.is_unavailable() => false,
             holder => holder.map(|_| true)?,
         };
-        if !ALWAYS && !is_held {
+        // A prune of containers can have removed the lock of a change that was cut short.
+        if !ALWAYS
+            && !is_held
+            && (self.is_running
+                || !vault.exists(cx).await.or_else(|error| {
+                    if error.is_unavailable() {
+                        Ok(false)
+                    } else {
+                        Err(error)
+                    }
+                })?)
+        {
             return self.work.apply(cx).await;
         }
         let turn = match Turn::take(cx, &vault, None).await {
@@ -65,7 +85,7 @@ impl<W: Workflow, const ALWAYS: bool> Workflow for InTurn<W, ALWAYS> {
             }
             turn => recovery::resume(cx, turn?).await?,
         };
-        let work = match is_held {
+        let work = match is_held || !ALWAYS {
             true => async { W::plan(&cx.planner(), cx.own_request().decode()?).await }.await,
             false => Ok(self.work),
         };

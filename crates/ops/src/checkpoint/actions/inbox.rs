@@ -1,29 +1,49 @@
 //! Moving a checkpoint's archives out of one vault and into another, a piece at a time.
 
 use arcane_common::{Error, Fault, Result};
-use arcane_engine::{Content, Download, Writer};
+use arcane_engine::{Download, Writer};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use serde_json::json;
 
 use super::archive::header;
 use crate::checkpoint::coverage::size;
 use crate::checkpoint::save::{archive_name, seal};
-use crate::files::{Store, next_chunk};
-use crate::vault::format::Part;
-use crate::vault::{Lock, Vault};
+use crate::files::next_chunk;
 
-/// With what one read can add, still under the 10 MiB that Arcane takes in one upload.
-const PIECE_BYTES: usize = 8 << 20;
-/// So little goes through the helper's terminal faster than by an upload.
-const TYPED_BYTES: usize = 32 << 10;
+use crate::checkpoint::turn::Turn;
+use crate::helper::Mounted;
+use crate::vault::format::{Part, Seal};
+use crate::vault::{Lock, VAULT_MOUNT};
+
+/// A piece is typed, and echoed, before anything is read again.
+const PIECE_BYTES: usize = 1 << 20;
 const PIECE: &str = "piece.tar.gz";
 
-/// The archive of a checkpoint's part, as Arcane sends it.
-pub async fn open(cx: &Writer, vault: &Vault, number: u32, position: usize) -> Result<Download> {
-    let file = json!({"volumeName": vault.volume(), "path": Vault::path(number, &archive_name(position)), "saveAs": "-"});
-    cx.download(&cx.request("volume.download_file", file).await?)
-        .await
+/// An archive in the turn's vault. It comes through a second helper, which can be ended if it is not read to its end.
+pub async fn open(
+    cx: &Writer,
+    turn: &mut Turn,
+    number: u32,
+    position: usize,
+    seal: Seal,
+) -> Result<Download> {
+    let path = Lock::path(number, &archive_name(position));
+    if turn.lock.helper.look(&path).await?.map(Seal::from) != Some(seal) {
+        let id = turn.lock.vault.id(number);
+        return Err(Error::new(
+            Fault::Failed,
+            format!(
+                "Checkpoint {id} is damaged: {} is missing or has been changed.",
+                archive_name(position)
+            ),
+        ));
+    }
+    turn.mount(
+        cx,
+        vec![Mounted::new(&turn.lock.vault.volume(), VAULT_MOUNT, true)],
+    )
+    .await?;
+    turn.shell().stream(&path, seal.bytes).await
 }
 
 /// Stores an archive as that of `part`, which gets a new seal. Each piece is compressed, and so has a checksum.
@@ -62,21 +82,8 @@ pub async fn receive(
             .into_inner()
             .and_then(GzEncoder::finish)
             .map_err(unpackable)?;
-        if piece.len() <= TYPED_BYTES {
-            lock.helper
-                .write(&Lock::path(number, PIECE), &piece)
-                .await?;
-        } else {
-            Store::new_file(
-                &cx.planner(),
-                &lock.vault.root(),
-                &Vault::path(number, PIECE),
-                Content::Memory(piece.into()),
-            )
-            .await?
-            .apply(cx)
-            .await?;
-        }
+        cx.unless_interrupted(lock.helper.write(&Lock::path(number, PIECE), &piece))
+            .await??;
         lock.helper
             .inflate(
                 &Lock::path(number, PIECE),

@@ -13,7 +13,7 @@ use crate::checkpoint::site::Site;
 use crate::checkpoint::turn::Turn;
 use crate::guards::project_names::refuse_taken;
 use crate::model::{age, compose_name, seconds_since};
-use crate::vault::format::{Purpose, Shape};
+use crate::vault::format::{Part, Purpose, Shape, Source};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +30,9 @@ pub struct Restore {
     contents: FromCheckpoint,
     site: Site,
     replaces_data: bool,
+    pub(super) is_destructive: bool,
+    /// The folder must be this one, which a destroy has kept and Arcane has listed anew.
+    pub(super) inode: Option<u64>,
     is_drill: bool,
     skipped: Vec<String>,
 }
@@ -61,7 +64,8 @@ impl Workflow for Restore {
             None => Shape::Same,
         };
         let (is_drill, is_foreign) = (shape != Shape::Same, manifest.is_foreign);
-        let leaves_data = !args.data && manifest.parts.iter().any(|part| part.is_data);
+        let leaves_data =
+            found.entry.has_gaps || (!args.data && manifest.parts.iter().any(|part| part.is_data));
         let contents = FromCheckpoint::new(found.id.clone(), manifest, shape)
             .those(|part| args.data || !part.is_data);
         let site = contents.site(cx).await?;
@@ -147,7 +151,8 @@ impl Restore {
             .iter()
             .any(|part| part.is_data);
         let stops = contents.needs_quiet(&site) && site.running().next().is_some();
-        cx.raise_to(if replaces_data || stops {
+        let is_destructive = replaces_data || stops;
+        cx.raise_to(if is_destructive {
             Effect::Destructive
         } else {
             Effect::Write
@@ -165,13 +170,19 @@ impl Restore {
             contents,
             site,
             replaces_data,
+            is_destructive,
+            inode: None,
             is_drill: false,
             skipped,
         })
     }
 
     pub(super) async fn take_turn(&self, cx: &Writer) -> Result<Turn> {
-        recovery::begin(cx, &self.site.vault, self.site.folder()).await
+        recovery::resume_or_replace(
+            cx,
+            Turn::take(cx, &self.site.vault, self.site.folder()).await?,
+        )
+        .await
     }
 
     pub(super) async fn in_turn(self, cx: &Writer, turn: &mut Turn) -> Result<Restored> {
@@ -182,6 +193,8 @@ impl Restore {
             replaces_data,
             is_drill,
             skipped,
+            inode,
+            ..
         } = self;
         if !is_drill && turn.lock.index().entry(found.id.number).is_none() {
             return Err(no_such_checkpoint(found.id));
@@ -199,6 +212,21 @@ impl Restore {
             )
             .hint("Make the call again."));
         }
+        if inode.is_some() {
+            let folder = turn
+                .open(
+                    cx,
+                    &now,
+                    &[Part::new(Source::FOLDER, false)],
+                    &now.vault,
+                    &[],
+                )
+                .await?
+                .remove(0);
+            if folder.look(turn.shell()).await?.map(|folder| folder.inode) != inode {
+                return Err(another_project(&found));
+            }
+        }
         let name = contents
             .manifest()
             .project
@@ -213,4 +241,9 @@ impl Restore {
         }
         Ok(restored)
     }
+}
+
+pub(super) fn another_project(found: &Found) -> Error {
+    Error::refused(format!("Refused: the last checkpoint of {} is of another project that had this name.", found.id.subject))
+        .hint(format!("`checkpoint.restore {{checkpointId: {}}}` replaces the present one, or with `name` restores beside it.", found.id))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arcane_catalog::Effect;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Attachment, Content, Planner, Reader, Workflow, Writer};
-use futures_util::{StreamExt, stream};
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -15,19 +15,14 @@ use super::preflight::{Route, relocated};
 use crate::checkpoint::coverage::{Coverage, size};
 use crate::checkpoint::recovery;
 use crate::checkpoint::restore::{self, FromCheckpoint, Restored, fetch_missing, local_id};
-use crate::checkpoint::save::{
-    Saved, Saving, archive_name, entry_for, refuse_without_room, services_of,
-};
+use crate::checkpoint::save::{Saved, Saving, entry_for, refuse_without_room, services_of};
 use crate::checkpoint::site::{Site, service_of};
 use crate::checkpoint::turn::{Turn, new_intent};
 use crate::files::{Upload, next_chunk};
 use crate::guards::project_names::{declared_names, refuse_taken};
 use crate::model::{ImageRow, compose_name};
+use crate::vault::Vault;
 use crate::vault::format::{Purpose, Service, Shape, Source, Stage, names_of};
-use crate::vault::{Lock, Vault};
-
-/// So little comes through the helper's terminal faster than by a download.
-const READ_BYTES: u64 = 256 << 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -96,7 +91,7 @@ impl Workflow for Transfer {
         refuse_taken(&target, std::slice::from_ref(&name), None)
             .await
             .map_err(|error| error.context("On the target:"))?;
-        let obstacles = Route {
+        let mut obstacles = Route {
             source: cx,
             target: &target,
             site: &site,
@@ -105,6 +100,15 @@ impl Workflow for Transfer {
         }
         .obstacles()
         .await?;
+        let anonymous = coverage
+            .data()
+            .filter(|part| !args.start && matches!(part.source, Source::Anonymous(_)));
+        obstacles.extend(anonymous.map(|part| {
+            format!(
+                "The anonymous volume {} can be filled only by a deploy, and `start` is off.",
+                part.source
+            )
+        }));
         if !obstacles.is_empty() {
             return Err(Error::refused(
                 "Nothing was changed: the project could not run on the target.",
@@ -176,24 +180,10 @@ impl Transfer {
                 ..Saving::before_change(coverage)
             };
             let saved = saving.run(cx, turn, &site).await?;
-            turn.dismiss(cx).await;
-            match is_move {
-                true => {
-                    turn.advance(
-                        cx,
-                        None,
-                        Stage::Moving {
-                            host: target.host().to_owned(),
-                            name: compose_name(&self.name),
-                        },
-                    )
-                    .await?
-                }
-                false => turn.restart(cx).await?,
+            if !is_move {
+                turn.restart(cx).await?;
             }
-            let restored = self
-                .land(cx, &target, &turn.lock, &mut arrival, &saved)
-                .await?;
+            let restored = self.land(cx, &target, turn, &mut arrival, &saved).await?;
             Ok((saved, restored))
         };
         let sent = sent.await;
@@ -235,28 +225,26 @@ impl Transfer {
         &self,
         cx: &Writer,
         target: &Writer,
-        here: &Lock,
+        here: &mut Turn,
         arrival: &mut Turn,
         saved: &Saved,
     ) -> Result<Restored> {
         let mut manifest = saved.manifest.clone();
+        if let Some(file) = manifest.parts.iter().find(|part| {
+            matches!(part.source, Source::Host(_)) && part.root.is_some_and(|root| root.is_file())
+        }) {
+            return Err(Error::refused(format!(
+                "{} is a single file outside the project's folder, which cannot be sent.",
+                file.source
+            ))
+            .hint("Put it on the target yourself, and name it in `skipData`."));
+        }
         refuse_without_room(target, arrival.shell(), 2 * manifest.bytes()).await?;
         let number = arrival.lock.begin(new_intent(cx)).await?;
         for (position, part) in manifest.parts.iter_mut().enumerate() {
-            part.source = relocated(&part.source, &here.vault.subject, &self.name);
-            let archive = match part.archive {
-                None => continue,
-                Some(seal) if seal.bytes > READ_BYTES => {
-                    inbox::open(cx, &here.vault, saved.entry.number, position).await?
-                }
-                Some(_) => {
-                    let content = here
-                        .helper
-                        .read(&Lock::path(saved.entry.number, &archive_name(position)))
-                        .await?;
-                    stream::iter([Ok(content.into())]).boxed()
-                }
-            };
+            part.source = relocated(&part.source, &self.site.vault.subject, &self.name);
+            let Some(seal) = part.archive else { continue };
+            let archive = inbox::open(cx, here, saved.entry.number, position, seal).await?;
             inbox::receive(target, &arrival.lock, number, position, part, archive).await?;
         }
         manifest.is_foreign = true;
@@ -269,6 +257,15 @@ impl Transfer {
         entry.project_id = None;
         arrival.advance(target, Some(entry), Stage::Saving).await?;
 
+        here.dismiss(cx).await;
+        // Until now nothing could run there, so a transfer that was cut short simply started the project here again.
+        if self.args.mode == Mode::Move {
+            let stage = Stage::Moving {
+                host: target.host().to_owned(),
+                name: compose_name(&self.name),
+            };
+            here.advance(cx, None, stage).await?;
+        }
         let shape = if self.args.start {
             Shape::Same
         } else {

@@ -121,6 +121,7 @@ impl Upload {
             Some(Entry {
                 time: original.time,
                 note: original.note,
+                has_gaps: original.has_gaps,
                 project_id: None,
                 ..entry
             }),

@@ -211,6 +211,10 @@ impl Contents for FromBackup {
         }
     }
 
+    fn writes_twice(&self) -> bool {
+        false
+    }
+
     fn is_of_a_project(&self) -> bool {
         false
     }

@@ -12,7 +12,7 @@ use crate::checkpoint::save::archive_name;
 use crate::checkpoint::site::Site;
 use crate::checkpoint::turn::{ROOT, Turn, tree_of};
 use crate::helper::tree::Tree;
-use crate::helper::{Checked, Shell};
+use crate::helper::{Checked, Mounted, Shell, Stat};
 use crate::model::{Status, Storage, Volume, compose_name};
 use crate::vault::format::{CheckpointId, Manifest, Origin, Part, Seal, Shape, Source, names_of};
 use crate::vault::{Lock, Vault};
@@ -28,6 +28,7 @@ pub struct FromCheckpoint {
     /// The images come back too, and the services that ran.
     pub(super) with_services: bool,
     checked: HashMap<usize, Checked>,
+    removed: Vec<String>,
 }
 
 /// A part of the checkpoint, and the same part as the site has it now.
@@ -51,6 +52,7 @@ impl FromCheckpoint {
             chosen: Vec::new(),
             with_services: false,
             checked: HashMap::new(),
+            removed: Vec::new(),
         }
     }
 
@@ -112,11 +114,15 @@ impl FromCheckpoint {
     /// Refuses a part that is no longer the project's alone.
     pub fn refuse_shared(&self, site: &Site) -> Result<()> {
         for pair in self.pairs(site) {
-            let reason = reason_against(site, &pair.now.source).filter(|reason| match reason {
-                // A folder goes without what others write in it, and a file of the project's own is its own.
-                Reason::Shared(_) => pair.now.is_data && pair.now.without.is_empty(),
-                _ => true,
+            // A part goes without what others write inside it, and a file of the project's own is its own.
+            let mut sharers = site.written_by_others().filter(|(_, written)| {
+                pair.now.is_data && site.within(written, &pair.now.source).is_some()
             });
+            let reason =
+                reason_against(site, &pair.now.source).filter(|reason| *reason == Reason::System);
+            let reason = reason.or(sharers
+                .next()
+                .map(|(container, _)| Reason::Shared(container.name().to_owned())));
             if let Some(reason) = reason {
                 return Err(Error::refused(format!(
                     "{} cannot be restored, because {reason}.",
@@ -125,12 +131,6 @@ impl FromCheckpoint {
             }
         }
         Ok(())
-    }
-
-    /// Whether the containers have anonymous volumes that the data has not been put into.
-    pub(super) fn has_anonymous(&self) -> bool {
-        self.parts()
-            .any(|part| matches!(part.source, Source::Anonymous(_)) && self.shape == Shape::Same)
     }
 
     /// Replaces each part that passes the test.
@@ -146,9 +146,14 @@ impl FromCheckpoint {
         pairs.retain(|pair| test(pair.saved));
         create_volumes(cx, site, &pairs).await?;
         let trees = self.open(cx, turn, site, &pairs).await?;
+        let mut removed = Vec::new();
         for (pair, tree) in pairs.iter().zip(&trees) {
+            let now = tree.look(turn.shell()).await?;
+            removed.extend(
+                (now.is_some() && pair.saved.root.is_none()).then(|| pair.now.source.to_string()),
+            );
             cx.progress(&format!("Restoring {}", pair.now.source));
-            cx.unless_interrupted(self.replace_part(turn.shell(), site, pair, tree))
+            cx.unless_interrupted(self.replace_part(turn.shell(), site, pair, tree, now))
                 .await??;
         }
         self.remove_other_compose_file(turn.shell(), site).await?;
@@ -163,6 +168,7 @@ impl FromCheckpoint {
                     .await?;
             }
         }
+        self.removed.extend(removed);
         Ok(())
     }
 
@@ -308,8 +314,16 @@ impl FromCheckpoint {
 
     /// Refuses a mount that has become another kind of thing, or that the checkpoint has no right to.
     async fn check_places(&self, cx: &Writer, turn: &mut Turn, site: &Site) -> Result<()> {
-        let volumes = Volume::all(cx).await?;
         let mut pairs = self.pairs(site);
+        refuse_missing_files(cx, turn, &pairs).await?;
+        let has_volumes = pairs
+            .iter()
+            .any(|pair| !matches!(pair.now.source, Source::Project(_)));
+        let volumes = if has_volumes {
+            Volume::all(cx).await?
+        } else {
+            Vec::new()
+        };
         pairs.retain(|pair| exists(site, &volumes, &pair.now.source));
         let trees = self.open(cx, turn, site, &pairs).await?;
         for (pair, tree) in pairs.iter().zip(&trees) {
@@ -363,8 +377,9 @@ impl FromCheckpoint {
         site: &Site,
         pair: &Pair<'_>,
         tree: &Tree,
+        now: Option<Stat>,
     ) -> Result<()> {
-        let (archive, now) = (self.archive(pair.position), tree.look(shell).await?);
+        let archive = self.archive(pair.position);
         let stays_a_file = now.is_some_and(|now| now.is_file())
             && pair.saved.root.is_some_and(|root| root.is_file());
         // A container keeps the very file that it has mounted, so a new one would never reach it.
@@ -429,6 +444,15 @@ impl Contents for FromCheckpoint {
             with_services: self.with_services,
             shape: self.shape.clone(),
         }
+    }
+
+    /// A new container has new anonymous volumes, so those can be filled only once it exists.
+    fn writes_twice(&self) -> bool {
+        self.with_services
+            && self.shape == Shape::Same
+            && self
+                .parts()
+                .any(|part| matches!(part.source, Source::Anonymous(_)))
     }
 
     fn is_of_a_project(&self) -> bool {
@@ -547,6 +571,7 @@ impl Contents for FromCheckpoint {
     async fn start(&mut self, cx: &Writer, turn: &mut Turn) -> Result<Restored> {
         Ok(Restored {
             restored: self.names(),
+            removed: self.removed.clone(),
             ..services::bring_back(cx, turn, self).await?
         })
     }
@@ -586,6 +611,33 @@ async fn create_volumes(cx: &Writer, site: &Site, pairs: &[Pair<'_>]) -> Result<
                 .await?,
         )
         .await?;
+    }
+    Ok(())
+}
+
+/// Mounting a file of the host that is not there would have Docker make a folder in its place.
+async fn refuse_missing_files(cx: &Writer, turn: &mut Turn, pairs: &[Pair<'_>]) -> Result<()> {
+    for pair in pairs
+        .iter()
+        .filter(|pair| pair.saved.root.is_some_and(|root| root.is_file()))
+    {
+        let Source::Host(path) = &pair.now.source else {
+            continue;
+        };
+        let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+        turn.mount(
+            cx,
+            vec![Mounted::new(&format!("{folder}/"), "/mnt/around", false)],
+        )
+        .await?;
+        if turn
+            .shell()
+            .look(&format!("/mnt/around/{name}"))
+            .await?
+            .is_none()
+        {
+            return Err(Error::refused(format!("The file {path} is gone, and one outside the project's folder can only be refilled.")).hint("Make an empty file there, and try again."));
+        }
     }
     Ok(())
 }

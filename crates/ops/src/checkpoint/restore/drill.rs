@@ -123,12 +123,16 @@ fn overrides(contents: &FromCheckpoint, runtime: &Runtime) -> String {
             let _ = writeln!(yaml, "    volumes: {}", json!(mounts));
         }
     }
-    for (section, mut keys) in [("volumes", volumes), ("networks", networks)] {
+    // With no way out, a tunnel or a worker in the copy cannot join what the original belongs to.
+    for (section, mut keys, definition) in [
+        ("volumes", volumes, "{}"),
+        ("networks", networks, "{internal: true}"),
+    ] {
         keys.sort();
         keys.dedup();
         let keys: Vec<String> = keys
             .iter()
-            .map(|key| format!("{}: {{}}", quoted(key)))
+            .map(|key| format!("{}: {definition}", quoted(key)))
             .collect();
         let _ = writeln!(yaml, "{section}: !override {{{}}}", keys.join(", "));
     }
@@ -140,5 +144,5 @@ fn key_of(position: usize) -> String {
 }
 
 fn is_outside(network_mode: &str) -> bool {
-    network_mode == "host" || network_mode.starts_with("container:")
+    ["host", "bridge"].contains(&network_mode) || network_mode.starts_with("container:")
 }

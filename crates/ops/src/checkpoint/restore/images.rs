@@ -1,16 +1,14 @@
 //! Having a deploy use the very images that a checkpoint ran.
 
 use arcane_common::Result;
-use arcane_engine::Writer;
+use arcane_engine::{Reader, Writer};
 use serde_json::json;
 
-use crate::checkpoint::site::Site;
+use crate::checkpoint::site::{Site, service_of};
+use crate::checkpoint::turn::Turn;
 use crate::model::ImageRow;
 use crate::project::Retag;
 use crate::vault::format::Service;
-
-/// The tags that were moved although other containers run what they pointed at, each with that image.
-pub struct Borrowed(Vec<(String, String)>);
 
 /// The ID of the service's image on this host. Two kinds of image store give one image different IDs.
 pub fn local_id<'i>(images: &'i [ImageRow], service: &Service) -> Option<&'i str> {
@@ -54,28 +52,47 @@ pub async fn fetch_missing(cx: &Writer, services: &[Service]) -> Result<()> {
     Ok(())
 }
 
-/// Points each service's tag at its image. It also names the services whose image is gone.
+/// Points each service's tag at its image. A tag that others rely on is only borrowed, and the intent says so.
 pub async fn pin(
     cx: &Writer,
+    turn: &mut Turn,
     site: &Site,
     services: &[Service],
-) -> Result<(Borrowed, Vec<String>)> {
-    let (images, folder) = (ImageRow::all(cx).await?, &site.located()?.files.path);
-    let (mut pinned, mut borrowed, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+    is_a_copy: bool,
+) -> Result<()> {
+    let (images, folder, mut pinned) = (
+        ImageRow::all(cx).await?,
+        &site.located()?.files.path,
+        Vec::new(),
+    );
     for service in services {
-        let Some(image_id) = local_id(&images, service) else {
-            gone.push(service.name.clone());
-            continue;
-        };
         let (reference, tagged) = (
             service.image.as_str(),
             images.iter().find(|image| image.has_tag(&service.image)),
         );
-        if reference.contains("sha256:")
-            || pinned.contains(&reference)
-            || tagged.is_some_and(|image| image.id == image_id)
-        {
+        let Some(image_id) =
+            local_id(&images, service).filter(|id| tagged.is_none_or(|image| image.id != *id))
+        else {
             continue;
+        };
+        if reference.contains("sha256:") || pinned.contains(&reference) {
+            continue;
+        }
+        if let Some(image) = tagged.filter(|image| {
+            is_a_copy
+                || site
+                    .others
+                    .iter()
+                    .any(|container| container.image_id == image.id)
+        }) {
+            turn.note(cx, |restoration| {
+                drop(
+                    restoration
+                        .borrowed_tags
+                        .insert(reference.to_owned(), image.id.clone()),
+                )
+            })
+            .await?;
         }
         Retag {
             reference,
@@ -85,32 +102,44 @@ pub async fn pin(
         .run(cx)
         .await?;
         pinned.push(reference);
-        let is_used = |image: &&ImageRow| {
-            site.others
-                .iter()
-                .any(|container| container.image_id == image.id)
-        };
-        borrowed.extend(
-            tagged
-                .filter(is_used)
-                .map(|image| (reference.to_owned(), image.id.clone())),
-        );
     }
-    Ok((Borrowed(borrowed), gone))
+    Ok(())
 }
 
-impl Borrowed {
-    /// Otherwise the next deploy of another project would put an older image on its data.
-    pub async fn give_back(self, cx: &Writer, site: &Site) -> Result<()> {
-        for (reference, image_id) in &self.0 {
-            Retag {
-                reference,
-                image_id,
-                folder: &site.located()?.files.path,
-            }
-            .run(cx)
-            .await?;
+/// Otherwise the next deploy of another project would put an older image on its data.
+pub async fn give_back(cx: &Writer, turn: &Turn, site: &Site) -> Result<()> {
+    for (reference, image_id) in turn
+        .lock
+        .index()
+        .restoration()
+        .iter()
+        .flat_map(|restoration| &restoration.borrowed_tags)
+    {
+        Retag {
+            reference,
+            image_id,
+            folder: &site.located()?.files.path,
         }
-        Ok(())
+        .run(cx)
+        .await?;
     }
+    Ok(())
+}
+
+/// The services that have a container on another image than the saved one.
+pub async fn strays(cx: &Reader, site: &Site, services: &[Service]) -> Result<Vec<String>> {
+    let images = ImageRow::all(cx).await?;
+    let is_stray = |service: &&Service| {
+        site.own.iter().any(|container| {
+            service_of(container) == service.name
+                && Some(container.image_id.as_str()) != local_id(&images, service)
+        })
+    };
+    let mut names: Vec<String> = services
+        .iter()
+        .filter(is_stray)
+        .map(|service| service.name.clone())
+        .collect();
+    names.dedup();
+    Ok(names)
 }

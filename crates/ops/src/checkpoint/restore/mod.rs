@@ -28,13 +28,16 @@ use super::save::Saving;
 use super::site::Site;
 use super::turn::Turn;
 use crate::project::Seen;
-use crate::vault::format::{CheckpointId, Origin, Part, Purpose, Restoration, Shape, Stage};
+use crate::vault::format::{CheckpointId, Entry, Origin, Part, Purpose, Restoration, Shape, Stage};
 
 /// Something that can be restored.
 pub trait Contents: Send + Sync {
     fn origin(&self) -> Origin;
 
     fn is_of_a_project(&self) -> bool;
+
+    /// Whether it writes the data once more after the containers have been made.
+    fn writes_twice(&self) -> bool;
 
     fn site(&self, cx: &Reader) -> impl Future<Output = Result<Site>> + Send;
 
@@ -60,6 +63,8 @@ pub trait Contents: Send + Sync {
 #[serde(rename_all = "camelCase")]
 pub struct Restored {
     pub restored: Vec<String>,
+    /// The files that did not exist then.
+    pub removed: Vec<String>,
     /// The checkpoint of what was replaced.
     #[serde(skip)]
     pub replaced: Option<CheckpointId>,
@@ -67,7 +72,7 @@ pub struct Restored {
     pub verified: Option<String>,
     #[serde(flatten)]
     pub seen: Option<Seen>,
-    /// The services whose image is gone, and which run on what their tag now gives.
+    /// The services that do not run the image that they ran then.
     pub other_images: Vec<String>,
     pub hint: Option<&'static str>,
 }
@@ -100,14 +105,19 @@ pub async fn run(
         .filter_map(|part| part.archive)
         .map(|seal| seal.bytes)
         .sum();
-    // Half of a project that did not exist cannot be taken back by a restore, so that is only ever finished.
-    let way_back = Some(number).filter(|_| site.project.is_some() || !contents.is_of_a_project());
+    // A restore can bring back neither what was not saved, nor that a project did not exist.
+    let has_way_back =
+        saved.gaps.is_empty() && (site.project.is_some() || !contents.is_of_a_project());
     let restoration = Restoration {
-        from: contents.origin(),
-        replaced: way_back,
-        is_written: false,
+        replaced: has_way_back.then_some(number),
+        skipped: skipped.to_vec(),
+        ..Restoration::of(contents.origin())
     };
-    turn.advance(cx, Some(saved.entry), Stage::Restoring(restoration.clone()))
+    let entry = Entry {
+        is_set_aside: true,
+        ..saved.entry
+    };
+    turn.advance(cx, Some(entry), Stage::Restoring(restoration.clone()))
         .await?;
     let replaced = Some(site.vault.id(number)).filter(|_| saved.manifest.bytes() > 0);
     let finished = finish(cx, turn, contents, restoration).await;
@@ -165,14 +175,19 @@ async fn resume_with(
 ) -> Result<Restored> {
     let site = contents.site(cx).await?;
     // Someone may have started the half-restored project, and what it wrote since is not ours to drop.
-    if !restoration.is_written
-        && contents.needs_quiet(&site)
-        && has_run_since(cx, &site, turn.lock.written_at).await?
-    {
+    let will_write =
+        !restoration.is_written || (!restoration.is_deployed && contents.writes_twice());
+    let left_at = turn
+        .lock
+        .index()
+        .intent
+        .as_ref()
+        .and_then(|intent| intent.left_at);
+    if will_write && contents.needs_quiet(&site) && has_run_since(cx, &site, left_at).await? {
         let saving = Saving {
             purpose: Purpose::Kept,
             note: Some("Written while a restore was unfinished".to_owned()),
-            ..saving(cx, &site, &contents, &[]).await?
+            ..saving(cx, &site, &contents, &restoration.skipped).await?
         };
         let saved = saving.run(cx, turn, &site).await?;
         turn.advance(cx, Some(saved.entry), Stage::Restoring(restoration.clone()))
@@ -224,15 +239,8 @@ async fn finish(
                 None => error.context("The restore is not finished."),
             });
         }
-        turn.advance(
-            cx,
-            None,
-            Stage::Restoring(Restoration {
-                is_written: true,
-                ..restoration
-            }),
-        )
-        .await?;
+        turn.note(cx, |restoration| restoration.is_written = true)
+            .await?;
     }
     let mut started = contents.start(cx, turn).await;
     if started
@@ -241,12 +249,29 @@ async fn finish(
     {
         started = contents.start(cx, turn).await;
     }
-    if started.as_ref().err().is_none_or(is_final) {
+    let is_written = turn
+        .lock
+        .index()
+        .restoration()
+        .is_none_or(|restoration| restoration.is_written);
+    if started.as_ref().err().is_none_or(is_final)
+        && is_written
+        && turn.lock.index().intent.is_some()
+    {
         turn.dismiss(cx).await;
+        if started.is_err() {
+            let _ = power::start(cx, &turn.stopped()).await;
+        }
         // The work is done. If this is not noted, the next call only starts the containers once more.
         let _ = turn.lock.conclude(cx).await;
     }
-    started.map_err(|error| error.context("The files are restored."))
+    started.map_err(|error| {
+        error.context(if is_written {
+            "The files are restored."
+        } else {
+            "The restore is not finished."
+        })
+    })
 }
 
 async fn write(cx: &Writer, turn: &mut Turn, contents: &mut impl Contents) -> Result<()> {
@@ -260,21 +285,9 @@ async fn write(cx: &Writer, turn: &mut Turn, contents: &mut impl Contents) -> Re
 async fn take_back(cx: &Writer, turn: &mut Turn, number: u32) -> Result<Restored> {
     let contents = FromCheckpoint::load(cx, turn, turn.lock.vault.id(number), Shape::Same).await?;
     let contents = contents.those(|part| part.is_at_risk);
-    let restoration = Restoration {
-        from: contents.origin(),
-        replaced: None,
-        is_written: false,
-    };
+    let restoration = Restoration::of(contents.origin());
     // The restore that failed is no change to undo.
-    turn.lock
-        .update(|index| {
-            index
-                .checkpoints
-                .iter_mut()
-                .filter(|entry| entry.number == number)
-                .for_each(|entry| entry.purpose = Purpose::Spare)
-        })
-        .await?;
+    turn.lock.update(|index| index.demote(number)).await?;
     turn.advance(cx, None, Stage::Restoring(restoration.clone()))
         .await?;
     finish(cx, turn, contents, restoration).await

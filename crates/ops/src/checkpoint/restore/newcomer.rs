@@ -10,7 +10,7 @@ use crate::checkpoint::site::Site;
 use crate::checkpoint::turn::{ROOT, Turn};
 use crate::helper;
 use crate::model::Volume;
-use crate::vault::format::{Part, Restoration, Shape, Source, Stage};
+use crate::vault::format::{Part, Shape, Source};
 
 /// Lets the call remove what it has made on this host.
 pub async fn reserve_discard(cx: &Planner) -> Result<()> {
@@ -48,19 +48,11 @@ pub async fn run_as_new(
         ),
         Err(error) => error,
     };
-    let stage = turn
+    let is_unwritten = turn
         .lock
         .index()
-        .intent
-        .as_ref()
-        .map(|intent| &intent.stage);
-    let is_unwritten = matches!(
-        stage,
-        Some(Stage::Restoring(Restoration {
-            is_written: false,
-            ..
-        }))
-    );
+        .restoration()
+        .is_some_and(|restoration| !restoration.is_written);
     // A drill that is whole stays to be looked at, even if a service fails in it.
     if !is_final(&error) || (is_drill && !is_unwritten) {
         return Err(error);

@@ -3,18 +3,20 @@
 use std::time::Duration;
 
 use arcane_common::{Error, Fault, Result};
-use arcane_engine::{Workflow, Writer};
+use arcane_engine::{Reader, Workflow, Writer};
 use serde_json::json;
 
 use super::{Contents, FromCheckpoint, Restored, images, quieten};
+use crate::checkpoint::coverage::{Reason, reason_against};
 use crate::checkpoint::power;
 use crate::checkpoint::site::{Site, service_of};
 use crate::checkpoint::turn::Turn;
-use crate::model::{ContainerRow, Runtime};
+use crate::model::{ContainerRow, ImageRow, Runtime, Storage, Volume};
 use crate::project::{Deploy, Watch};
-use crate::vault::format::{Restoration, Service, Shape, Source, Stage};
+use crate::vault::format::{Service, Shape, Source};
 
 const WATCH: Duration = Duration::from_secs(5);
+const UNDEPLOYED: &str = "It is not deployed. `project.up` does that.";
 
 pub async fn bring_back(
     cx: &Writer,
@@ -30,18 +32,6 @@ pub async fn bring_back(
             .await
             .map(|()| Restored::default());
     };
-    let undeployed = Restored {
-        hint: Some("It is not deployed. `project.up` starts it."),
-        ..Restored::default()
-    };
-    if contents.shape == Shape::Undeployed {
-        return images::pin(cx, &site, &saved)
-            .await?
-            .0
-            .give_back(cx, &site)
-            .await
-            .map(|()| undeployed);
-    }
     let old_name = contents.manifest.project.as_ref().map(|saved| &saved.name);
     if let Some(name) =
         old_name.filter(|name| **name != project.files.name && contents.manifest.is_of(&project.id))
@@ -55,67 +45,105 @@ pub async fn bring_back(
         )
         .await?;
     }
-    let is_saved = |container: &ContainerRow| {
-        saved
-            .iter()
-            .any(|service| service.container_id == container.id)
-    };
-    let ran = |name: &str| {
-        saved
-            .iter()
-            .any(|service| service.name == name && service.was_running)
-    };
-    let was_stopped = |name: &str| saved.iter().any(|service| service.name == name) && !ran(name);
+    match contents.with_services {
+        true => as_it_was(cx, turn, contents, &site, &saved).await,
+        false => follow_files(cx, turn, contents, &site, &saved).await,
+    }
+}
 
-    if !contents.with_services {
-        power::start(cx, &turn.stopped()).await?;
-        let is_running = site.running().next().is_some() || !turn.stopped().is_empty();
-        if site.own.is_empty() {
-            return Ok(undeployed);
-        }
-        if !is_running || site.own.iter().all(is_saved) {
-            return Ok(Restored::default());
-        }
-        // The change has been deployed since. What someone has stopped on purpose stays stopped.
-        let by_hand = turn.lock.index().stops.concat();
-        let is_idle = |name: &str| {
-            site.running()
-                .all(|container| service_of(container) != name)
-                && (was_stopped(name) || by_hand.iter().any(|stopped| stopped == name))
+/// Only files have come back. They are deployed if the change that they take back was.
+async fn follow_files(
+    cx: &Writer,
+    turn: &mut Turn,
+    contents: &FromCheckpoint,
+    site: &Site,
+    saved: &[Service],
+) -> Result<Restored> {
+    power::start(cx, &turn.stopped()).await?;
+    let by_hand = turn.lock.index().stops.concat();
+    let is_running = |name: &str| {
+        site.running()
+            .any(|container| service_of(container) == name)
+    };
+    let is_idle = |name: &str| {
+        !is_running(name)
+            && (was_stopped(saved, name) || by_hand.iter().any(|stopped| stopped == name))
+    };
+    // One that the change has broken should run, although it does not.
+    let should_run = |container: &ContainerRow| {
+        !is_idle(service_of(container)) && !container.status.starts_with("Exited (0)")
+    };
+    if !site.own.is_empty() && site.own.iter().all(|container| is_saved(saved, container)) {
+        return Ok(Restored::default());
+    }
+    if !site.own.iter().any(should_run) && turn.stopped().is_empty() {
+        return Ok(hinting(UNDEPLOYED));
+    }
+    if changes_an_image_on_data(cx, site).await? {
+        return Ok(hinting(
+            "It is not deployed, because another image would then run on data that the present one may have changed. `project.up` does that.",
+        ));
+    }
+    deploy(cx, &site.located()?.id, false).await?;
+    verify(cx, turn, &contents.site(cx).await?, is_idle).await
+}
+
+/// The services come back as they were: on their images, and running if they ran.
+async fn as_it_was(
+    cx: &Writer,
+    turn: &mut Turn,
+    contents: &mut FromCheckpoint,
+    site: &Site,
+    saved: &[Service],
+) -> Result<Restored> {
+    let is_a_copy = matches!(contents.shape, Shape::Drill { .. });
+    let is_unchanged = !saved.is_empty()
+        && site.own.len() == saved.len()
+        && site.own.iter().all(|container| is_saved(saved, container));
+    let is_deployed = is_unchanged
+        || turn
+            .lock
+            .index()
+            .restoration()
+            .is_some_and(|restoration| restoration.is_deployed);
+    if !is_deployed {
+        let is_wanted = contents.shape != Shape::Undeployed
+            && (saved.iter().any(|service| service.was_running) || contents.writes_twice());
+        images::pin(cx, turn, site, saved, is_a_copy).await?;
+        let deployed = if is_wanted {
+            recreate(cx, turn, contents, site).await
+        } else {
+            Ok(())
         };
-        deploy(cx, &project.id, false).await?;
-        return verify(cx, &contents.site(cx).await?, is_idle).await;
-    }
-
-    let is_unchanged = site.own.len() == saved.len() && site.own.iter().all(is_saved);
-    let mut other_images = Vec::new();
-    if is_unchanged && !saved.is_empty() {
-        let running: Vec<&ContainerRow> = site
-            .own
-            .iter()
-            .filter(|container| ran(service_of(container)))
-            .collect();
-        power::start(cx, &power::in_start_order(&running, &site.own)).await?;
-    } else if saved.iter().any(|service| service.was_running) || contents.has_anonymous() {
-        other_images = recreate(cx, turn, contents, &site, &saved).await?;
+        images::give_back(cx, turn, site).await?;
+        deployed?;
+        if !is_wanted {
+            return Ok(hinting(UNDEPLOYED));
+        }
     } else {
-        return Ok(undeployed);
+        images::give_back(cx, turn, site).await?;
     }
+    let site = contents.site(cx).await?;
+    refuse_misplaced_data(cx, turn, contents, &site).await?;
+    let waiting: Vec<&ContainerRow> = site
+        .own
+        .iter()
+        .filter(|container| !container.state.is_up() && ran(saved, service_of(container)))
+        .collect();
+    power::start(cx, &power::in_start_order(&waiting, &site.own)).await?;
+    let other_images = images::strays(cx, &site, saved).await?;
     Ok(Restored {
         other_images,
-        ..verify(cx, &contents.site(cx).await?, was_stopped).await?
+        ..verify(cx, turn, &site, |name| was_stopped(saved, name)).await?
     })
 }
 
-/// Deploys on the saved images, and names the services for which that could not be done.
 async fn recreate(
     cx: &Writer,
     turn: &mut Turn,
     contents: &mut FromCheckpoint,
     before: &Site,
-    saved: &[Service],
-) -> Result<Vec<String>> {
-    let (borrowed, gone) = images::pin(cx, before, saved).await?;
+) -> Result<()> {
     let is_restored = |point| {
         contents
             .parts()
@@ -124,35 +152,127 @@ async fn recreate(
     let mut anonymous = before
         .mounts()
         .filter(|(mount, _)| matches!(before.source_of(mount), Some(Source::Anonymous(_))));
-    let is_all_restored = anonymous.all(|(_, point)| is_restored(point));
-    let deployed = deploy(cx, &before.located()?.id, is_all_restored).await;
-    borrowed.give_back(cx, before).await?;
-
-    // A new container has new anonymous volumes, and has run on them. So all of the data is put back once more.
-    let site = contents.site(cx).await?;
-    if contents.has_anonymous() && !site.own.is_empty() {
-        let again = |is_written| {
-            Stage::Restoring(Restoration {
-                from: contents.origin(),
-                replaced: None,
-                is_written,
-            })
-        };
-        let (unwritten, written) = (again(false), again(true));
-        quieten(cx, turn, &site).await?;
-        turn.advance(cx, None, unwritten).await?;
-        contents
-            .replace(cx, turn, &site, |part| part.is_data)
-            .await?;
-        turn.advance(cx, None, written).await?;
-        power::start(
-            cx,
-            &power::in_start_order(&site.own.iter().collect::<Vec<_>>(), &site.own),
-        )
-        .await?;
-        return Ok(gone);
+    let deployed = deploy(
+        cx,
+        &before.located()?.id,
+        anonymous.all(|(_, point)| is_restored(point)),
+    )
+    .await;
+    if !contents.writes_twice() {
+        deployed?;
+        return turn
+            .note(cx, |restoration| restoration.is_deployed = true)
+            .await;
     }
-    deployed.map(|()| gone)
+    // A service may well fail on its new, empty volume. That counts only if the deploy did not get as far.
+    let site = contents.site(cx).await?;
+    let is_new = |container: &ContainerRow| before.own.iter().all(|old| old.id != container.id);
+    if let Err(error) = deployed
+        && (error.fault() != Fault::Failed || !site.own.iter().any(is_new))
+    {
+        return Err(error);
+    }
+    // The containers have run on those empty volumes, so all of the data is put back once more.
+    quieten(cx, turn, &site).await?;
+    turn.note(cx, |restoration| {
+        (restoration.is_written, restoration.is_deployed) = (false, true)
+    })
+    .await?;
+    contents
+        .replace(cx, turn, &site, |part| part.is_data)
+        .await?;
+    turn.note(cx, |restoration| restoration.is_written = true)
+        .await
+}
+
+/// An absolute path, or a volume with a name of its own, can lead elsewhere in another folder or under another name.
+async fn refuse_misplaced_data(
+    cx: &Writer,
+    turn: &mut Turn,
+    contents: &FromCheckpoint,
+    site: &Site,
+) -> Result<()> {
+    for part in contents
+        .targets(site)
+        .iter()
+        .filter(|part| part.is_data && !matches!(contents.shape, Shape::Drill { .. }))
+    {
+        for (mount, point) in site
+            .mounts()
+            .filter(|(_, point)| part.mounted_at.contains(point))
+        {
+            let Some(mounted) = site
+                .source_of(mount)
+                .filter(|mounted| *mounted != part.source)
+            else {
+                continue;
+            };
+            if let Source::Volume(name) = &mounted
+                && Volume::get(cx, name).await?.storage()
+                    == Storage::Folder(&site.address_of(&part.source))
+            {
+                continue;
+            }
+            power::stop(
+                cx,
+                &power::in_start_order(&site.running().collect::<Vec<_>>(), &site.own),
+            )
+            .await?;
+            turn.lock.conclude(cx).await?;
+            return Err(Error::new(Fault::Failed, format!("Its data is in {}, but {} mounts {mounted}, so the project was stopped.", site.address_of(&part.source), point.service))
+                .hint("Have the Compose file name that place, or write the mount as a path that begins with ./."));
+        }
+    }
+    Ok(())
+}
+
+async fn changes_an_image_on_data(cx: &Reader, site: &Site) -> Result<bool> {
+    if site
+        .written_by(&site.own)
+        .all(|(_, source)| reason_against(site, &source) == Some(Reason::System))
+    {
+        return Ok(false);
+    }
+    let project_id = &site.located()?.id;
+    let (runtime, images) = tokio::try_join!(Runtime::get(cx, project_id), ImageRow::all(cx))?;
+    let changes = |container: &ContainerRow| {
+        let wanted = runtime
+            .services
+            .iter()
+            .filter(|service| service.name == service_of(container))
+            .find_map(|service| service.config.image.as_deref());
+        let is_it = |reference: &str| {
+            reference == container.image
+                || images
+                    .iter()
+                    .any(|image| image.id == container.image_id && image.has_tag(reference))
+        };
+        wanted.is_some_and(|reference| !is_it(reference))
+    };
+    Ok(site.own.iter().any(changes))
+}
+
+fn is_saved(saved: &[Service], container: &ContainerRow) -> bool {
+    saved
+        .iter()
+        .any(|service| service.container_id == container.id)
+}
+
+fn ran(saved: &[Service], name: &str) -> bool {
+    saved
+        .iter()
+        .any(|service| service.name == name && service.was_running)
+}
+
+fn was_stopped(saved: &[Service], name: &str) -> bool {
+    saved.iter().any(|service| service.name == name) && !ran(saved, name)
+}
+
+fn hinting(hint: &'static str) -> Restored {
+    Restored {
+        hint: Some(hint),
+        ..Restored::default()
+    }
 }
 
 async fn deploy(cx: &Writer, project_id: &str, drops_anonymous: bool) -> Result<()> {
@@ -164,7 +284,12 @@ async fn deploy(cx: &Writer, project_id: &str, drops_anonymous: bool) -> Result<
 }
 
 /// Stops the services that are to be idle, and those that the files no longer have. Then it watches the rest.
-async fn verify(cx: &Writer, site: &Site, is_idle: impl Fn(&str) -> bool) -> Result<Restored> {
+async fn verify(
+    cx: &Writer,
+    turn: &mut Turn,
+    site: &Site,
+    is_idle: impl Fn(&str) -> bool,
+) -> Result<Restored> {
     let project_id = &site.located()?.id;
     let runtime = Runtime::get(cx, project_id).await?;
     let defined: Vec<&str> = runtime
@@ -184,6 +309,9 @@ async fn verify(cx: &Writer, site: &Site, is_idle: impl Fn(&str) -> bool) -> Res
         .filter(|container| container.state.is_up())
         .collect();
     power::stop(cx, &power::in_start_order(&running, &site.own)).await?;
+    // The change is whole, whatever the watch will see. If this is not noted, it is tried again afterwards.
+    turn.dismiss(cx).await;
+    let _ = turn.lock.conclude(cx).await;
     if ignored.len() == site.own.len() {
         return Ok(Restored::default());
     }
