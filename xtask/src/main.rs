@@ -1,6 +1,7 @@
 //! Chores of the project: `cargo xtask --help`.
 
 mod bench;
+mod checkpoints;
 mod conformance;
 mod descriptions;
 mod docs;
@@ -18,6 +19,8 @@ use clap::Parser;
 enum Task {
     /// Measure speed and memory beside a bare rmcp server and any peers
     Bench(bench::Options),
+    /// Measure what a checkpoint costs on a real Arcane
+    Checkpoints(checkpoints::Options),
     /// Do ten everyday jobs, count what they cost and check that they are done
     Jobs(jobs::Options),
     /// Run the official MCP conformance suite against the HTTP server; needs Node 22
@@ -35,6 +38,7 @@ fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     match Task::parse() {
         Task::Bench(options) => bench::run(options),
+        Task::Checkpoints(options) => checkpoints::run(options),
         Task::Jobs(options) => jobs::run(options),
         Task::Conformance(options) => conformance::run(options, &root),
         Task::Docs => docs::write(&root),

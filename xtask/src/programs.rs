@@ -74,6 +74,27 @@ impl FromStr for CommandLine {
     }
 }
 
+impl CommandLine {
+    /// Runs it with more arguments, and gives what it prints.
+    pub async fn output(&self, arguments: &[&str]) -> Result<String> {
+        let mut command = tokio::process::Command::new(&self.program);
+        let output = command
+            .envs(self.variables.clone())
+            .args(&self.arguments)
+            .args(arguments)
+            .output()
+            .await;
+        let output = output.with_context(|| format!("cannot run {}", self.program.display()))?;
+        ensure!(
+            output.status.success(),
+            "{} says: {}",
+            self.program.display(),
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ mod contender;
 mod document;
 mod http;
 mod latency;
-mod measure;
+pub mod measure;
 mod memory;
 mod replay;
 mod requests;

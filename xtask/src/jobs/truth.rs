@@ -1,10 +1,9 @@
 //! What is really on environment `0`, seen without the server that is being measured.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use arcane_common::Json;
 use arcane_demo::Demo;
 use serde_json::Value;
-use tokio::process::Command;
 
 use crate::programs::CommandLine;
 use crate::simulated::read;
@@ -181,24 +180,7 @@ impl Docker {
     }
 
     async fn run(&self, arguments: &[&str]) -> Result<String> {
-        let CommandLine {
-            variables,
-            program,
-            arguments: own,
-        } = &self.command;
-        let output = Command::new(program)
-            .envs(variables.clone())
-            .args(own)
-            .args(arguments)
-            .output()
-            .await;
-        let output = output.with_context(|| format!("cannot run {}", program.display()))?;
-        ensure!(
-            output.status.success(),
-            "Docker says: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
-        Ok(String::from_utf8(output.stdout)?)
+        self.command.output(arguments).await
     }
 }
 

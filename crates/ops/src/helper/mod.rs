@@ -5,7 +5,8 @@
 mod listing;
 mod shell;
 mod terminal;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 pub mod tree;
 

@@ -76,7 +76,10 @@ impl Bench {
             .map(|bytes| Frame::Binary(bytes.unwrap().freeze()));
         // Arcane too goes on reading a terminal while it writes to it.
         let (sender, mut frames) = tokio::sync::mpsc::unbounded_channel();
-        tokio::spawn(incoming.for_each(move |frame| std::future::ready(drop(sender.send(frame)))));
+        tokio::spawn(incoming.for_each(move |frame| {
+            sender.send(frame).ok();
+            async {}
+        }));
         let incoming = stream::poll_fn(move |context| frames.poll_recv(context));
         let send = |mut input: ChildStdin, frame: Frame| async move {
             let bytes = match frame {
