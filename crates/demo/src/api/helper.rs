@@ -18,8 +18,8 @@ struct Typed {
 }
 
 impl Typed {
-    /// Gives the command once all of it is there.
-    fn take(&mut self, input: &str) -> Option<(String, Vec<u8>)> {
+    /// Gives the command once all of it is there. Its answer begins before any content is read.
+    fn take(&mut self, input: &str, printed: &mut String) -> Option<(String, Vec<u8>)> {
         if self.expected.is_some() {
             let mut keys = input.chars().filter_map(|key| u8::try_from(key).ok());
             while let Some(key) = keys.next() {
@@ -34,6 +34,7 @@ impl Typed {
             self.words += more;
         } else if let Some(last) = input.strip_suffix(";\n") {
             self.words += last;
+            *printed += &format!("\n<{}\n", self.words.split_whitespace().next()?);
             self.expected = Some(
                 match self.words.split_whitespace().collect::<Vec<_>>()[..] {
                     [_, "write", _, bytes] => bytes.parse().ok()?,
@@ -62,7 +63,7 @@ pub fn open(host: &mut Host, container: &Container) -> Answer {
         if input.starts_with("exec ") {
             host.served_helpers.push(id.clone());
             printed += "\n>ready 0\n";
-        } else if let Some((command, content)) = typed.take(input) {
+        } else if let Some((command, content)) = typed.take(input, &mut printed) {
             let Some(answer) = answer(host, &mut helper, &command, content) else {
                 host.stop(&id, 0).ok();
                 return None;
@@ -98,8 +99,8 @@ fn answer(host: &mut Host, helper: &mut Helper, command: &str, content: Vec<u8>)
         }
     };
     Some(match result {
-        Ok(output) => format!("\n<{tag}\n{output}\n>{tag} 0 \n"),
-        Err(cause) => format!("\n<{tag}\n\n>{tag} 1 {cause}\n"),
+        Ok(output) => format!("{output}\n>{tag} 0 \n"),
+        Err(cause) => format!("\n>{tag} 1 {cause}\n"),
     })
 }
 

@@ -118,7 +118,10 @@ pub async fn end<T>(cx: &Writer, mut turn: Turn, result: Result<T>) -> Result<T>
             result,
         ) {
             (Ok(outcome), Err(error))
-                if !matches!(intent.stage, Stage::Saving | Stage::Editing { .. }) =>
+                if !matches!(
+                    intent.stage,
+                    Stage::Saving | Stage::Sending { .. } | Stage::Editing { .. }
+                ) =>
             {
                 Err(error.details(json!({"then": format!("The change {outcome}.")})))
             }
@@ -176,6 +179,15 @@ async fn settle(
             return restore::resume(cx, turn, restoration.clone())
                 .await
                 .map(|_| FINISHED);
+        }
+        Stage::Sending { host, name } => {
+            power::start(cx, &intent.stopped).await?;
+            // A copy may be waiting there to be finished, or its pieces to be removed. If that fails, it waits on.
+            if is_orphan && has_arrived(&cx.on(host), name).await.unwrap_or(false) {
+                FINISHED
+            } else {
+                TAKEN_BACK
+            }
         }
         Stage::Moving { host, name } => match has_arrived(&cx.on(host), name).await {
             Ok(true) => FINISHED,
@@ -281,7 +293,7 @@ async fn has_arrived(target: &Writer, name: &str) -> Result<bool> {
     }
     let mut turn = Turn::take(target, &vault, None).await?;
     let settled = match turn.lock.index().intent.clone() {
-        Some(intent) if !matches!(intent.stage, Stage::Moving { .. }) => {
+        Some(intent) if !matches!(intent.stage, Stage::Sending { .. } | Stage::Moving { .. }) => {
             Box::pin(settle(target, &mut turn, &intent, true))
                 .await
                 .map(drop)

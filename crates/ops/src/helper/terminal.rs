@@ -44,8 +44,7 @@ pub struct Patience {
 pub struct Answer {
     socket: OwnedMutexGuard<Socket>,
     verb: &'static str,
-    /// The line that it begins after, until that has come.
-    begin: Option<String>,
+
     end: String,
     patience: Patience,
     unread: Bytes,
@@ -60,10 +59,7 @@ impl Terminal {
             silence,
             is_quiet: false,
         };
-        let mut answer = Answer {
-            begin: None,
-            ..Answer::new(&socket, "start", "ready", patience).await
-        };
+        let mut answer = Answer::new(&socket, "start", "ready", patience).await;
         let mut said = String::new();
         while let Some(line) = answer
             .next()
@@ -90,10 +86,13 @@ impl Terminal {
         let tag = uuid::Uuid::new_v4().simple().to_string();
         let lines = typed(&tag, verb, args)?.into_iter().map(String::into_bytes);
         let mut answer = Answer::new(&self.socket, verb, &tag, patience).await;
-        for keys in lines.chain(input.chunks(16 * MAX_LINE).map(as_keys)) {
-            if timeout(patience.silence, answer.socket.send_bytes(keys)).await != Ok(true) {
-                return Err(lost());
-            }
+        for keys in lines {
+            answer.press(keys).await?;
+        }
+        // A Ctrl-S in the input could hold up the line that the answer begins with, and so the command itself.
+        answer.skip_to(&format!("<{tag}\n")).await?;
+        for piece in input.chunks(16 * MAX_LINE) {
+            answer.press(as_keys(piece)).await?;
         }
         Ok(answer)
     }
@@ -110,7 +109,7 @@ impl Answer {
         Self {
             socket,
             verb,
-            begin: Some(format!("<{tag}\n")),
+
             end: format!(">{tag} "),
             patience,
             unread: Bytes::new(),
@@ -119,30 +118,37 @@ impl Answer {
 
     /// The next line with its line end, or nothing once the command has succeeded. The script ends the last line itself.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
-        loop {
-            let line = self.line().await?;
-            if let Some(marker) = &self.begin {
-                self.begin = (line != marker.as_bytes()).then(|| marker.clone());
-                continue;
+        let line = self.line().await?;
+        match line.strip_prefix(self.end.as_bytes()) {
+            None => Ok(Some(line)),
+            Some([b'0', ..]) => Ok(None),
+            Some(status) => {
+                let status = String::from_utf8_lossy(status);
+                let errors = status.split_once(' ').unwrap_or_default().1;
+                Err(Error::new(
+                    Fault::Failed,
+                    format!("The helper's `{}` failed.", self.verb),
+                )
+                .said(errors.trim()))
             }
-            return match line.strip_prefix(self.end.as_bytes()) {
-                None => Ok(Some(line)),
-                Some([b'0', ..]) => Ok(None),
-                Some(status) => {
-                    let status = String::from_utf8_lossy(status);
-                    let errors = status.split_once(' ').unwrap_or_default().1;
-                    Err(Error::new(
-                        Fault::Failed,
-                        format!("The helper's `{}` failed.", self.verb),
-                    )
-                    .said(errors.trim()))
-                }
-            };
         }
     }
 
     pub async fn reply(&mut self, word: &str) {
         self.socket.send(format!("{word}\n")).await;
+    }
+
+    async fn press(&mut self, keys: Vec<u8>) -> Result<()> {
+        match timeout(self.patience.silence, self.socket.send_bytes(keys)).await {
+            Ok(true) => Ok(()),
+            _ => Err(lost()),
+        }
+    }
+
+    /// Passes over the echo, and whatever an earlier command that nobody waited for has printed.
+    async fn skip_to(&mut self, marker: &str) -> Result<()> {
+        while self.line().await? != marker.as_bytes() {}
+        Ok(())
     }
 
     async fn line(&mut self) -> Result<Vec<u8>> {

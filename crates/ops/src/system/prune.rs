@@ -290,6 +290,6 @@ async fn refuse_if_unfinished(cx: &Reader) -> Result<()> {
             "Refused: a change of {} has not ended, and may need its stopped containers.",
             lock.labels.subject
         ))
-        .hint("Wait for it or, if it was cut short, settle it with `project.up`.")),
+        .hint("Wait for it or, if it was cut short, settle it with `project.up`, or `project.undo` if the project is not there.")),
     }
 }

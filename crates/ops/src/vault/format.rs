@@ -198,7 +198,12 @@ pub enum Stage {
         remove_volumes: bool,
     },
     Restoring(Restoration),
-    /// The project is stopped here while it is sent to another host.
+    /// A checkpoint is being made and sent to another host, where nothing runs yet.
+    Sending {
+        host: String,
+        name: String,
+    },
+    /// The project is stopped here while it is restored there.
     Moving {
         host: String,
         name: String,

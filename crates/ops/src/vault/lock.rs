@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::format::{self, Index, Intent, Manifest};
+use super::format::{self, Index, Intent, Manifest, Stage};
 use super::{INDEX, MANIFEST, STORE, Vault};
 use crate::helper::{self, HIDDEN_LABEL, Helper, Mounted, SUBJECT_LABEL, Spec, Started};
 use crate::model::{Container, Status};
@@ -165,7 +165,10 @@ impl Lock {
 
     /// With a change left unfinished the container only stops, and so shows in the overview.
     pub async fn release(self, cx: &Writer) {
-        if self.index.intent.is_none() {
+        // Files that were being saved are no change, and go the next time.
+        let is_nothing =
+            |intent: &Intent| matches!(intent.stage, Stage::Saving) && intent.stopped.is_empty();
+        if self.index.intent.as_ref().is_none_or(is_nothing) {
             self.helper.finish(cx).await;
         }
     }

@@ -82,8 +82,9 @@ pub async fn receive(
             .into_inner()
             .and_then(GzEncoder::finish)
             .map_err(unpackable)?;
-        cx.unless_interrupted(lock.helper.write(&Lock::path(number, PIECE), &piece))
-            .await??;
+        lock.helper
+            .write(&Lock::path(number, PIECE), &piece)
+            .await?;
         lock.helper
             .inflate(
                 &Lock::path(number, PIECE),

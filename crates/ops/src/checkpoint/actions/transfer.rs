@@ -170,6 +170,15 @@ impl Transfer {
         bring_images(cx, &target, &site)
             .await
             .map_err(|error| error.context("Nothing was changed."))?;
+        turn.advance(
+            cx,
+            None,
+            Stage::Sending {
+                host: target.host().to_owned(),
+                name: compose_name(&self.name),
+            },
+        )
+        .await?;
         // With the target's lock in hand, nothing else can keep the project waiting once it has stopped.
         let mut arrival =
             recovery::begin(&target, &Vault::of(compose_name(&self.name)), None).await?;
@@ -202,13 +211,13 @@ impl Transfer {
                 .running()
                 .map(|container| service_of(container).to_owned())
                 .collect();
-            // If this is not noted, the next call here finds the project running there.
+            // If this or the end is not noted, the next call here finds the project running there.
             let _ = turn
                 .lock
                 .update(|index| index.note_stop(&running, &running))
                 .await;
-            let _ = turn.lock.conclude(cx).await;
         }
+        let _ = turn.lock.conclude(cx).await;
         Ok(Transferred {
             status: if is_move { "moved" } else { "copied" },
             name: self.name.clone(),

@@ -210,7 +210,7 @@ fn is_cut_short(index: &Index) -> bool {
         .intent
         .as_ref()
         .is_some_and(|intent| match intent.stage {
-            Stage::Saving => true,
+            Stage::Saving | Stage::Sending { .. } => true,
             Stage::Restoring(_) => intent.action == "project.undo",
             _ => false,
         })
