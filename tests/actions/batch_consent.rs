@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::batch::{batch, new_volume, stop};
 use crate::support::answers::yes;
-use crate::support::{connected, demo, server, writes};
+use crate::support::{NO_CHECKPOINTS, connected, demo, server, with, writes};
 
 const IMPACTS: [&str; 6] = [
     "1. `volume.create`",
@@ -32,7 +32,8 @@ fn destructive() -> Value {
 async fn one_question_names_each_call_with_its_impact() {
     for era in Era::BOTH {
         let demo = demo().await;
-        let client = server(demo.url()).era(era).answering(yes()).start().await;
+        let launch = with(server(demo.url()), &[NO_CHECKPOINTS]);
+        let client = launch.era(era).answering(yes()).start().await;
         assert_eq!(
             client.act("batch.run", destructive()).await.value()["done"],
             4

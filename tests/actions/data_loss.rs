@@ -1,5 +1,6 @@
 //! Each of Arcane's dangerous defaults and bugs, which the simulation has too, loses nothing through us.
 
+use arcane_demo::Demo;
 use arcane_harness::{Act, Client};
 use serde_json::{Value, json};
 
@@ -24,6 +25,12 @@ async fn back_up_blog(client: &Client) -> Value {
         .await
         .value()["id"]
         .clone()
+}
+
+fn has_arcane_restored(demo: &Demo) -> bool {
+    writes(demo)
+        .iter()
+        .any(|operation| operation.contains("restore"))
 }
 
 fn version(text: &str) -> Act {
@@ -63,8 +70,8 @@ async fn an_image_prune_takes_no_tagged_image() {
 }
 
 #[tokio::test]
-async fn a_whole_restore_is_refused_up_to_2_8_1_and_works_after() {
-    for (version, works) in [
+async fn a_whole_restore_works_on_every_version_and_is_arcanes_own_only_after_2_8_1() {
+    for (version, is_arcanes) in [
         ("v2.8.1", false),
         ("v2.9.0-next.1", false),
         ("dev", false),
@@ -78,27 +85,29 @@ async fn a_whole_restore_is_refused_up_to_2_8_1_and_works_after() {
             .confirm("project.down", json!({"projectId": "blog"}))
             .await
             .value();
-        let result = client.confirm("volume_backup.restore", restore).await;
-        if works {
-            result.value();
-        } else {
-            result.fails_with(&[
-                "empties the volume",
-                "`volume_backup.restore_files {volumeName, backupId, paths}`",
-            ]);
-        }
-        assert!(
-            demo.volume_file("blog_data", "posts.db").is_some(),
+        demo.remove_volume_file("blog_data", "posts.db");
+        client
+            .confirm("volume_backup.restore", restore)
+            .await
+            .value();
+        assert_eq!(
+            demo.volume_file("blog_data", "posts.db").unwrap(),
+            "post 1\n",
             "{version}"
         );
+        assert_eq!(has_arcane_restored(&demo), is_arcanes, "{version}");
     }
 }
 
 #[tokio::test]
 async fn a_bug_goes_by_the_version_of_the_target_host_and_an_unknown_one_has_it() {
     let (demo, stub, client) = stubbed(&[]).await;
-    let restore =
-        json!({"environmentId": "edge", "volumeName": "blog_mirror-config", "backupId": "any"});
+    let mut restore = json!({"environmentId": "edge", "volumeName": "blog_mirror-config"});
+    restore["backupId"] = client
+        .act("volume_backup.create", restore.clone())
+        .await
+        .value()["id"]
+        .clone();
     for answer in [version("v2.8.0"), Act::json(500, &json!({"detail": "no"}))] {
         stub.set_rule(move |request| {
             if request.path().ends_with("/version") && !request.path().contains("/0/") {
@@ -110,9 +119,9 @@ async fn a_bug_goes_by_the_version_of_the_target_host_and_an_unknown_one_has_it(
         client
             .confirm("volume_backup.restore", restore.clone())
             .await
-            .fails_with(&["Refused"]);
+            .value();
     }
-    assert_eq!(writes(&demo), [""; 0]);
+    assert!(!has_arcane_restored(&demo));
 }
 
 #[tokio::test]

@@ -209,13 +209,28 @@ async fn each_call_leaves_one_record_with_identifiers_and_no_other_argument() {
             "container.list",
             "container.stop",
             "?",
+            "volume.create",
+            "container.create",
+            "container.exec",
             "project.update",
+            "container.delete",
             "project.set_env"
         ]
     );
     assert_eq!(
         column(&log, "outcome"),
-        ["ok", "ok", "unconfirmed", "error", "ok", "ok"]
+        [
+            "ok",
+            "ok",
+            "unconfirmed",
+            "error",
+            "ok",
+            "ok",
+            "ok",
+            "ok",
+            "ok",
+            "ok"
+        ]
     );
     for (name, value) in [
         ("msg", "tool call"),
@@ -227,9 +242,9 @@ async fn each_call_leaves_one_record_with_identifiers_and_no_other_argument() {
         assert_eq!(log[0][name], value);
     }
     assert!(log[0]["durationMs"].is_u64());
-    assert_eq!(log[4]["msg"], "workflow step");
+    assert_eq!(column(&log, "msg")[4..9], ["workflow step"; 5]);
     assert!(
-        log[5]["steps"]
+        log[9]["steps"]
             .as_array()
             .unwrap()
             .contains(&json!("project.compose"))

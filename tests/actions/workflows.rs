@@ -3,7 +3,7 @@
 use arcane_harness::{Act, Client};
 use serde_json::{Value, json};
 
-use crate::support::{column, connected, stubbed, writes};
+use crate::support::{NO_CHECKPOINTS, column, connected, stubbed, writes};
 
 async fn variables(client: &Client, container: &str) -> Vec<Value> {
     let revealed = client
@@ -258,7 +258,7 @@ async fn an_edit_that_is_ambiguous_breaks_the_file_or_touches_a_secret_is_refuse
 
 #[tokio::test]
 async fn a_file_that_changed_meanwhile_is_left_as_it_is() {
-    let (demo, stub, client) = stubbed(&[]).await;
+    let (demo, stub, client) = stubbed(&[NO_CHECKPOINTS]).await;
     let mut reads = 0;
     stub.set_rule(move |request| {
         reads += usize::from(request.path().ends_with("/compose"));

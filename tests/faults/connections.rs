@@ -5,8 +5,8 @@ use serde_json::json;
 
 use crate::support::{column, eventually, stubbed};
 use crate::{
-    JSON, UNKNOWN, assert_recovers, begun, in_turn, on_writes, read, read_until_it_works, write,
-    writes_sent,
+    JSON, UNKNOWN, assert_recovers, begun, in_turn, on_read_and_write, on_writes, read,
+    read_until_it_works, write, writes_sent,
 };
 
 fn breakages() -> Vec<Act> {
@@ -97,7 +97,7 @@ async fn a_stalled_request_ends_at_the_timeout() {
     let (_demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "1s")]).await;
     read_until_it_works(&stub, &client).await;
     for start in [Vec::new(), begun(&[JSON], "{")] {
-        stub.set_rule(move |_| Act::Raw(start.clone(), Ending::Stall));
+        on_read_and_write(&stub, Act::Raw(start, Ending::Stall));
         let (read, written) = tokio::join!(read(&client), write(&client));
         read.fails_with(&["within 1s", "ARCANE_MCP_TIMEOUT"]);
         written.fails_with(&UNKNOWN);

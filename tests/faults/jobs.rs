@@ -7,7 +7,9 @@ use arcane_harness::{Act, Client, Ending, Gate, Stub, ToolResult};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::{connected, eventually, running_id, server, stubbed, to_the_end, writes};
+use crate::support::{
+    NO_CHECKPOINTS, connected, eventually, running_id, server, stubbed, to_the_end, with, writes,
+};
 use crate::{is_write, on_writes, read, read_until_it_works, writes_sent};
 
 const SHORT_WAIT: (&str, &str) = ("ARCANE_MCP_WAIT", "300ms");
@@ -15,7 +17,7 @@ const NO_TIMEOUT: (&str, &str) = ("ARCANE_MCP_TIMEOUT", "1h");
 
 #[tokio::test]
 async fn cancelling_a_write_that_is_never_answered_frees_its_project_for_the_next_edit() {
-    let (demo, stub, client) = stubbed(&[SHORT_WAIT, NO_TIMEOUT]).await;
+    let (demo, stub, client) = stubbed(&[SHORT_WAIT, NO_TIMEOUT, NO_CHECKPOINTS]).await;
     on_writes(&stub, stall());
     let first = set_variable(&client, "FIRST").await;
     let holder = running_id(&first).unwrap();
@@ -50,7 +52,7 @@ async fn cancelling_a_write_that_is_never_answered_frees_its_project_for_the_nex
 
 #[tokio::test]
 async fn a_write_that_is_never_answered_frees_its_project_at_the_timeout_of_one_request() {
-    let (demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "2s")]).await;
+    let (demo, stub, client) = stubbed(&[("ARCANE_MCP_TIMEOUT", "2s"), NO_CHECKPOINTS]).await;
     read_until_it_works(&stub, &client).await;
     on_writes(&stub, stall());
     // On a busy machine a read may time out first, so each edit is tried until it gets through.
@@ -101,13 +103,13 @@ async fn with_tagging_excluded_an_upgrade_is_forbidden_and_does_not_tag_by_a_bui
 #[tokio::test]
 async fn where_the_description_has_no_tag_route_an_upgrade_tags_by_a_build() {
     let demo = demo_without_tag_route().await;
-    let client = server(demo.url()).start().await;
+    let client = with(server(demo.url()), &[NO_CHECKPOINTS]).start().await;
     assert_upgrades_by_builds(&demo, &client).await;
 }
 
 #[tokio::test]
 async fn where_the_host_lacks_the_tag_route_an_upgrade_tags_by_a_build() {
-    let (demo, stub, client) = stubbed(&[]).await;
+    let (demo, stub, client) = stubbed(&[NO_CHECKPOINTS]).await;
     lack_tag_route(&stub);
     assert_upgrades_by_builds(&demo, &client).await;
 }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::support::answers::data;
 use crate::support::{eventually, stubbed};
 use crate::{
-    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, is_write, on_writes, read,
-    read_until_it_works, write, writes_sent,
+    JSON, STREAM, UNKNOWN, assert_recovers, begun, deploy, is_write, on_read_and_write, on_writes,
+    read, read_until_it_works, write, writes_sent,
 };
 
 fn endless(start: Vec<u8>) -> Act {
@@ -37,7 +37,7 @@ async fn a_reply_that_is_too_large_too_dense_or_too_deep_is_refused() {
             "limit of 128 levels",
         ),
     ] {
-        stub.set_rule(move |_| act.clone());
+        on_read_and_write(&stub, act);
         read(&client).await.fails_with(&[limit]);
         write(&client)
             .await

@@ -64,6 +64,17 @@ fn on_writes(stub: &Stub, act: Act) {
     });
 }
 
+/// Does `act` for the requests of `read` and `write`, but not for the read that guards the write.
+fn on_read_and_write(stub: &Stub, act: Act) {
+    stub.set_rule(move |request| {
+        if is_write(request) || request.path().ends_with("/containers") {
+            act.clone()
+        } else {
+            Act::Forward
+        }
+    });
+}
+
 fn writes_sent(stub: &Stub) -> usize {
     stub.requests().into_iter().filter(is_write).count()
 }

@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 /// One Arcane of each generation.
 pub const VERSIONS: [&str; 2] = ["v2.9.0", "v3.0.0"];
 
+/// The setting for a test that counts requests, to which those of a helper container would add.
+pub const NO_CHECKPOINTS: (&str, &str) = ("ARCANE_MCP_CHECKPOINT_KEEP", "0");
+
 /// The simulation with the routes and the bugs that `version` has.
 pub async fn demo_of(version: &'static str) -> Demo {
     let generation = if version.starts_with("v3") {

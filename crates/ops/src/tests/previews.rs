@@ -3,6 +3,7 @@
 use super::*;
 
 const CONTAINER_ID: &str = "0123456789abcdef";
+const NO_UNDO: &str = "It cannot be taken back: Checkpoints are off (ARCANE_MCP_CHECKPOINT_KEEP).";
 
 /// The project's `web` has a named volume, an anonymous one and a folder of the project. `other` has none.
 fn host() -> impl Fn(&Sent) -> Scripted + Send {
@@ -72,6 +73,7 @@ async fn a_plain_destroy_names_what_it_keeps() {
             "Volumes kept: app_data",
             "Anonymous volumes left behind, which no new container gets: aaaaaaaaaaaa",
             "Folder kept: /projects/app",
+            NO_UNDO,
         ]
     );
 }
@@ -87,6 +89,7 @@ async fn a_full_destroy_names_all_data_that_goes() {
             "Anonymous volumes deleted with their data: aaaaaaaaaaaa",
             "Folder deleted with everything in it: /projects/app",
             "Mounted data in that folder: uploads",
+            NO_UNDO,
         ]
     );
 }
@@ -174,12 +177,12 @@ async fn each_prune_names_what_it_would_take() {
         (
             "image.prune",
             json!({}),
-            "Would delete 1 images (up to 1.0 kB): dangling",
+            "Would delete 1 images (up to 1.0 kB): an untagged build (dangling)",
         ),
         (
             "image.prune",
             json!({"mode": "all"}),
-            "Would delete 2 images (up to 2.0 kB): app:0, dangling",
+            "Would delete 2 images (up to 2.0 kB): app:0, an untagged build (dangling)",
         ),
         (
             "network.prune",

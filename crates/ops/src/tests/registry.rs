@@ -11,13 +11,20 @@ use super::*;
 use crate::registry;
 
 /// Names in the source that have the shape of an action's ID, and are none.
-const NOT_ACTIONS: [&str; 7] = [
+const NOT_ACTIONS: [&str; 14] = [
     "arcane.content",
     "arcane.path",
     "compose.yaml",
     "containerd.sock",
     "docker.sock",
+    "entry.json",
+    "image.tar",
+    "index.json",
+    "manifest.json",
     "podman.sock",
+    "project.env",
+    "script.sh",
+    "terminal.rs",
     "volumes.mode",
 ];
 

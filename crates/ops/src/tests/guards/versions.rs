@@ -7,9 +7,8 @@ fn running(version: &str) -> FakeArcane {
 }
 
 /// Each call, with the last version that has its bug and the first that does not.
-fn bugs() -> [(&'static str, Value, &'static str, &'static str); 3] {
+fn bugs() -> [(&'static str, Value, &'static str, &'static str); 2] {
     [
-        ("volume_backup.restore", restore(), "v2.8.1", "v2.8.2"),
         (
             "updater.run",
             json!({"resourceIds": ["web"]}),
@@ -55,7 +54,7 @@ async fn the_version_is_that_of_the_target_host() {
     const AGENT: &str = "33333333-3333-4333-8333-333333333333";
     let arcane = arcane(|sent| {
         let version = if sent.path.contains(AGENT) {
-            "v2.8.1"
+            "v2.3.1"
         } else {
             "v2.9.0"
         };
@@ -63,10 +62,25 @@ async fn the_version_is_that_of_the_target_host() {
     });
     assert_refused(
         arcane,
-        "volume_backup.restore",
-        patched(restore(), json!({"environmentId": AGENT})),
+        "notification.set",
+        patched(provider(false), json!({"environmentId": AGENT})),
     )
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_whole_restore_is_left_to_arcane_only_from_the_version_that_mends_it() {
+    // The other way, through a helper, begins by looking for the backup.
+    for version in ["v2.8.1", "v2.8.2-rc.1", "next-abc123"] {
+        assert_stopped(
+            running(version),
+            "volume_backup.restore",
+            restore(),
+            Fault::NotFound,
+        )
+        .await;
+    }
+    assert_sent(running("v2.8.2"), "volume_backup.restore", restore()).await;
 }
 
 #[tokio::test(start_paused = true)]
