@@ -183,6 +183,12 @@ impl Demo {
         self.in_volume(volume, |files| files.get(path).cloned())
     }
 
+    pub fn write_volume_file(&self, volume: &str, path: &str, text: &str) {
+        self.in_volume(volume, |files| {
+            files.insert(path.to_owned(), text.to_owned())
+        });
+    }
+
     pub fn remove_volume_file(&self, volume: &str, path: &str) {
         self.in_volume(volume, |files| files.remove(path));
     }

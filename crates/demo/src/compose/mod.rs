@@ -11,6 +11,7 @@ use serde_json::Value;
 pub use self::service::{Mount, Port, Service};
 pub use self::variables::{Variables, assignments};
 use self::variables::{interpolate, parse_dotenv};
+use self::yaml::parse_documents;
 pub use self::yaml::parse_yaml;
 use crate::json::text;
 
@@ -118,7 +119,10 @@ fn read_env(files: &Files, name: &str) -> Result<Variables, String> {
 }
 
 fn read_yaml(files: &Files, name: &str, variables: &Variables) -> Result<Value, String> {
-    let mut document = parse_yaml(read(files, name)?)?;
+    let mut document = Value::Null;
+    for later in parse_documents(read(files, name)?)? {
+        merge(&mut document, later);
+    }
     if !document.is_object() {
         return Err("top-level object must be a mapping".to_owned());
     }

@@ -87,6 +87,9 @@ impl Service {
                         .map(|name| (text(name), started.clone()))
                         .collect()
                 }
+                ("networks", Value::Array(names)) => {
+                    names.iter().map(|name| (text(name), Value::Null)).collect()
+                }
                 ("healthcheck", mut check) if check["test"].is_string() => {
                     check["test"] = json!(["CMD-SHELL", check["test"]]);
                     check

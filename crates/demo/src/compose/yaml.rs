@@ -9,7 +9,15 @@ use crate::json::text;
 
 /// Reads the first document. An empty text is null.
 pub fn parse_yaml(text: &str) -> Result<Value, String> {
-    let mut anchors = HashMap::new();
+    Ok(parse_documents(text)?
+        .into_iter()
+        .next()
+        .unwrap_or_default())
+}
+
+/// Tags are ignored, so `!reset` and `!override` replace only what is no mapping.
+pub fn parse_documents(text: &str) -> Result<Vec<Value>, String> {
+    let (mut anchors, mut documents) = (HashMap::new(), Vec::new());
     // Each collection that is still open: its anchor, and its items (keys and values in turn, for a mapping).
     let mut open: Vec<(usize, Vec<Value>)> = Vec::new();
     for event in Parser::new_from_str(text.trim_start_matches('\u{feff}')) {
@@ -41,10 +49,10 @@ pub fn parse_yaml(text: &str) -> Result<Value, String> {
         }
         match open.last_mut() {
             Some((_, items)) => items.push(value),
-            None => return Ok(value),
+            None => documents.push(value),
         }
     }
-    Ok(Value::Null)
+    Ok(documents)
 }
 
 fn plain(text: &str) -> Value {

@@ -152,7 +152,18 @@ impl Host {
             });
         }
         for (name, mut service) in compose.services {
-            service.rest.entry("network_mode").or_insert(json!(network));
+            // A container has one network here: the first that it names and the host has.
+            let mut named = service
+                .get("networks")
+                .as_object()
+                .into_iter()
+                .flat_map(|named| named.keys());
+            let joined = json!(
+                named
+                    .find(|name| self.network(name).is_ok())
+                    .unwrap_or(&network)
+            );
+            service.rest.entry("network_mode").or_insert(joined);
             for mount in service.volumes.iter_mut().filter(|mount| mount.is_volume()) {
                 if let Some(declared) = compose.volumes.get(&mount.source) {
                     mount.source = project.volume_name(&mount.source, declared);
