@@ -61,7 +61,7 @@ impl Action {
 
     /// The worst effect that any arguments can give it.
     pub fn worst_effect(&self) -> Effect {
-        if self.destructive_if().next().is_none() {
+        if self.destructive_if().next().is_none() && !self.entry().may_replace {
             self.effect()
         } else {
             Effect::Destructive

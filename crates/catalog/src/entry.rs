@@ -126,6 +126,9 @@ pub struct Entry {
     /// The action can recreate containers, and so takes `dropAnonymousVolumes`.
     #[serde(default)]
     pub recreates: bool,
+    /// The action is a write that its plan raises to destructive where it would replace something.
+    #[serde(default)]
+    pub may_replace: bool,
     /// A checkpoint is made first, and so the action takes `noCheckpoint`.
     #[serde(default)]
     pub checkpointed: bool,

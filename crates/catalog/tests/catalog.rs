@@ -235,11 +235,11 @@ fn nothing_that_deletes_is_classed_below_destructive() {
             ]
             .contains(&word)
         });
-        assert!(
-            !removes || action.effect() == Effect::Destructive,
-            "{}",
-            action.id()
-        );
+        let effect = match action.entry().may_replace {
+            true => action.worst_effect(),
+            false => action.effect(),
+        };
+        assert!(!removes || effect == Effect::Destructive, "{}", action.id());
         let method = action.route().map_or("GET", |route| route.method);
         assert!(
             action.effect() != Effect::Read || ["GET", "HEAD", "POST"].contains(&method),
