@@ -46,6 +46,8 @@ pub(super) fn shape(name: &str) -> Option<Shape> {
         "com.docker.stack.namespace" | "com.docker.stack.image" | "PODMAN_SYSTEMD_UNIT" => {
             Some(Shape::Identifier)
         }
+        // Our own helpers' labels say which call holds which project. Masked, they would hide that from a waiting caller.
+        "arcane-mcp.holder" | "arcane-mcp.subject" => Some(Shape::Any),
         "io.containers.autoupdate" => Some(Shape::Word),
         "maintainer" => Some(Shape::Phrase),
         "caddy" => Some(Shape::Host),
