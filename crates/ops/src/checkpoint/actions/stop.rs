@@ -1,6 +1,6 @@
 //! `project.stop` and `project.start`. The containers stay, and the vault remembers what each stop stopped.
 
-use arcane_common::{Error, Result};
+use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader, Workflow, Writer};
 use serde::{Deserialize, Serialize};
 
@@ -127,13 +127,15 @@ impl Switch {
         })
     }
 
-    /// Stopping and starting must work without a helper too, if need be.
+    /// Stopping and starting must work without a helper or a readable index too, if need be.
     async fn take_turn(&self, cx: &Writer) -> Result<Option<Turn>> {
         if !self.can_remember {
             return Ok(None);
         }
         match Turn::take(cx, &self.site.vault, None).await {
-            Err(error) if super::is_impossible(&error) => Ok(None),
+            Err(error) if super::is_impossible(&error) || error.fault() == Fault::Unreadable => {
+                Ok(None)
+            }
             turn => recovery::resume(cx, turn?).await.map(Some),
         }
     }
