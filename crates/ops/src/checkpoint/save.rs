@@ -326,7 +326,7 @@ pub fn entry_for(
         |part: &Part| part.root.is_some() && (part.is_data || part.source == Source::FOLDER);
     Entry {
         number,
-        time: Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default(),
+        time: Timestamp::now(),
         cause: cx.own_request().action().id().to_owned(),
         purpose,
         note: None,

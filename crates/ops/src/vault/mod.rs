@@ -49,11 +49,7 @@ impl Vault {
     /// Every vault on the host.
     pub async fn all(cx: &Reader) -> Result<Vec<Self>> {
         let vault = |volume: &Volume| {
-            let vault = volume
-                .label(SUBJECT_LABEL)
-                .map(Self::of)
-                .filter(|vault| vault.volume() == volume.name);
-            vault.ok_or_else(|| {
+            Self::in_volume(volume).ok_or_else(|| {
                 Error::new(
                     Fault::Unreadable,
                     format!(
@@ -75,6 +71,24 @@ impl Vault {
     pub async fn all_indexes(cx: &Reader) -> Result<Vec<(Self, Index)>> {
         let read = async |vault: Self| vault.stored_index(cx).await.map(|index| (vault, index));
         try_join_all(Self::all(cx).await?.into_iter().map(read)).await
+    }
+
+    /// The same, less one vault and those that are damaged: those are no concern of another project.
+    pub async fn readable_indexes(cx: &Reader, except: &Self) -> Result<Vec<(Self, Index)>> {
+        let read = async |vault: Self| match vault.stored_index(cx).await {
+            Err(error) if error.fault() == Fault::Unreadable => Ok(None),
+            index => index.map(|index| Some((vault, index))),
+        };
+        let volumes = Volume::all(cx).await?;
+        let vaults = volumes
+            .iter()
+            .filter_map(Self::in_volume)
+            .filter(|vault| vault != except);
+        Ok(try_join_all(vaults.map(read))
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     pub fn volume(&self) -> String {
@@ -136,6 +150,13 @@ impl Vault {
 
     pub fn root(&self) -> Root {
         Root::of_volume(&self.volume())
+    }
+
+    fn in_volume(volume: &Volume) -> Option<Self> {
+        volume
+            .label(SUBJECT_LABEL)
+            .map(Self::of)
+            .filter(|vault| vault.volume() == volume.name)
     }
 
     async fn stored_index(&self, cx: &Reader) -> Result<Index> {

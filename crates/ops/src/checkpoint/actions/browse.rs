@@ -6,7 +6,7 @@ use arcane_secrets::{FileKind, Secret};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Found, OfCheckpoint, vault_of};
+use super::{Found, History, OfCheckpoint, vaults_of};
 use crate::checkpoint::coverage::size;
 use crate::checkpoint::save::copy_name;
 use crate::checkpoint::site::{Located, Site};
@@ -69,14 +69,21 @@ struct Change {
 
 pub async fn list(cx: Reader, args: ListArgs) -> Result<Checkpoints> {
     let vaults = match &args.project_id {
-        Some(project) => vec![vault_of(&cx, project).await?],
+        Some(project) => {
+            let History { own, others, .. } = vaults_of(&cx, project).await?;
+            [vec![own], others].concat()
+        }
         None => Vault::all_indexes(&cx).await?,
     };
-    let rows = vaults
+    let mut entries: Vec<(&Vault, &Entry)> = vaults
         .iter()
-        .flat_map(|(vault, index)| index.checkpoints.iter().map(|entry| Row::of(vault, entry)));
-    let mut items: Vec<Row> = rows.collect();
-    items.sort_by_key(|row| std::cmp::Reverse((row.time, row.id.number)));
+        .flat_map(|(vault, index)| index.checkpoints.iter().map(move |entry| (vault, entry)))
+        .collect();
+    entries.sort_by_key(|(_, entry)| std::cmp::Reverse((entry.time, entry.number)));
+    let items = entries
+        .into_iter()
+        .map(|(vault, entry)| Row::of(vault, entry))
+        .collect();
     let unfinished = vaults.iter().filter_map(|(vault, index)| {
         Some(format!(
             "`{}` of {}",
@@ -122,7 +129,7 @@ impl Row {
     fn of(vault: &Vault, entry: &Entry) -> Self {
         Self {
             id: vault.id(entry.number),
-            time: entry.time,
+            time: Timestamp::from_second(entry.time.as_second()).unwrap_or(entry.time),
             cause: entry.cause.clone(),
             size: size(entry.bytes),
             data: entry.has_data,

@@ -37,7 +37,7 @@ impl Workflow for Delete {
         } else {
             "files only"
         };
-        cx.say(format!("Checkpoint {id} of {} (`{}`, {kind}, {}) is deleted. It may be the only copy of what it holds.", entry.time, entry.cause, size(entry.bytes)));
+        cx.say(format!("Checkpoint {id} of {:.0} (`{}`, {kind}, {}) is deleted. It may be the only copy of what it holds.", entry.time, entry.cause, size(entry.bytes)));
         Ok(())
     }
 

@@ -55,6 +55,14 @@ struct Found {
     entry: Entry,
 }
 
+/// A rename leaves a project's earlier checkpoints in the vault of its old name.
+struct History {
+    id: String,
+    /// The vault of its present name.
+    own: (Vault, Index),
+    others: Vec<(Vault, Index)>,
+}
+
 impl Found {
     async fn by_id(cx: &Reader, given: &str) -> Result<Self> {
         let id = CheckpointId::try_from(given.to_owned()).map_err(|_| no_such_checkpoint(given))?;
@@ -77,35 +85,52 @@ fn no_such_checkpoint(id: impl std::fmt::Display) -> Error {
     .hint("See `checkpoint.list`. An ID reads like blog.7.")
 }
 
-/// The vault of a project that is given by its ID or its name, and may have been destroyed or renamed.
-async fn vault_of(cx: &Reader, project: &str) -> Result<(Vault, Index)> {
-    let row = ProjectRow::all(cx)
-        .await?
-        .into_iter()
-        .find(|row| row.id == project);
-    let vault = Vault::of(compose_name(row.as_ref().map_or(project, |row| &row.name)));
-    let index = vault.index(cx).await?;
-    if !index.checkpoints.is_empty() {
-        return Ok((vault, index));
-    }
-    let knows_it = |(_, index): &(Vault, Index)| {
+/// The vaults of a project that is given by its ID or its name, and may have been destroyed.
+async fn vaults_of(cx: &Reader, project: &str) -> Result<History> {
+    let rows = ProjectRow::all(cx).await?;
+    let row = rows.iter().find(|row| row.id == project).or_else(|| {
+        rows.iter()
+            .find(|row| compose_name(&row.name) == compose_name(project))
+    });
+    let vault = Vault::of(compose_name(row.map_or(project, |row| &row.name)));
+    let id = row.map_or(project, |row| &row.id).to_owned();
+    let (index, mut others) =
+        tokio::try_join!(vault.index(cx), Vault::readable_indexes(cx, &vault))?;
+    others.retain(|(_, index)| {
         index
             .checkpoints
             .iter()
-            .any(|entry| entry.project_id.as_deref() == Some(project))
-    };
-    match (
-        Vault::all_indexes(cx).await?.into_iter().find(knows_it),
-        row,
-    ) {
-        (Some(found), _) => Ok(found),
-        (None, Some(_)) => Ok((vault, index)),
-        (None, None) => Err(Error::new(
+            .any(|entry| entry.project_id.as_ref() == Some(&id))
+    });
+    if row.is_none() && index.checkpoints.is_empty() && others.is_empty() {
+        return Err(Error::new(
             Fault::NotFound,
             format!("No project or checkpoint is called {project:?}."),
         )
-        .hint("See `project.list` and `checkpoint.list`.")),
+        .hint("See `project.list` and `checkpoint.list`."));
     }
+    Ok(History {
+        id,
+        own: (vault, index),
+        others,
+    })
+}
+
+/// The vault in which the project's last change is, or one that has not ended.
+async fn vault_of(cx: &Reader, project: &str) -> Result<(Vault, Index)> {
+    let History { id, own, others } = vaults_of(cx, project).await?;
+    let changed_at = |index: &Index| index.last_change().map(|entry| entry.time);
+    let is_later = |(_, index): &(Vault, Index)| {
+        let is_ours = |entry: &Entry| entry.project_id.as_ref() == Some(&id);
+        own.1.intent.is_none()
+            && index.last_change().is_some_and(is_ours)
+            && changed_at(index) > changed_at(&own.1)
+    };
+    let later = others
+        .into_iter()
+        .filter(is_later)
+        .max_by_key(|(_, index)| changed_at(index));
+    Ok(later.unwrap_or(own))
 }
 
 /// Lets the call take a turn, unless automatic checkpoints are off or not allowed. Then it gives the reason.
