@@ -384,3 +384,48 @@ async fn writable_mounts(
     mounts.extend(named.map(|volume| (Source::Volume(volume.name.clone()), None)));
     Ok(mounts)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_below_a_system_folder_can_be_data_and_one_in_a_system_tree_cannot() {
+        for path in [
+            "/",
+            "/srv/",
+            "/etc/localtime",
+            "/dev/dri",
+            "/var/lib/docker/volumes",
+            "/data/app.sock",
+        ] {
+            assert!(is_system_path(path), "{path}");
+        }
+        for path in ["/srv/blog", "/var/lib/postgresql", "/library", "/devices"] {
+            assert!(!is_system_path(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_mount_is_skipped_by_its_source_or_its_target_and_by_no_empty_name() {
+        let point = MountPoint {
+            service: "web".to_owned(),
+            replica: 0,
+            target: "/srv/www".to_owned(),
+        };
+        let uploads = Part {
+            mounted_at: vec![point],
+            ..Part::new(Source::Project("uploads".to_owned()), true)
+        };
+        let skips = |name: &str, part: &Part| {
+            Coverage::default()
+                .skipping(&[name.to_owned()])
+                .is_skipped(part)
+        };
+        for name in ["./uploads", "uploads/", "/srv/www"] {
+            assert!(skips(name, &uploads), "{name}");
+        }
+        assert!(!skips("upload", &uploads));
+        assert!(!skips("", &Part::new(Source::FOLDER, false)));
+    }
+}

@@ -103,3 +103,59 @@ async fn switch(cx: &Writer, action: &str, id: &str) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its ID, its name and its service are all `name`.
+    fn container(name: &str, state: &str, needs: &str, network: &str) -> ContainerRow {
+        let labels =
+            json!({"com.docker.compose.service": name, "com.docker.compose.depends_on": needs});
+        let row = json!({
+            "id": name, "names": [name], "image": "", "imageId": "", "state": state, "status": "",
+            "labels": labels, "mounts": [], "ports": [], "hostConfig": {"networkMode": network},
+        });
+        serde_json::from_value(row).unwrap()
+    }
+
+    #[test]
+    fn a_container_starts_after_those_that_it_needs() {
+        let all = [
+            container(
+                "app",
+                "running",
+                "db:service_healthy:true,cache:service_started:true",
+                "",
+            ),
+            container("cache", "running", "", ""),
+            container("db", "running", "", ""),
+            container("web", "running", "app:service_started:true", ""),
+        ];
+        let order = in_start_order(&Vec::from_iter(&all), &all);
+        assert_eq!(order, [vec!["cache", "db"], vec!["app"], vec!["web"]]);
+        assert_eq!(in_start_order(&[&all[0]], &all), [["app"]]);
+    }
+
+    #[test]
+    fn a_running_container_goes_with_the_one_whose_network_it_uses() {
+        let all = [
+            container("idle", "exited", "", "container:vpn"),
+            container("rider", "running", "", "container:vpn"),
+            container("vpn", "running", "", "bridge"),
+        ];
+        assert_eq!(in_start_order(&[&all[2]], &all), [["vpn"], ["rider"]]);
+    }
+
+    #[test]
+    fn containers_that_need_each_other_start_together() {
+        let all = [
+            container("one", "running", "other:service_started:true", ""),
+            container("other", "running", "one:service_started:true", ""),
+        ];
+        assert_eq!(
+            in_start_order(&Vec::from_iter(&all), &all),
+            [["one", "other"]]
+        );
+    }
+}

@@ -579,6 +579,37 @@ mod tests {
         assert_eq!(numbers(&index), [2]);
     }
 
+    /// These texts are on users' hosts, so a failure here calls for a new format and not for new texts.
+    #[test]
+    fn each_intent_of_format_1_is_read_and_written_as_it_is_stored() {
+        let restoring = |from: &str| {
+            format!(r#"{{"restoring": {{"from": {from}, "replaced": 8, "isWritten": false}}}}"#)
+        };
+        let of_shape = |shape: &str| {
+            restoring(&format!(
+                r#"{{"checkpoint": {{"id": "blog.7", "parts": [0, 2], "withServices": true, "shape": {shape}}}}}"#
+            ))
+        };
+        for stage in [
+            r#""saving""#,
+            r#"{"editing": {"number": 8, "deploys": true}}"#,
+            r#"{"destroying": {"projectId": "p", "removeFiles": true, "removeVolumes": false}}"#,
+            r#"{"moving": {"host": "2", "name": "blog"}}"#,
+            &restoring(r#"{"backup": {"volume": "data", "backupId": "b", "paths": ["a"]}}"#),
+            &of_shape(r#""same""#),
+            &of_shape(r#""undeployed""#),
+            &of_shape(r#"{"drill": {"name": "trial"}}"#),
+        ] {
+            let text = format!(
+                r#"{{"format": 1, "lastNumber": 8, "checkpoints": [], "stops": [["web"]],
+                "intent": {{"action": "a", "stopped": [["db"], ["web"]], "stage": {stage}}}}}"#
+            );
+            let index: Index = parse("The index", text.as_bytes()).unwrap();
+            let stored: serde_json::Value = serde_json::from_str(&text).unwrap();
+            assert_eq!(serde_json::json!(index), stored);
+        }
+    }
+
     #[test]
     fn a_run_of_restores_keeps_the_state_from_before_it_and_each_volume_counts_alone() {
         let mut index = index_of([(Purpose::Undo, true); 6]);
