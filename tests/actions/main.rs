@@ -6,6 +6,7 @@ mod anonymous_volumes;
 mod arguments;
 mod batch;
 mod batch_consent;
+mod checkpoints;
 mod cli;
 mod consent;
 mod data_loss;
