@@ -1,7 +1,8 @@
 //! The suite that keeps the simulation honest: it passes on the demo and on a real Arcane alike.
 //!
 //! `ARCANE_TEST_URL` and `ARCANE_TEST_API_KEY` point it at a throwaway Arcane, and `ARCANE_TEST_IMAGE`
-//! names an image there that has a shell. It makes its own objects and removes them.
+//! names an image there that has a shell. It makes its own objects and removes them, and it prunes the
+//! host's untagged images and unused anonymous volumes.
 
 use std::panic::AssertUnwindSafe;
 
@@ -30,11 +31,43 @@ impl Project<'_> {
     /// Runs a confirmed action with whichever of the project, its container or its volume its domain takes.
     async fn run(&self, action: &str, mut params: Value) -> ToolResult {
         match action.split('.').next().unwrap() {
-            "project" => params["projectId"] = self.name.as_str().into(),
+            "project" | "checkpoint" => params["projectId"] = self.name.as_str().into(),
             "container" => params["containerId"] = self.container().into(),
             _ => params["volumeName"] = self.volume().into(),
         }
         self.client.confirm(action, params).await
+    }
+
+    async fn put(&self, path: &str, content: &str) {
+        let file = json!({"path": path, "content": content, "overwrite": true});
+        self.run("volume.write_file", file).await.value();
+    }
+
+    /// Asserts that the project runs, and that its volume has this note and no other file.
+    async fn assert_runs_with(&self, note: &str) {
+        let listing = self.run("volume.list_files", json!({})).await.value();
+        assert_eq!(column(&listing["items"], "path"), ["note"]);
+        let file = self.run("volume.read_file", json!({"path": "note"})).await;
+        assert_eq!(file.value()["content"], note);
+        assert_eq!(self.state().await, "running");
+    }
+
+    async fn has_variable(&self, assignment: &str) -> bool {
+        let container = self
+            .run("container.get", json!({"reveal": true}))
+            .await
+            .value();
+        container["config"]["env"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(assignment))
+    }
+
+    async fn restore(&self, id: &Value) {
+        self.client
+            .confirm("checkpoint.restore", json!({"checkpointId": id}))
+            .await
+            .value();
     }
 
     async fn state(&self) -> Value {
@@ -110,6 +143,13 @@ async fn deploy_test_and_remove(client: &Client, test: &impl AsyncFn(&Project)) 
         .value();
     // Arcane's own helper, which browsing leaves running, keeps Compose from removing the volume.
     project.run("volume.delete", json!({})).await;
+    let checkpoints = project.run("checkpoint.list", json!({})).await.value();
+    for id in column(&checkpoints["items"], "id") {
+        client
+            .confirm("checkpoint.delete", json!({"checkpointId": id}))
+            .await
+            .value();
+    }
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     for list in ["project.list", "container.list", "volume.list"] {
         assert_eq!(
@@ -288,6 +328,75 @@ async fn a_projects_file_is_written_listed_and_read() {
             )
             .await;
         assert_eq!(rest.value()["content"], "two\r\n");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_undo_brings_back_an_overwritten_password() {
+    with_project(async |project| {
+        let edit = json!({"set": {"TOKEN": "another"}, "apply": true});
+        project.run("project.set_env", edit).await.value();
+        assert!(project.has_variable("TOKEN=another").await);
+        project.run("project.undo", json!({})).await.value();
+        assert!(project.has_variable("TOKEN=CANARY-suite").await);
+        assert_eq!(project.state().await, "running");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_checkpoint_is_restored_exactly_and_that_can_be_undone() {
+    with_project(async |project| {
+        project.put("note", "old").await;
+        let id = project.run("checkpoint.create", json!({})).await.value()["id"].clone();
+        project.put("note", "new").await;
+        project.restore(&id).await;
+        project.assert_runs_with("old").await;
+        project.run("project.undo", json!({})).await.value();
+        project.assert_runs_with("new").await;
+        project.put("newer", "goes").await;
+        project.restore(&id).await;
+        project.assert_runs_with("old").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_whole_volume_comes_back_from_a_backup_under_its_running_container() {
+    with_project(async |project| {
+        project.put("note", "old").await;
+        let backup = project.run("volume_backup.create", json!({})).await.value()["id"].clone();
+        project.put("note", "new").await;
+        project.put("newer", "goes").await;
+        project
+            .run("volume_backup.restore", json!({"backupId": backup}))
+            .await
+            .value();
+        project.assert_runs_with("old").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_destroy_is_undone_after_a_prune() {
+    with_project(async |project| {
+        project.put("note", "the only copy").await;
+        let everything = json!({"removeFiles": true, "removeVolumes": true});
+        project.run("project.destroy", everything).await.value();
+        // Only the question is asked of a full prune, which would take the volumes of the other tests.
+        let asked = project
+            .client
+            .act("volume.prune", json!({"all": true}))
+            .await;
+        asked.fails_with(&["checkpoints stay"]);
+        assert!(!asked.text().contains("arcane-mcp-checkpoints"));
+        for prune in ["volume.prune", "image.prune"] {
+            project.client.confirm(prune, json!({})).await.value();
+        }
+        project.run("project.undo", json!({})).await.value();
+        project.assert_runs_with("the only copy").await;
+        assert!(project.has_variable("TOKEN=CANARY-suite").await);
     })
     .await;
 }
