@@ -68,7 +68,7 @@ async fn an_undo_does_not_replace_a_new_project_of_the_same_name() {
         let before = state(&demo);
         undo_anew(&demo, "blog")
             .await
-            .fails_with(&["a new project has taken the name", "checkpoint.restore"]);
+            .fails_with(&["another project that had this name", "checkpoint.restore"]);
         assert_state(&demo, &before);
     }
 }
@@ -102,6 +102,6 @@ async fn an_edit_of_a_project_that_went_with_no_checkpoint_is_not_undone_on_its_
     let before = state(&demo);
     undo_anew(&demo, "blog")
         .await
-        .fails_with(&["a new project has taken the name"]);
+        .fails_with(&["another project that had this name"]);
     assert_state(&demo, &before);
 }

@@ -71,6 +71,7 @@ impl Helper {
             .collect();
         let output = match (verb, &names[..]) {
             ("write", [path, ..]) => self.put(path, inflated(&args[2..].concat())),
+            ("look", paths) => Ok(paths.iter().map(|path| self.stat(host, path)).collect()),
             _ => self.command(verb, &names),
         };
         let folders: Vec<String> = self
@@ -91,7 +92,6 @@ impl Helper {
 
     fn command(&mut self, verb: &str, args: &[&str]) -> Result<String, String> {
         match (verb, args) {
-            ("look", paths) => Ok(paths.iter().map(|path| self.stat(path)).collect()),
             ("names", [folder]) => {
                 let names = self
                     .under(folder)
@@ -158,7 +158,7 @@ impl Helper {
     }
 
     /// A file's time stands for its content, except that of an index, which was written just now.
-    fn stat(&self, path: &str) -> String {
+    fn stat(&self, host: &Host, path: &str) -> String {
         match self.files.get(path) {
             Some(text) if path.ends_with(".tar") => format!(
                 "81a4 {} {} 0 0 1\n",
@@ -173,10 +173,18 @@ impl Helper {
             None if self.under(path).next().is_some()
                 || self.mounts.iter().any(|mount| mount.target == path) =>
             {
-                "41ed 0 0 0 0 1\n".to_owned()
+                format!("41ed 0 0 0 0 {}\n", self.inode(host, path).unwrap_or(1))
             }
             None => "-\n".to_owned(),
         }
+    }
+
+    /// A project's folder is told from an earlier one at its path by the time when it was made.
+    fn inode(&self, host: &Host, path: &str) -> Option<i64> {
+        let mount = self.mounts.iter().find(|mount| mount.target == path)?;
+        let mut projects = host.projects.iter().chain(host.trash.iter().rev());
+        let project = projects.find(|project| project.path() == mount.source)?;
+        Some(project.created.as_microsecond())
     }
 
     fn pack(&self, base: &str, members: &[&str]) -> io::Result<String> {
