@@ -330,3 +330,32 @@ async fn an_automatic_checkpoint_expires_with_the_next_change_and_one_that_was_a
     set_env(&client, "A", "2").await.value();
     assert_eq!(listed(&client).await, ["blog.3", "blog.1"]);
 }
+
+#[tokio::test]
+async fn with_a_key_that_may_not_read_volumes_an_undo_works_and_still_asks_before_it_replaces_data()
+{
+    let (demo, stub, client) = stubbed(&[]).await;
+    let id = save(&client, "blog").await;
+    client
+        .confirm("checkpoint.restore", checkpoint(&id))
+        .await
+        .value();
+    let is_browsing = |request: &Request| {
+        request.path().contains("/volumes/") && request.path().contains("/workspace")
+    };
+    when(
+        &stub,
+        is_browsing,
+        problem(403, "permission denied: volumes:browse"),
+    );
+    client
+        .act("project.undo", blog(json!({})))
+        .await
+        .failure("unconfirmed");
+
+    let before = state(&demo);
+    set_env(&client, "DB_PASSWORD", "another").await.value();
+    client.act("project.undo", blog(json!({}))).await.value();
+    assert_state(&demo, &before);
+    assert!(stub.requests().iter().any(is_browsing));
+}
