@@ -7,6 +7,7 @@ mod destroy;
 mod kept;
 mod prunes;
 mod stopping;
+mod stored;
 mod transfer;
 mod turns;
 mod undo;

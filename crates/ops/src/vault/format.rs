@@ -583,7 +583,10 @@ mod tests {
     #[test]
     fn each_intent_of_format_1_is_read_and_written_as_it_is_stored() {
         let restoring = |from: &str| {
-            format!(r#"{{"restoring": {{"from": {from}, "replaced": 8, "isWritten": false}}}}"#)
+            format!(
+                r#"{{"restoring": {{"from": {from}, "replaced": 8, "skipped": ["./films"], "isWritten": true,
+                "isDeployed": false, "borrowedTags": {{"app:1": "sha256:1"}}}}}}"#
+            )
         };
         let of_shape = |shape: &str| {
             restoring(&format!(
@@ -602,7 +605,7 @@ mod tests {
         ] {
             let text = format!(
                 r#"{{"format": 1, "lastNumber": 8, "checkpoints": [], "stops": [["web"]],
-                "intent": {{"action": "a", "stopped": [["db"], ["web"]], "stage": {stage}}}}}"#
+                "intent": {{"action": "a", "stopped": [["db"], ["web"]], "leftAt": 9, "stage": {stage}}}}}"#
             );
             let index: Index = parse("The index", text.as_bytes()).unwrap();
             let stored: serde_json::Value = serde_json::from_str(&text).unwrap();
