@@ -5,6 +5,7 @@ use std::time::Duration;
 use arcane_harness::{Act, Client, Gate};
 use serde_json::{Value, json};
 
+use crate::support::answers::problem;
 use crate::support::{connected, eventually, server, stubbed, to_the_end, writes};
 
 const SHORT_WAIT: (&str, &str) = ("ARCANE_MCP_WAIT", "700ms");
@@ -175,4 +176,21 @@ async fn the_result_of_a_slow_reveal_is_not_handed_to_a_plain_wait() {
     to_the_end(&client, running)
         .await
         .fails_with(&["reveals secrets"]);
+}
+
+#[tokio::test]
+async fn a_cancel_that_arcane_denies_is_not_reported_as_done() {
+    let (demo, stub, client) = stubbed(&[SHORT_WAIT]).await;
+    demo.set_deploy_time(Duration::from_secs(3_600));
+    let pull = client
+        .act("image.pull", json!({"imageName": "caddy:2"}))
+        .await
+        .value();
+    eventually(async || demo.work_in_progress() == 1).await;
+    stub.on("/cancel", problem(403, "permission denied"));
+    let cancel = client
+        .confirm("activity.cancel", json!({"activityId": pull["activityId"]}))
+        .await;
+    cancel.fails_with(&["Arcane's may go on"]);
+    assert_eq!(demo.work_in_progress(), 1);
 }

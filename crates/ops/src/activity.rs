@@ -137,12 +137,21 @@ impl Workflow for Cancel {
             return cx.write(&cx.own_request()).await.map(Output::into_draft);
         };
         // If Arcane ends its part, the job hears of it and ends too. Otherwise the job is stopped here.
-        if let Some(request) = &self.request
-            && let Ok(reply) = cx.write(request).await
-        {
-            return Ok(reply.into_draft());
-        }
+        let refusal = match &self.request {
+            Some(request) => match cx.write(request).await {
+                Ok(reply) => return Ok(reply.into_draft()),
+                // These mean that Arcane's part has ended already.
+                Err(error) => {
+                    Some(error).filter(|error| !matches!(error.status(), Some(404 | 409)))
+                }
+            },
+            None => None,
+        };
         job.cancel(cx);
+        if let Some(refusal) = refusal {
+            return Err(refusal
+                .context("This server has stopped its part of the work, but Arcane's may go on."));
+        }
         let note = "A write that was already sent may still take effect. `activity.wait` tells what was done.";
         Ok(Cancelled {
             id: self.id,

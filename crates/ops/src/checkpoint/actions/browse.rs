@@ -70,7 +70,7 @@ struct Change {
 pub async fn list(cx: Reader, args: ListArgs) -> Result<Checkpoints> {
     let vaults = match &args.project_id {
         Some(project) => {
-            let History { own, others, .. } = vaults_of(&cx, project).await?;
+            let History { own, others, .. } = vaults_of(&cx, project, |_| false).await?;
             [vec![own], others].concat()
         }
         None => Vault::all_indexes(&cx).await?,

@@ -86,7 +86,8 @@ fn no_such_checkpoint(id: impl std::fmt::Display) -> Error {
 }
 
 /// The vaults of a project that is given by its ID or its name, and may have been destroyed.
-async fn vaults_of(cx: &Reader, project: &str) -> Result<History> {
+/// Reading them all is slow, so that is left out if the one of its present name `suffices`.
+async fn vaults_of(cx: &Reader, project: &str, suffices: fn(&Index) -> bool) -> Result<History> {
     let rows = ProjectRow::all(cx).await?;
     let row = rows.iter().find(|row| row.id == project).or_else(|| {
         rows.iter()
@@ -94,8 +95,11 @@ async fn vaults_of(cx: &Reader, project: &str) -> Result<History> {
     });
     let vault = Vault::of(compose_name(row.map_or(project, |row| &row.name)));
     let id = row.map_or(project, |row| &row.id).to_owned();
-    let (index, mut others) =
-        tokio::try_join!(vault.index(cx), Vault::readable_indexes(cx, &vault))?;
+    let index = vault.index(cx).await?;
+    let mut others = match suffices(&index) {
+        true => Vec::new(),
+        false => Vault::readable_indexes(cx, &vault).await?,
+    };
     others.retain(|(_, index)| {
         index
             .checkpoints
@@ -118,7 +122,13 @@ async fn vaults_of(cx: &Reader, project: &str) -> Result<History> {
 
 /// The vault in which the project's last change is, or one that has not ended.
 async fn vault_of(cx: &Reader, project: &str) -> Result<(Vault, Index)> {
-    let History { id, own, others } = vaults_of(cx, project).await?;
+    // A project that has had another name since left this one by an update, or by the undo of one.
+    let has_kept_its_name = |index: &Index| {
+        index.last_change().is_some_and(|entry| {
+            !["project.update", "project.undo"].contains(&entry.cause.as_str()) || entry.has_data
+        })
+    };
+    let History { id, own, others } = vaults_of(cx, project, has_kept_its_name).await?;
     let changed_at = |index: &Index| index.last_change().map(|entry| entry.time);
     let is_later = |(_, index): &(Vault, Index)| {
         let is_ours = |entry: &Entry| entry.project_id.as_ref() == Some(&id);
