@@ -11,6 +11,8 @@ use tokio_util::bytes::Bytes;
 pub struct Socket {
     incoming: BoxStream<'static, Frame>,
     outgoing: Pin<Box<dyn Sink<Frame, Error = ()> + Send>>,
+    /// A sink that has failed panics if it fails again.
+    is_broken: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -29,6 +31,7 @@ impl Socket {
         Self {
             incoming: incoming.boxed(),
             outgoing: Box::pin(outgoing),
+            is_broken: false,
         }
     }
 
@@ -39,14 +42,16 @@ impl Socket {
 
     /// Whether the text could be sent.
     pub async fn send(&mut self, text: String) -> bool {
-        self.outgoing.send(Frame::Text(text)).await.is_ok()
+        self.send_frame(Frame::Text(text)).await
     }
 
     pub async fn send_bytes(&mut self, bytes: Vec<u8>) -> bool {
-        self.outgoing
-            .send(Frame::Binary(bytes.into()))
-            .await
-            .is_ok()
+        self.send_frame(Frame::Binary(bytes.into())).await
+    }
+
+    async fn send_frame(&mut self, frame: Frame) -> bool {
+        self.is_broken = self.is_broken || self.outgoing.send(frame).await.is_err();
+        !self.is_broken
     }
 }
 
