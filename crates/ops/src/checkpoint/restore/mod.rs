@@ -243,11 +243,14 @@ async fn finish(
             .await?;
     }
     let mut started = contents.start(cx, turn).await;
-    if started
-        .as_ref()
-        .is_err_and(|error| !is_final(error) && error.fault() != Fault::Cancelled)
+    // Even a refusal may pass, and to give up now would leave the project stopped. A failure that comes after
+    // the intent has ended is the watch's own.
+    if turn.lock.index().intent.is_some()
+        && started
+            .as_ref()
+            .is_err_and(|error| error.fault() != Fault::Cancelled)
     {
-        started = contents.start(cx, turn).await;
+        started = start_again(cx, turn, &mut contents).await;
     }
     let is_written = turn
         .lock
@@ -272,6 +275,22 @@ async fn finish(
             "The restore is not finished."
         })
     })
+}
+
+/// A start may write the data a second time. If it broke off there, the data is not whole.
+async fn start_again(
+    cx: &Writer,
+    turn: &mut Turn,
+    contents: &mut impl Contents,
+) -> Result<Restored> {
+    let restoration = turn.lock.index().restoration();
+    if restoration.is_some_and(|restoration| !restoration.is_written) {
+        turn.dismiss(cx).await;
+        write(cx, turn, contents).await?;
+        turn.note(cx, |restoration| restoration.is_written = true)
+            .await?;
+    }
+    contents.start(cx, turn).await
 }
 
 async fn write(cx: &Writer, turn: &mut Turn, contents: &mut impl Contents) -> Result<()> {
