@@ -12,7 +12,7 @@ use super::{Found, Restore, vault_of};
 use crate::checkpoint::recovery;
 use crate::checkpoint::restore::{Contents, FromCheckpoint, Restored};
 use crate::checkpoint::turn::Turn;
-use crate::model::{ProjectRow, compose_name};
+use crate::model::{Container, ProjectRow, compose_name};
 use crate::vault::Vault;
 use crate::vault::format::{Index, Manifest, Shape, Source, Stage};
 
@@ -112,10 +112,32 @@ impl Workflow for Undo {
 
 impl Undo {
     async fn by_reading(cx: &Planner, args: &Args) -> Result<Self> {
-        let (vault, index) = vault_of(cx, &args.project_id).await?;
-        if is_cut_short(&index) {
+        let settling = |vault| {
             cx.add_note("Settle the change that has not ended");
-            return Ok(Self::Settle(vault));
+            Ok(Self::Settle(vault))
+        };
+        let (vault, index) = match vault_of(cx, &args.project_id).await {
+            // A transfer that died early has left its target a lock or an intent, and no project or checkpoint.
+            Err(error) if error.fault() == Fault::NotFound => {
+                let vault = Vault::of(compose_name(&args.project_id));
+                let has_intent = vault.index(cx).await?.intent.is_some();
+                return match has_intent || is_locked(cx, &vault).await? {
+                    true => settling(vault),
+                    false => Err(error),
+                };
+            }
+            found => found?,
+        };
+        let only_arrived = || {
+            index
+                .checkpoints
+                .iter()
+                .all(|entry| entry.cause == "project.transfer")
+        };
+        if is_cut_short(&index)
+            || ((index.last_change().is_none() || only_arrived()) && is_locked(cx, &vault).await?)
+        {
+            return settling(vault);
         }
         let found = last_change(vault, &index)?;
         let manifest = found.vault.manifest(cx, found.id.number).await?;
@@ -204,6 +226,13 @@ async fn restore_of(
     Ok(restore)
 }
 
+async fn is_locked(cx: &Planner, vault: &Vault) -> Result<bool> {
+    match Container::get(cx, &vault.lock_name()).await {
+        Err(error) if error.fault() == Fault::NotFound => Ok(false),
+        holder => holder.map(|_| true),
+    }
+}
+
 /// Whether the last thing that happened has left nothing to undo but itself.
 fn is_cut_short(index: &Index) -> bool {
     index
@@ -211,7 +240,10 @@ fn is_cut_short(index: &Index) -> bool {
         .as_ref()
         .is_some_and(|intent| match intent.stage {
             Stage::Saving | Stage::Sending { .. } => true,
-            Stage::Restoring(_) => intent.action == "project.undo",
+            // A transfer brings a project that was not here, so no earlier state is there to go back to.
+            Stage::Restoring(_) => {
+                ["project.undo", "project.transfer"].contains(&intent.action.as_str())
+            }
             _ => false,
         })
 }
