@@ -61,10 +61,19 @@ impl Workflow for Delete {
     }
 
     async fn apply(self, cx: &Writer) -> Result<Reply> {
-        let reply = cx.write(&self.request).await?;
-        for (name, delete) in &self.volumes {
+        // Once the container has gone, nothing else says which anonymous volumes were its own.
+        let left = |from: usize| {
+            let names: Vec<&String> = self.volumes[from..].iter().map(|(name, _)| name).collect();
+            match names.is_empty() {
+                true => json!({}),
+                false => json!({"volumesNotTried": names}),
+            }
+        };
+        let reply = cx.write(&self.request).await;
+        let reply = reply.map_err(|error| error.details(left(0)))?;
+        for (position, (name, delete)) in self.volumes.iter().enumerate() {
             cx.write(delete).await.map_err(|error| {
-                error.context(format!(
+                error.details(left(position + 1)).context(format!(
                     "The container is deleted, but its volume {name} may not be."
                 ))
             })?;
