@@ -1,5 +1,6 @@
-//! The ways in which one request fails.
+//! The ways in which one step fails. A step is a request to Arcane, or a command to a helper container.
 
+use arcane_demo::Fate;
 use arcane_harness::{Act, Ending, Gate, Request};
 
 use crate::support::answers::problem;
@@ -16,7 +17,23 @@ pub enum Mishap {
     LostAnswer,
     /// Arcane does the work, and then the connection breaks.
     LateReset,
+    /// The server is killed, and the step is not done. The kill at the next step is the one after it.
+    Killed,
+    /// The helper's terminal breaks before the command runs.
+    BrokenTerminal,
+    /// The command runs, and then the terminal breaks.
+    LateBrokenTerminal,
+    FullDisk,
 }
+
+/// Requests and commands are counted apart, from zero.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Request(usize),
+    Command(usize),
+}
+
+pub type Strike = (Step, Mishap);
 
 impl Mishap {
     /// For a read, a late reset is the same as an early one.
@@ -32,6 +49,23 @@ impl Mishap {
         .chain(is_write(request).then_some(Self::LateReset))
     }
 
+    /// For a command that only reads, a late break is the same as an early one.
+    pub fn for_command(command: &str) -> impl Iterator<Item = Self> {
+        [Self::BrokenTerminal, Self::FullDisk]
+            .into_iter()
+            .chain(changes_files(command).then_some(Self::LateBrokenTerminal))
+    }
+
+    pub fn fate(self) -> Fate {
+        match self {
+            Self::Killed => Fate::Hangs,
+            Self::BrokenTerminal => Fate::BreaksTerminal,
+            Self::LateBrokenTerminal => Fate::RunsAndBreaksTerminal,
+            Self::FullDisk => Fate::Fails,
+            _ => unreachable!("{self:?} does not happen to a command"),
+        }
+    }
+
     /// The gate is opened once Arcane has done the work.
     pub fn act(self, gate: &Gate) -> Act {
         let end = |ending| Act::Raw(Vec::new(), ending);
@@ -39,9 +73,10 @@ impl Mishap {
             Self::Reset => end(Ending::Reset),
             Self::ServerError => problem(500, "database is locked"),
             Self::Forbidden => problem(403, "permission denied"),
-            Self::Stall => end(Ending::Stall),
+            Self::Stall | Self::Killed => end(Ending::Stall),
             Self::LostAnswer => Act::ForwardUnheard(Box::new(end(Ending::Stall))),
             Self::LateReset => Act::ForwardUnheard(Box::new(gate.before(end(Ending::Reset)))),
+            _ => unreachable!("{self:?} does not happen to a request"),
         }
     }
 
@@ -62,4 +97,11 @@ impl Mishap {
 /// A terminal is opened with a GET.
 pub fn is_write(request: &Request) -> bool {
     request.method != "GET" || request.path().ends_with("/terminal")
+}
+
+pub fn changes_files(command: &str) -> bool {
+    let reads = [
+        "look", "names", "find", "show", "stream", "space", "measure", "entries",
+    ];
+    !reads.iter().any(|verb| command.starts_with(verb))
 }

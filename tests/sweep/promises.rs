@@ -2,10 +2,11 @@
 
 use arcane_demo::Facts;
 use arcane_harness::Request;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::bench::{Run, differences};
+use crate::bench::{Next, Run};
 use crate::mishap::is_write;
+use crate::state::differences;
 use crate::support::column;
 use crate::workflows::Workflow;
 
@@ -24,15 +25,28 @@ pub fn of_clean_run(workflow: &Workflow, run: &Run) {
         };
         assert!(holds, "{name} does not leave {text:?} at {path}\n{run}");
     }
-    of_any_run(workflow, run, &run.after);
 }
 
 pub fn of_any_run(workflow: &Workflow, run: &Run, new: &Facts) {
+    if !run.was_killed() {
+        of_answer(workflow, run, new);
+    }
+    if let Some(next) = &run.next {
+        of_next_call(workflow, run, next, new);
+    }
+}
+
+fn of_answer(workflow: &Workflow, run: &Run, new: &Facts) {
     let whole = run.result.0.to_string();
     assert!(!whole.contains("CANARY-"), "a secret shows");
-    no_write_is_repeated(run, workflow.sends_each_write_up_to);
+    no_write_is_repeated(workflow, run);
     if whole.contains(UNKNOWN) || whole.contains("outcome is unknown") {
-        assert!(run.left_a_write_unanswered(), "nothing is in doubt");
+        // Arcane accepts some edits that it does not store, so one that cannot be read back is in doubt too.
+        let is_unread = whole.contains("could not be read back") && run.lost_sight_after("");
+        assert!(
+            run.left_a_write_unanswered() || is_unread,
+            "nothing is in doubt"
+        );
     }
     if !run.result.is_error() {
         assert!(!workflow.fails, "it cannot have succeeded");
@@ -40,9 +54,146 @@ pub fn of_any_run(workflow: &Workflow, run: &Run, new: &Facts) {
     }
     let cause = text(&run.answer()["error"]).to_lowercase();
     if cause.contains("nothing was done") || cause.contains("nothing was changed") {
-        assert_same(&run.after, &run.before, "");
+        let mut changed = differences(&run.after, &run.before);
+        // A transfer pulls the images on its target before it touches the project.
+        changed.retain(|path| !path.starts_with("edge/image/"));
+        assert!(changed.is_empty(), "the answer is wrong about {changed:?}");
     }
     (workflow.promise)(run, new);
+}
+
+/// Whatever became of the call, the next one leaves the project wholly old or wholly new, and nothing is lost.
+fn of_next_call(workflow: &Workflow, run: &Run, next: &Next, new: &Facts) {
+    for result in &next.results {
+        assert!(!result.0.to_string().contains("CANARY-"), "a secret shows");
+        assert!(!result.is_error(), "the next call fails");
+    }
+    assert!(
+        next.state.leftovers.is_empty(),
+        "{:?} are left",
+        next.state.leftovers
+    );
+    let (old, new) = (&of_projects(&run.before), &of_projects(new));
+    let mut now = of_projects(&next.state.facts);
+    let says = |name: &str| {
+        let mut values = next
+            .results
+            .iter()
+            .map(|result| &result.0["structuredContent"][name]);
+        values.any(|value| !value.is_null() && *value != json!([]))
+    };
+    let is_switch = ["project.stop", "project.start"].contains(&workflow.action);
+    if says("started") && !is_switch {
+        // Only a move that is finished leaves containers to start, and those are the original's.
+        assert!(
+            workflow.params["mode"] == "move",
+            "containers were left stopped"
+        );
+        for (path, state) in &mut now {
+            if path.starts_with("container/") {
+                *state = state.replace(" up", " down");
+            }
+        }
+    }
+    let now = &now;
+
+    if is_switch && next.results.is_empty() {
+        // The answer says how far it has come, and `switch` has checked that.
+    } else if says("undone") && workflow.action == "project.destroy" {
+        assert_same(now, old, "");
+    } else if !run.was_killed() && !run.result.is_error() && !is_switch {
+        assert_same(now, new, "");
+    } else if text(&run.answer()["error"]).contains("The change is saved") {
+        // The answer has said that the deploy failed, and that is for the caller to repeat.
+        assert_same(now, new, "project/");
+    } else {
+        assert!(
+            now == old || now == new,
+            "it is not old in {:?}, and not new in {:?}",
+            differences(now, old),
+            differences(now, new)
+        );
+    }
+
+    // An edit that loses no secret and no data may go ahead without a checkpoint, and then says so.
+    if workflow.action == "project.edit" && !run.answer()["noUndo"].is_null() {
+        return;
+    }
+    let is_file = |path: &str| {
+        matches!(
+            path.splitn(3, '/').collect::<Vec<_>>()[..],
+            ["project" | "volume", _, _]
+        )
+    };
+    let replaced = old
+        .iter()
+        .filter(|(path, content)| is_file(path) && now.get(*path) != Some(content));
+    for (path, content) in replaced {
+        assert!(
+            next.state.archives.contains(content),
+            "{path} is in no checkpoint"
+        );
+    }
+}
+
+/// A pulled image may stay on the host.
+fn of_projects(facts: &Facts) -> Facts {
+    let mut facts = facts.clone();
+    facts.retain(|path, _| {
+        let path = path.trim_start_matches("edge/");
+        !path.starts_with("image/") && !path.starts_with("tag/")
+    });
+    facts
+}
+
+/// A failure has changed nothing, unless it says how far it has come.
+pub fn change_in_turn(run: &Run, new: &Facts) {
+    let (answer, after) = (run.answer(), of_projects(&run.after));
+    let says = |words| answer.to_string().contains(words);
+    if !run.result.is_error() || says("\"unfinished\"") {
+        return;
+    }
+    let is_done = [
+        "is now finished",
+        "The files are restored",
+        " is made.",
+        "is off the list",
+    ];
+    let is_undone = ["was taken back", "was removed again"];
+    match is_done.into_iter().any(says) && !is_undone.into_iter().any(says) {
+        true => assert_same(&after, &of_projects(new), ""),
+        false if is_unknown(answer) && after == of_projects(new) => {}
+        false => assert_same(&after, &of_projects(&run.before), ""),
+    }
+}
+
+pub fn switch(run: &Run, new: &Facts) {
+    if !text(&run.answer()["error"]).contains("Not all ") {
+        all_or_nothing(run, new);
+    }
+}
+
+/// The container goes first. A volume that it leaves behind has only its generated name, so the answer gives that.
+pub fn container_delete(run: &Run, new: &Facts) {
+    let mut volumes = differing(&run.after, new, "volume/").into_iter();
+    match volumes.find(|path| !run.before.contains_key(*path)) {
+        Some(path) => {
+            assert_same(&run.after, new, "container/");
+            let answer = run.answer().to_string();
+            assert!(
+                answer.contains(&path["volume/".len()..]),
+                "{path} is not named"
+            );
+        }
+        None => all_or_nothing(run, new),
+    }
+}
+
+/// Images are removed one by one, so a failure may leave some. It never takes one that is to stay.
+pub fn image_prune(run: &Run, new: &Facts) {
+    for path in differences(&run.after, &run.before) {
+        assert!(!new.contains_key(path), "{path} is gone");
+    }
 }
 
 /// A failure has changed nothing. An unknown outcome may hide the whole change, but not a part of it.
@@ -185,8 +336,9 @@ fn volumes_are_accounted_for(run: &Run, new: &Facts, report: &Value) {
     }
 }
 
-/// A rollback sends an earlier write again, but never right after it.
-fn no_write_is_repeated(run: &Run, most: usize) {
+/// A rollback sends an earlier write again, but never right after it. Only what is the same twice as once
+/// gets a second try: a stop, a start, the removal of a helper, and each half of a restore.
+fn no_write_is_repeated(workflow: &Workflow, run: &Run) {
     let content = |request: &Request| {
         // A form has a new boundary each time, which would hide a repeat.
         let kind = request.header("content-type").unwrap_or_default();
@@ -195,11 +347,20 @@ fn no_write_is_repeated(run: &Run, most: usize) {
     };
     let writes = run.requests.iter().filter(|request| is_write(request));
     let writes: Vec<_> = writes.map(content).collect();
+    let is_idempotent = |line: &str| {
+        let path = line.split('?').next().unwrap_or_default();
+        let removes_a_helper = path.starts_with("DELETE") && workflow.action != "container.delete";
+        let switches =
+            workflow.locks.is_some() && (path.ends_with("/stop") || path.ends_with("/start"));
+        path.contains("/containers/") && (removes_a_helper || switches)
+    };
     for (index, write) in writes.iter().enumerate() {
         let count = writes.iter().filter(|other| *other == write).count();
+        let may_retry = workflow.restores || is_idempotent(&write.0);
+        let most = workflow.sends_each_write_up_to * if may_retry { 2 } else { 1 };
         assert!(count <= most, "{} was sent {count} times", write.0);
         assert!(
-            writes.get(index + 1) != Some(write),
+            may_retry || writes.get(index + 1) != Some(write),
             "{} was retried",
             write.0
         );

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use crate::bench::Bench;
 use crate::promises::{self, Promise};
+use crate::state::EDGE;
+use crate::support::VERSIONS;
 
 /// It may add to the call's arguments.
 type SetUp = for<'b> fn(&'b Bench, &'b mut Value) -> LocalBoxFuture<'b, ()>;
@@ -20,12 +22,20 @@ pub struct Workflow {
     pub name: &'static str,
     pub action: &'static str,
     pub params: Value,
+    pub version: &'static str,
+    /// It runs once, and each case starts from the hosts that it leaves.
+    pub preparation: SetUp,
+    /// It runs before each case.
     pub set_up: SetUp,
     pub leaves: &'static [Fact],
     pub promise: Promise,
     /// Even a clean run ends in a failure.
     pub fails: bool,
     pub sends_each_write_up_to: usize,
+    /// It gives each half of a restore a second try.
+    pub restores: bool,
+    /// The project whose lock it takes.
+    pub locks: Option<&'static str>,
 }
 
 impl Workflow {
@@ -35,11 +45,42 @@ impl Workflow {
             name,
             action: name.split(' ').next().unwrap(),
             params,
+            version: VERSIONS[0],
+            preparation: |_, _| async {}.boxed_local(),
             set_up: |_, _| async {}.boxed_local(),
             leaves,
             promise: promises::all_or_nothing,
             fails: false,
             sends_each_write_up_to: 1,
+            restores: false,
+            locks: None,
+        }
+    }
+
+    /// A change of the project `store`.
+    fn of_store(name: &'static str, params: Value, leaves: &'static [Fact]) -> Self {
+        Self::new(name, params, leaves)
+            .prepared(|bench, _| store(bench, STORE).boxed_local())
+            .locking("store")
+            .promising(promises::change_in_turn)
+    }
+
+    fn locking(self, project: &'static str) -> Self {
+        let locks = Some(project);
+        Self { locks, ..self }
+    }
+
+    fn restoring(self) -> Self {
+        Self {
+            restores: true,
+            ..self
+        }
+    }
+
+    fn prepared(self, preparation: SetUp) -> Self {
+        Self {
+            preparation,
+            ..self
         }
     }
 
@@ -53,10 +94,157 @@ impl Workflow {
 }
 
 pub fn all() -> Vec<Workflow> {
-    [edits(), deploys(), files(), others()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        restores(),
+        transfers(),
+        saves(),
+        edits(),
+        deploys(),
+        files(),
+        others(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn saves() -> Vec<Workflow> {
+    let project = || json!({"projectId": "store"});
+    vec![
+        Workflow::of_store(
+            "checkpoint.create",
+            project(),
+            &[("checkpoint/store.1", Some("")), DATABASE_RUNS],
+        ),
+        Workflow::of_store(
+            "checkpoint.delete",
+            json!({"checkpointId": CHECKPOINT}),
+            &[("checkpoint/store.1", None)],
+        )
+        .prepared(|bench, _| changed_since_a_checkpoint(bench).boxed_local()),
+        Workflow::of_store(
+            "project.destroy with files and volumes",
+            destroy_store(),
+            &[("project/store", None), ("volume/store_data", None)],
+        ),
+        Workflow::of_store(
+            "project.stop",
+            project(),
+            &[("container/store-db-1", Some("down"))],
+        )
+        .promising(promises::switch),
+        Workflow::of_store("project.start", project(), &[DATABASE_RUNS])
+            .prepared(|bench, params| {
+                Box::pin(async {
+                    store(bench, STORE).await;
+                    bench.act("project.stop", params.clone()).await;
+                })
+            })
+            .promising(promises::switch),
+    ]
+}
+
+fn restores() -> Vec<Workflow> {
+    let undo = |name, leaves| Workflow::of_store(name, json!({"projectId": "store"}), leaves);
+    let restores = [
+        undo(
+            "project.undo of an edit",
+            &[("project/store/.env", Some("MODE=old"))],
+        )
+        .prepared(|bench, _| edited_store(bench, false).boxed_local()),
+        undo(
+            "project.undo of an applied edit",
+            &[("container/store-web-1/MODE", Some("old"))],
+        )
+        .prepared(|bench, _| edited_store(bench, true).boxed_local()),
+        undo(
+            "project.undo of a destroy",
+            &[FIRST_ROW, FIRST_UPLOAD, DATABASE_RUNS],
+        )
+        .prepared(|bench, _| {
+            Box::pin(async {
+                store(bench, STORE).await;
+                bench.act("project.destroy", destroy_store()).await;
+            })
+        }),
+        undo(
+            "project.undo of a destroy with an anonymous volume",
+            &[
+                ("volume/store-db-1:/data/rows", Some("first row")),
+                DATABASE_RUNS,
+            ],
+        )
+        .prepared(|bench, _| {
+            Box::pin(async {
+                store(
+                    bench,
+                    &STORE
+                        .replace("data:/data", "/data")
+                        .replace("volumes:\n  data:\n", ""),
+                )
+                .await;
+                bench.act("project.destroy", destroy_store()).await;
+            })
+        }),
+        Workflow::of_store(
+            "checkpoint.restore",
+            json!({"checkpointId": CHECKPOINT}),
+            &[
+                FIRST_ROW,
+                FIRST_UPLOAD,
+                DATABASE_RUNS,
+                ("volume/store_data/later", None),
+            ],
+        )
+        .prepared(|bench, _| changed_since_a_checkpoint(bench).boxed_local()),
+        Workflow {
+            version: "v2.8.0",
+            ..Workflow::of_store(
+                "volume_backup.restore on 2.8",
+                json!({"volumeName": "store_data"}),
+                &[FIRST_ROW, DATABASE_RUNS, ("volume/store_data/later", None)],
+            )
+        }
+        .prepared(|bench, params| {
+            Box::pin(async {
+                store(bench, STORE).await;
+                let backup = bench.act("volume_backup.create", params.clone()).await;
+                params["backupId"] = backup["id"].clone();
+                write_later_data(bench).await;
+            })
+        }),
+    ];
+    restores.map(Workflow::restoring).into()
+}
+
+fn transfers() -> Vec<Workflow> {
+    const ARRIVED: [Fact; 3] = [
+        ("edge/volume/store_data/rows", Some("first row")),
+        ("edge/project/store/uploads/photo", Some("first upload")),
+        ("edge/container/store-db-1", Some("up")),
+    ];
+    let transfer = |name, mode, leaves| {
+        let params = json!({"projectId": "store", "targetEnvironmentId": EDGE, "mode": mode});
+        Workflow::of_store(name, params, leaves).restoring()
+    };
+    vec![
+        transfer(
+            "project.transfer as a move",
+            "move",
+            &[
+                ARRIVED[0],
+                ARRIVED[1],
+                ARRIVED[2],
+                FIRST_ROW,
+                ("container/store-db-1", Some("down")),
+            ],
+        ),
+        transfer(
+            "project.transfer as a copy",
+            "copy",
+            &[ARRIVED[0], ARRIVED[1], ARRIVED[2], FIRST_ROW, DATABASE_RUNS],
+        ),
+    ]
 }
 
 fn edits() -> Vec<Workflow> {
@@ -69,26 +257,36 @@ fn edits() -> Vec<Workflow> {
                 ("container/shop-api-1/MODE", Some("new")),
             ],
         )
-        .after(shop_with_variables)
-        .promising(promises::edit),
+        .prepared(shop_with_variables)
+        .locking("shop").promising(promises::edit),
         Workflow::new(
             "project.set_env alone",
             json!({"projectId": "blog", "set": {"TOKEN": "CANARY-given"}}),
             &[("project/blog/.env", Some("TOKEN=CANARY-given"))],
         )
-        .promising(promises::edit),
+        .locking("blog").promising(promises::edit),
         Workflow::new(
             "project.edit of the Compose file",
             json!({"projectId": "blog", "find": "8080:80", "replace": "8081:80"}),
             &[("project/blog/compose.yaml", Some("8081:80"))],
         )
-        .promising(promises::edit),
+        .locking("blog").promising(promises::edit),
         Workflow::new(
             "project.edit of an included file",
             json!({"projectId": "blog", "file": "cache.yaml", "find": "redis:7", "replace": "redis:8"}),
             &[("project/blog/cache.yaml", Some("redis:8"))],
         )
-        .promising(promises::edit),
+        .locking("blog").promising(promises::edit),
+        Workflow::new(
+            "project.update of both files",
+            json!({"projectId": "shop", "composeContent": format!("{SHOP}    restart: always\n"), "envContent": "MODE=new\n"}),
+            &[
+                ("project/shop/compose.yaml", Some("always")),
+                ("project/shop/.env", Some("MODE=new")),
+            ],
+        )
+        .prepared(shop_with_variables)
+        .locking("shop"),
         Workflow::new(
             "project.create",
             json!({"name": "fresh", "composeContent": SHOP, "envContent": SHOP_VARIABLES}),
@@ -119,7 +317,7 @@ fn deploys() -> Vec<Workflow> {
             json!({"projectId": "shop", "verifySeconds": 0}),
             &[("container/shop-api-1", Some("v2 up"))],
         )
-        .after(shop_with_variables)
+        .prepared(shop_with_variables)
         .promising(promises::deploy),
         upgrade(
             "project.upgrade to a good version",
@@ -151,17 +349,20 @@ fn files() -> Vec<Workflow> {
             "project.write_file",
             json!({"projectId": "blog", "path": "conf/site.txt", "content": "hello"}),
             &[("project/blog/conf/site.txt", Some("hello"))],
-        ),
+        )
+        .locking("blog"),
         Workflow::new(
             "project.delete_file",
             json!({"projectId": "blog", "path": "uploads/photo.txt"}),
             &[("project/blog/uploads/photo.txt", None)],
-        ),
+        )
+        .locking("blog"),
         Workflow::new(
             "project.create_folder",
             json!({"projectId": "blog", "path": "conf"}),
             &[("project/blog/conf/", Some(""))],
-        ),
+        )
+        .locking("blog"),
         Workflow::new(
             "volume.write_file",
             json!({"volumeName": "blog_data", "path": "posts.db", "content": "hello", "overwrite": true}),
@@ -202,15 +403,32 @@ fn others() -> Vec<Workflow> {
             json!({"all": true}),
             &[("volume/spare-1", None), ("volume/spare-2", None), ("volume/nas", None)],
         )
-        .after(spare_volumes)
+        .prepared(spare_volumes)
         .promising(promises::volume_prune),
         Workflow::new(
             "system.prune",
             json!({"containers": {"mode": "stopped"}, "volumes": {"mode": "all"}}),
             &[("container/legacy-cron", None), ("volume/spare-1", None)],
         )
-        .after(spare_volumes)
+        .prepared(spare_volumes)
         .promising(promises::system_prune),
+        Workflow::new(
+            "container.delete with its volumes",
+            json!({"containerId": "blog-worker-1", "force": true, "volumes": true}),
+            &[("container/blog-worker-1", None), ("volume/blog-worker-1:/scratch", None)],
+        )
+        .promising(promises::container_delete),
+        Workflow::new(
+            "image.prune that spares the image of a checkpoint",
+            json!({"mode": "all"}),
+            &[("image/unused:0.1 v1", None), ("image/shop:stable v1", Some(""))],
+        )
+        .prepared(|bench, _| {
+            Box::pin(async {
+                bench.act("project.destroy", json!({"projectId": "shop"})).await;
+            })
+        })
+        .promising(promises::image_prune),
         Workflow::new(
             "container.exec",
             json!({"containerId": "db-web", "command": "echo done > /data/mark; env"}),
@@ -247,6 +465,79 @@ fn others() -> Vec<Workflow> {
 
 const SHOP: &str = "services:\n  api:\n    image: shop:stable\n    env_file: .env\n";
 const SHOP_VARIABLES: &str = "MODE=old\nPASSWORD=CANARY-shop\n";
+
+const STORE: &str = "\
+services:
+  web:
+    image: nginx:1.27
+    env_file: .env
+    depends_on: [db]
+    volumes: [./uploads:/uploads]
+  db:
+    image: postgres:16
+    volumes: [data:/data]
+volumes:
+  data:
+";
+const CHECKPOINT: &str = "store.1";
+const FIRST_ROW: Fact = ("volume/store_data/rows", Some("first row"));
+const FIRST_UPLOAD: Fact = ("project/store/uploads/photo", Some("first upload"));
+const DATABASE_RUNS: Fact = ("container/store-db-1", Some("up"));
+
+/// A running project with data in a volume and in its folder.
+async fn store(bench: &Bench, compose: &str) {
+    // Its workflows list all projects and containers many times, which is most of their cost.
+    bench.demo.empty();
+    let files = json!({"name": "store", "composeContent": compose, "envContent": SHOP_VARIABLES});
+    bench.act("project.create", files).await;
+    bench
+        .demo
+        .write_project_file("store", "uploads/photo", "first upload");
+    bench
+        .act(
+            "project.up",
+            json!({"projectId": "store", "verifySeconds": 0}),
+        )
+        .await;
+    in_database(bench, "echo first row > /data/rows").await;
+}
+
+async fn edited_store(bench: &Bench, apply: bool) {
+    store(bench, STORE).await;
+    let edit = json!({"projectId": "store", "set": {"MODE": "new"}, "apply": apply});
+    bench.act("project.set_env", edit).await;
+}
+
+async fn changed_since_a_checkpoint(bench: &Bench) {
+    store(bench, STORE).await;
+    bench
+        .act("checkpoint.create", json!({"projectId": "store"}))
+        .await;
+    bench
+        .demo
+        .write_project_file("store", "notes.txt", "later note");
+    bench
+        .demo
+        .write_project_file("store", "uploads/photo", "later upload");
+    write_later_data(bench).await;
+}
+
+async fn write_later_data(bench: &Bench) {
+    in_database(
+        bench,
+        "echo changed row > /data/rows; echo later row > /data/later",
+    )
+    .await;
+}
+
+async fn in_database(bench: &Bench, command: &str) {
+    let exec = json!({"containerId": "store-db-1", "command": command});
+    bench.act("container.exec", exec).await;
+}
+
+fn destroy_store() -> Value {
+    json!({"projectId": "store", "removeFiles": true, "removeVolumes": true})
+}
 
 fn shop_with_variables<'b>(bench: &'b Bench, _: &'b mut Value) -> LocalBoxFuture<'b, ()> {
     bench.demo.write_project_file("shop", "compose.yaml", SHOP);

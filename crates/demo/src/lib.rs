@@ -104,6 +104,16 @@ impl Demo {
         Ok(())
     }
 
+    /// Takes the projects, containers and volumes off every host. The images stay.
+    pub fn empty(&self) {
+        for host in &mut self.server.world().hosts {
+            host.projects.clear();
+            host.containers.clear();
+            host.volumes.clear();
+            host.services.clear();
+        }
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         Snapshot(self.server.world().hosts.clone())
     }

@@ -53,7 +53,7 @@ pub fn open(host: &mut Host, container: &Container) -> Answer {
         Helper::new(container.service.volumes.clone()),
         Typed::default(),
     );
-    socket(host, Duration::from_millis(20), move |host, input| {
+    socket(host, Duration::from_millis(500), move |host, input| {
         if input == END_OF_INPUT || !host.container(&id).ok()?.phase().is_up() {
             // The container lives only as long as its caller.
             host.stop(&id, 0).ok();
