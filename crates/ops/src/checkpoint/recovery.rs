@@ -4,6 +4,7 @@ use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader, Request, Workflow, Writer};
 use serde_json::json;
 
+use super::save::is_unchanged;
 use super::site::Site;
 use super::turn::Turn;
 use super::{power, restore};
@@ -203,25 +204,36 @@ async fn settle(
     turn.lock.conclude(cx).await.map(|()| outcome)
 }
 
-async fn deploy(cx: &Writer, turn: &Turn, number: u32) -> Result<()> {
+/// Deploys an edit, if it was written before its call died.
+async fn deploy(cx: &Writer, turn: &mut Turn, number: u32) -> Result<()> {
     let id = turn
         .lock
         .index()
         .entry(number)
         .and_then(|entry| entry.project_id.as_deref());
-    let Some(project) = Site::of_vault(cx, &turn.lock.vault, id).await?.project else {
+    let site = Site::of_vault(cx, &turn.lock.vault, id).await?;
+    let Some(project) = &site.project else {
         return Ok(());
     };
     let deployed = async {
+        let manifest = turn.lock.manifest(number).await?;
+        turn.open(cx, &site, &manifest.parts, &site.vault, &[])
+            .await?;
+        let is_unwritten = is_unchanged(turn, &manifest, number).await?;
+        turn.dismiss(cx).await;
+        if is_unwritten {
+            return Ok(());
+        }
         Deploy::unwatched(&cx.planner(), &project.id, false)
             .await?
             .apply(cx)
             .await
+            .map(drop)
     };
     match deployed.await {
         // The edit would have ended with this failure too, and the next call may be the one that mends it.
         Err(error) if restore::is_final(&error) => Ok(()),
-        deployed => deployed.map(drop),
+        deployed => deployed,
     }
 }
 

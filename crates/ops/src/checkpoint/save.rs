@@ -345,6 +345,33 @@ pub fn entry_for(
     }
 }
 
+/// Whether the files that a checkpoint has at risk are still as it has them. The turn must reach them.
+pub async fn is_unchanged(turn: &Turn, manifest: &Manifest, number: u32) -> Result<bool> {
+    let shell = turn.shell();
+    for (position, part) in manifest
+        .parts
+        .iter()
+        .enumerate()
+        .filter(|(_, part)| part.is_at_risk)
+    {
+        let tree = tree_of(part);
+        let is_same = match (part.root, tree.look(shell).await?) {
+            (None, None) => true,
+            (Some(_), Some(now)) if part.has_copy() && now.is_file() => {
+                shell.read(&tree.path()).await?
+                    == shell
+                        .read(&Lock::path(number, &copy_name(position)))
+                        .await?
+            }
+            _ => false,
+        };
+        if !is_same {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 pub fn archive_name(position: usize) -> String {
     format!("{position}.tar")
 }

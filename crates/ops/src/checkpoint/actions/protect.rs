@@ -9,13 +9,12 @@ use super::{is_impossible, tell_no_undo, tell_undo, why_no_turn};
 use crate::checkpoint::coverage::Coverage;
 use crate::checkpoint::recovery;
 use crate::checkpoint::restore::is_final;
-use crate::checkpoint::save::{Saved, Saving, copy_name};
+use crate::checkpoint::save::{Saved, Saving, is_unchanged};
 use crate::checkpoint::site::Site;
-use crate::checkpoint::turn::{Turn, tree_of};
+use crate::checkpoint::turn::Turn;
 use crate::files::{ChangesFiles, Stake};
 use crate::guards::projects::ProjectId;
-use crate::vault::Lock;
-use crate::vault::format::{Manifest, Part, Stage};
+use crate::vault::format::{Part, Stage};
 
 pub struct Checkpointed<W> {
     change: W,
@@ -183,30 +182,4 @@ async fn go_without<W: ChangesFiles>(cx: &Writer, change: W, why: Error) -> Resu
     }
     tell_no_undo(cx, &why);
     change.apply(cx).await
-}
-
-async fn is_unchanged(turn: &Turn, manifest: &Manifest, number: u32) -> Result<bool> {
-    let shell = turn.shell();
-    for (position, part) in manifest
-        .parts
-        .iter()
-        .enumerate()
-        .filter(|(_, part)| part.is_at_risk)
-    {
-        let tree = tree_of(part);
-        let is_same = match (part.root, tree.look(shell).await?) {
-            (None, None) => true,
-            (Some(_), Some(now)) if part.has_copy() && now.is_file() => {
-                shell.read(&tree.path()).await?
-                    == shell
-                        .read(&Lock::path(number, &copy_name(position)))
-                        .await?
-            }
-            _ => false,
-        };
-        if !is_same {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }
