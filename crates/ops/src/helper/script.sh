@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC3045 # BusyBox has `read -t`.
 # All that a helper container can do. `terminal.rs` describes the lines that it reads and prints.
 #
 # Arcane's tools image has a very small BusyBox: no `echo`, `[`, arithmetic, `cat`, `du`, `chown` or `gzip -d`.
@@ -9,20 +9,28 @@ hold() {
     test -s /tmp/serving || sleep 1
   done
   read -r server </tmp/serving || return
-  while test -d "/proc/$server"; do sleep 1; done
+  # A terminal can be stuck for good, so two minutes with no news and no work end the lease too.
+  seen='' idle=''
+  while test -d "/proc/$server" && test "${#idle}" -lt 120; do
+    sleep 1
+    read -r news </tmp/news
+    case $news in working | '') idle='' ;; "$seen") idle=$idle. ;; *) idle='' seen=$news ;; esac
+  done
 }
+
+tell() { printf '%s\n' "$1" >"${TMPDIR:-/tmp}/news"; }
 
 serve() {
   printf '%s\n' "$$" >"${TMPDIR:-/tmp}/serving"
+  tell ready
   umask 077
   export TZ=UTC0 LC_ALL=C
   exec 3<&0
   printf '\n>%s 0\n' ready
-  words=
-  # shellcheck disable=SC3045 # BusyBox has `read -t`.
+  words='' beat=''
   while read -r -t 30 line; do
     case $line in
-      '') ;;
+      '') case $beat in tick) beat=tock ;; *) beat=tick ;; esac && tell "$beat" ;;
       *' +') words="$words ${line%?}" ;;
       *' ;')
         # shellcheck disable=SC2086 # The words hold no spaces or wildcards.
@@ -36,9 +44,12 @@ serve() {
 answer() {
   tag=$1 verb=$2
   shift 2
+  tell "$tag"
   printf '\n<%s\n' "$tag"
+  case $verb in write) ;; *) tell working ;; esac
   { errors=$(decoded "do_$verb" "$@" </dev/null 2>&1 >&4); } 4>&1
   status=$?
+  tell "$tag"
   (
     set -f
     # shellcheck disable=SC2086 # This makes one line of them.
@@ -152,7 +163,7 @@ do_measure() {
         stat -c %s $batch 2>/dev/null
         batch=
         printf '%s\n' '?'
-        read -r reply <&3
+        read -r -t 30 reply <&3
         case $reply in more) ;; *) exit ;; esac
       esac
     done

@@ -7,9 +7,11 @@
 
 mod backup;
 mod checkpoint;
+mod checks;
 mod drill;
 mod images;
 mod newcomer;
+mod replace;
 mod revive;
 mod services;
 
