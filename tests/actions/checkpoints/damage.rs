@@ -1,5 +1,8 @@
 //! A checkpoint that is missing, damaged or too new gets a clear error, and the project goes on as it is.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arcane_demo::Fate;
 use serde_json::json;
 
 use super::*;
@@ -123,4 +126,24 @@ async fn a_damaged_index_does_not_keep_a_project_from_stopping_and_starting() {
     assert!(!is_up(&demo, "web"));
     client.act("project.start", blog(json!({}))).await.value();
     assert!(is_up(&demo, "web"));
+}
+
+#[tokio::test]
+async fn a_copy_that_fills_the_disk_is_removed_before_anything_else_is_written() {
+    let (demo, client) = connected(&[]).await;
+    let (before, is_full) = (state(&demo), AtomicBool::new(false));
+    demo.set_command_rule(move |command| {
+        let verb = command.split(' ').next().unwrap();
+        if ["pack", "remove"].contains(&verb) {
+            is_full.store(verb == "pack", Ordering::Relaxed);
+        }
+        match ["pack", "write"].contains(&verb) && is_full.load(Ordering::Relaxed) {
+            true => Fate::Fails,
+            false => Fate::Runs,
+        }
+    });
+    let result = client.act("checkpoint.create", blog(json!({}))).await;
+    result.fails_with(&["Nothing was changed", "No space left"]);
+    assert!(!result.text().contains("unfinished"), "{}", result.text());
+    assert_state(&demo, &before);
 }

@@ -87,6 +87,7 @@ async fn settle_orphan(cx: &Writer, mut turn: Turn, replaces: bool) -> Result<Tu
         }
         Err(error) if replaces && restore::is_final(&error) => Ok(turn),
         Err(error) => {
+            turn.drop_half_made(cx).await;
             let way_out =
                 "If that cannot be mended, `checkpoint.restore` and `project.destroy` still work.";
             let error = match turn.lock.index().intent {
@@ -151,7 +152,7 @@ async fn settle(
     const FINISHED: &str = "is now finished";
     // A copy that is still going on must not see the containers start.
     if is_orphan || !matches!(intent.stage, Stage::Editing { .. }) {
-        turn.dismiss(cx).await;
+        turn.drop_half_made(cx).await;
     }
     let outcome = match &intent.stage {
         Stage::Saving => power::start(cx, &intent.stopped)

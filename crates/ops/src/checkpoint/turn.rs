@@ -100,6 +100,13 @@ impl Turn {
         }
     }
 
+    /// Ends a copy and removes what it has written. That may have filled the disk, and then nothing else would work.
+    pub async fn drop_half_made(&mut self, cx: &Writer) {
+        self.dismiss(cx).await;
+        // What stays now goes when the change is concluded.
+        let _ = self.lock.remove_unlisted().await;
+    }
+
     /// For when the project's folder may have been replaced by another of its name.
     pub fn forget_folder(&mut self) {
         self.folder = None;
