@@ -66,7 +66,10 @@ fn of_answer(workflow: &Workflow, run: &Run, new: &Facts) {
 fn of_next_call(workflow: &Workflow, run: &Run, next: &Next, new: &Facts) {
     for result in &next.results {
         assert!(!result.0.to_string().contains("CANARY-"), "a secret shows");
-        assert!(!result.is_error(), "the next call fails");
+        // After a move that it has finished, it must not go on to start the original.
+        let has_moved =
+            workflow.params["mode"] == "move" && result.text().contains("runs on the other host");
+        assert!(has_moved || !result.is_error(), "the next call fails");
     }
     assert!(
         next.state.leftovers.is_empty(),
@@ -74,7 +77,7 @@ fn of_next_call(workflow: &Workflow, run: &Run, next: &Next, new: &Facts) {
         next.state.leftovers
     );
     let (old, new) = (&of_projects(&run.before), &of_projects(new));
-    let mut now = of_projects(&next.state.facts);
+    let now = &of_projects(&next.state.facts);
     let says = |name: &str| {
         let mut values = next
             .results
@@ -83,19 +86,10 @@ fn of_next_call(workflow: &Workflow, run: &Run, next: &Next, new: &Facts) {
         values.any(|value| !value.is_null() && *value != json!([]))
     };
     let is_switch = ["project.stop", "project.start"].contains(&workflow.action);
-    if says("started") && !is_switch {
-        // Only a move that is finished leaves containers to start, and those are the original's.
-        assert!(
-            workflow.params["mode"] == "move",
-            "containers were left stopped"
-        );
-        for (path, state) in &mut now {
-            if path.starts_with("container/") {
-                *state = state.replace(" up", " down");
-            }
-        }
-    }
-    let now = &now;
+    assert!(
+        is_switch || !says("started"),
+        "containers were left stopped"
+    );
 
     if is_switch && next.results.is_empty() {
         // The answer says how far it has come, and `switch` has checked that.

@@ -13,6 +13,9 @@ use crate::project::Deploy;
 use crate::vault::format::{Intent, Stage};
 use crate::vault::{Lock, Vault};
 
+const TAKEN_BACK: &str = "was taken back";
+const FINISHED: &str = "is now finished";
+
 /// Checks that the policy allows a turn, and lets the call settle whatever it may find unfinished.
 pub async fn reserve(cx: &Planner) -> Result<()> {
     Lock::reserve(cx).await?;
@@ -81,6 +84,12 @@ async fn settle_orphan(cx: &Writer, mut turn: Turn, replaces: bool) -> Result<Tu
         Box::pin(settle(&cx.to_the_end(), &mut turn, &intent, true)).await
     };
     match settled.await {
+        // The caller may not know that, and its call could start a second copy on data that is now stale.
+        Ok(FINISHED) if matches!(intent.stage, Stage::Moving { .. }) => {
+            turn.release(cx).await;
+            Err(Error::refused("This call did nothing of its own. A move had been cut short and is now finished, so the project runs on the other host.")
+                .hint("This is the stopped original. Repeat the call if it is still meant for this one."))
+        }
         Ok(outcome) => {
             cx.remark(json!({"recovered": format!("An earlier `{}` had been cut short, and {outcome}.", intent.action)}));
             Ok(turn)
@@ -148,8 +157,6 @@ async fn settle(
     intent: &Intent,
     is_orphan: bool,
 ) -> Result<&'static str> {
-    const TAKEN_BACK: &str = "was taken back";
-    const FINISHED: &str = "is now finished";
     // A copy that is still going on must not see the containers start.
     if is_orphan || !matches!(intent.stage, Stage::Editing { .. }) {
         turn.drop_half_made(cx).await;
