@@ -86,10 +86,14 @@ fn of_next_call(workflow: &Workflow, run: &Run, next: &Next, new: &Facts) {
         values.any(|value| !value.is_null() && *value != json!([]))
     };
     let is_switch = ["project.stop", "project.start"].contains(&workflow.action);
-    assert!(
-        is_switch || !says("started"),
-        "containers were left stopped"
-    );
+    if says("started") && !is_switch {
+        // A move that had reached its end has left the original stopped, and a start is the way to have it back.
+        assert!(
+            workflow.params["mode"] == "move" && !says("recovered"),
+            "containers were left stopped"
+        );
+        return assert_same(&of_projects(&run.after), new, "");
+    }
 
     if is_switch && next.results.is_empty() {
         // The answer says how far it has come, and `switch` has checked that.

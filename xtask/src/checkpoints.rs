@@ -93,7 +93,7 @@ impl Bench {
 
         self.docker(&["exec", CONTAINER, "sh", "-c", FILL]).await?;
         let mounts = [
-            format!("--volume={VOLUME}:/data"),
+            format!("--volume={VOLUME}:/data:ro"),
             format!("--volume={BY_HAND}:/out"),
         ];
         self.docker(&[

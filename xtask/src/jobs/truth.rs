@@ -54,7 +54,7 @@ impl Truth {
         Ok(rows.iter().map(container).collect())
     }
 
-    /// Every container, network and volume, by kind and name.
+    /// Every container, network and volume, by kind and name. Checkpoints are meant to outlive a destroy, and do not count.
     pub async fn objects(&self) -> Result<Vec<String>> {
         let containers = self.containers().await?;
         let mut objects: Vec<_> = containers
@@ -68,6 +68,7 @@ impl Truth {
             };
             objects.extend(rows.iter().map(|row| format!("{kind} {}", row.text(name))));
         }
+        objects.retain(|object| !object.starts_with("volume arcane-mcp-checkpoints-"));
         Ok(objects)
     }
 
