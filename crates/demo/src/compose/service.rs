@@ -64,7 +64,9 @@ impl Service {
                 ("command" | "entrypoint", Value::String(line)) => {
                     json!(shlex::split(&line).ok_or("invalid command line string")?)
                 }
-                ("command" | "entrypoint", words) => list(&words).iter().map(text).collect(),
+                ("command" | "entrypoint" | "expose" | "tmpfs", words) => {
+                    list(&words).iter().map(text).collect()
+                }
                 ("environment" | "labels", pairs) => json!(long_pairs(&pairs)),
                 ("ports", ports) => json!(
                     list(&ports)

@@ -6,8 +6,8 @@ use std::fmt;
 use arcane_catalog::names::split_tag;
 use arcane_common::{Result, Untrusted};
 use arcane_engine::{List, Read, Reader};
+use arcane_secrets::Secret;
 use jiff::Timestamp;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -30,6 +30,26 @@ pub struct Container {
     #[serde(deserialize_with = "or_empty")]
     pub mounts: Vec<Mount>,
     pub host_config: HostConfig,
+    #[serde(default, deserialize_with = "or_never")]
+    pub created: Option<Timestamp>,
+    #[serde(default)]
+    pub config: Config,
+    network_settings: Option<NetworkSettings>,
+}
+
+/// What a container was made to run, with what its image adds.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// Each is `NAME=value`.
+    #[serde(deserialize_with = "or_empty")]
+    env: Vec<Secret>,
+    #[serde(deserialize_with = "or_empty")]
+    pub entrypoint: Vec<Secret>,
+    #[serde(deserialize_with = "or_empty")]
+    pub cmd: Vec<Secret>,
+    pub user: String,
+    pub working_dir: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -56,11 +76,22 @@ pub struct ContainerRow {
 #[derive(Debug, Clone, Deserialize)]
 struct NetworkSettings {
     #[serde(default, deserialize_with = "or_empty")]
-    networks: BTreeMap<String, IgnoredAny>,
+    networks: BTreeMap<String, Option<Endpoint>>,
+}
+
+/// A container's place in one network.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Endpoint {
+    /// Only an inspection has them.
+    #[serde(deserialize_with = "or_empty")]
+    aliases: Vec<String>,
+    ip_address: String,
 }
 
 /// The least that tells how a listed container is doing, for a survey of thousands.
 #[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ContainerBrief {
     pub id: String,
     #[serde(deserialize_with = "or_empty")]
@@ -69,6 +100,16 @@ pub struct ContainerBrief {
     pub status: String,
     #[serde(deserialize_with = "or_empty")]
     pub labels: Labels,
+    /// Docker gives the image's ID here once its tag has moved to another.
+    #[serde(default)]
+    pub image: String,
+    #[serde(default)]
+    pub image_id: String,
+    /// In seconds since 1970.
+    #[serde(default)]
+    pub created: i64,
+    #[serde(default)]
+    pub host_config: HostConfig,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -140,6 +181,8 @@ pub struct Labels {
     pub working_dir: Option<String>,
     #[serde(rename = "com.docker.compose.depends_on")]
     depends_on: String,
+    #[serde(rename = "com.docker.compose.oneoff")]
+    one_off: String,
     #[serde(rename = "com.docker.swarm.task.id")]
     task: String,
     #[serde(rename = "com.getarcaneapp.arcane")]
@@ -221,6 +264,13 @@ impl Container {
         self.state.health.as_ref().map(|health| health.status)
     }
 
+    /// The further names by which it is found in its networks.
+    pub fn aliases(&self) -> impl Iterator<Item = &str> {
+        endpoints(&self.network_settings)
+            .flat_map(|endpoint| &endpoint.aliases)
+            .map(String::as_str)
+    }
+
     /// How many seconds ago a running container was started again right after it had ended.
     /// Arcane gives no restart count, and a restart by hand looks the same as one after a crash.
     pub fn seconds_since_restart(&self) -> Option<i64> {
@@ -231,16 +281,27 @@ impl Container {
     }
 }
 
+impl Config {
+    /// The name and the real value of each variable. No value may go into a result.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.env
+            .iter()
+            .filter_map(|pair| pair.expose().split_once('='))
+    }
+
+    /// The real value of one variable.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables()
+            .find_map(|(other, value)| (other == name).then_some(value))
+    }
+}
+
 impl ContainerRow {
     pub const LIST: List<Self> = List::new("container.list");
 
     /// Every container on the host, hidden ones included.
     pub async fn all(cx: &Reader) -> Result<Vec<Self>> {
-        cx.list(
-            Self::LIST,
-            json!({"includeInternal": true, "includeHidden": true}),
-        )
-        .await
+        cx.list(Self::LIST, everything()).await
     }
 
     pub fn name(&self) -> &str {
@@ -261,10 +322,19 @@ impl ContainerRow {
             .flat_map(|settings| settings.networks.keys())
             .map(String::as_str)
     }
+
+    pub fn has_address(&self, address: &str) -> bool {
+        endpoints(&self.network_settings).any(|endpoint| endpoint.ip_address == address)
+    }
 }
 
 impl ContainerBrief {
     pub const LIST: List<Self> = List::new("container.list");
+
+    /// Every container on the host, hidden ones included.
+    pub async fn all(cx: &Reader) -> Result<Vec<Self>> {
+        cx.list(Self::LIST, everything()).await
+    }
 
     pub fn name(&self) -> &str {
         first_name(&self.names)
@@ -320,6 +390,11 @@ impl Labels {
         self.internal == "true"
     }
 
+    /// Whether `docker compose run` made it, and no deploy.
+    pub fn is_one_off(&self) -> bool {
+        self.one_off.eq_ignore_ascii_case("true")
+    }
+
     pub fn is_swarm_task(&self) -> bool {
         !self.task.is_empty()
     }
@@ -335,6 +410,16 @@ impl Status {
 impl HostConfig {
     pub fn restarts(&self) -> bool {
         !["", "no"].contains(&self.restart_policy.as_str())
+    }
+
+    /// Whether it is restarted even after a clean exit, as a service is and a job is not.
+    pub fn is_meant_to_stay(&self) -> bool {
+        ["always", "unless-stopped"].contains(&self.restart_policy.as_str())
+    }
+
+    /// The ID or name of the container whose network it uses. Only a list is sure to tell.
+    pub fn network_owner(&self) -> Option<&str> {
+        self.network_mode.strip_prefix("container:")
     }
 }
 
@@ -365,6 +450,17 @@ impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
+}
+
+/// The filters of a list that leaves out no container.
+fn everything() -> serde_json::Value {
+    json!({"includeInternal": true, "includeHidden": true})
+}
+
+fn endpoints(settings: &Option<NetworkSettings>) -> impl Iterator<Item = &Endpoint> {
+    settings
+        .iter()
+        .flat_map(|settings| settings.networks.values().flatten())
 }
 
 fn first_name(names: &[String]) -> &str {

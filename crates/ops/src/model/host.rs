@@ -1,9 +1,13 @@
 //! The small views of a host: its versions, settings, networks, events and activities.
 
+use std::collections::BTreeMap;
+
+use arcane_common::Untrusted;
 use arcane_engine::{ActivityStatus, List, Read};
 use arcane_secrets::Secret;
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::time::or_never;
 use super::{Labels, or_empty};
@@ -54,16 +58,44 @@ pub struct Event {
     #[serde(deserialize_with = "or_never")]
     pub timestamp: Option<Timestamp>,
     pub resource_name: Option<String>,
+    pub resource_id: Option<String>,
     pub username: Option<String>,
+    #[serde(default)]
+    metadata: Metadata,
 }
 
 #[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ActivityRow {
     pub id: String,
     #[serde(rename = "type")]
     pub kind: String,
     pub status: ActivityStatus,
+    #[serde(default)]
+    pub resource_type: String,
+    #[serde(default)]
+    pub resource_id: String,
+    /// Often only the ID again.
+    #[serde(default)]
+    pub resource_name: String,
+    #[serde(default, deserialize_with = "or_never")]
+    pub started_at: Option<Timestamp>,
+    #[serde(default, deserialize_with = "or_never")]
+    pub ended_at: Option<Timestamp>,
+    started_by: Option<Starter>,
+    #[serde(default)]
+    pub error: Untrusted,
+    #[serde(default)]
+    metadata: Metadata,
 }
+
+#[derive(Debug, Deserialize)]
+struct Starter {
+    username: String,
+}
+
+/// Free-form details, which can quote an error.
+type Metadata = Secret<Option<BTreeMap<String, Value>>>;
 
 impl Version {
     pub const GET: Read<Self> = Read::new("environment.version");
@@ -83,8 +115,37 @@ impl Network {
 
 impl Event {
     pub const LIST: List<Self> = List::new("event.list_for_environment");
+
+    /// Whether the Docker daemon reported it, which late 2.x records, and not a call to Arcane.
+    pub fn is_dockers(&self) -> bool {
+        detail(&self.metadata, "source").is_some_and(|source| source == "docker")
+    }
+
+    /// The exit code of a `container.die`.
+    pub fn exit_code(&self) -> Option<i64> {
+        let code = detail(&self.metadata, "exitCode")?;
+        code.as_i64().or_else(|| code.as_str()?.parse().ok())
+    }
+
+    /// What was done, where one type of event stands for several things.
+    pub fn action(&self) -> Option<&str> {
+        detail(&self.metadata, "action")?.as_str()
+    }
 }
 
 impl ActivityRow {
     pub const LIST: List<Self> = List::new("activity.list");
+
+    pub fn username(&self) -> Option<&str> {
+        Some(&self.started_by.as_ref()?.username)
+    }
+
+    /// What an activity of the type `resource_action` did, such as `create_project`.
+    pub fn action(&self) -> Option<&str> {
+        detail(&self.metadata, "action")?.as_str()
+    }
+}
+
+fn detail<'m>(metadata: &'m Metadata, name: &str) -> Option<&'m Value> {
+    metadata.expose().as_ref()?.get(name)
 }

@@ -1,6 +1,6 @@
 //! Images, with what Arcane has stored of their updates and scans.
 
-use arcane_catalog::names::familiar;
+use arcane_catalog::names::{familiar, split_tag};
 use arcane_common::Result;
 use arcane_common::text::short_id;
 use arcane_engine::{List, Read, Reader};
@@ -48,6 +48,11 @@ pub struct User {
 #[serde(rename_all = "camelCase")]
 struct UpdateInfo {
     has_update: bool,
+    #[serde(default)]
+    latest_digest: String,
+    /// The newer tag, where Arcane looks for one.
+    #[serde(default)]
+    latest_version: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -122,6 +127,23 @@ impl ImageRow {
         self.update_info
             .as_ref()
             .is_some_and(|info| info.has_update)
+    }
+
+    /// Whether Arcane has ever asked a registry about it.
+    pub fn is_checked(&self) -> bool {
+        self.update_info.is_some()
+    }
+
+    /// The digest that the registry had at the last check.
+    pub fn latest_digest(&self) -> Option<&str> {
+        Some(self.update_info.as_ref()?.latest_digest.as_str()).filter(|digest| !digest.is_empty())
+    }
+
+    /// A tag that Arcane has found to be newer than any of its own.
+    pub fn newer_tag(&self) -> Option<&str> {
+        let latest = self.update_info.as_ref()?.latest_version.as_str();
+        let is_own = self.tags().any(|tag| split_tag(tag).1 == latest);
+        (!latest.is_empty() && !is_own).then_some(latest)
     }
 
     pub fn is_scanned(&self) -> bool {

@@ -64,12 +64,14 @@ pub struct Service {
     /// Empty if it has no container.
     #[serde(default)]
     pub container_id: String,
+    #[serde(default)]
+    pub container_name: String,
     #[serde(default, rename = "serviceConfig", deserialize_with = "or_empty")]
     pub config: ServiceConfig,
 }
 
 /// The service as Compose has resolved it.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct ServiceConfig {
     pub image: Option<String>,
@@ -82,10 +84,33 @@ pub struct ServiceConfig {
     #[serde(deserialize_with = "or_empty")]
     pub networks: BTreeMap<String, IgnoredAny>,
     #[serde(deserialize_with = "or_empty")]
-    pub ports: Vec<IgnoredAny>,
+    pub ports: Vec<ServicePort>,
+    #[serde(deserialize_with = "or_empty")]
+    pub expose: Vec<String>,
+    /// With its `env_file`s read and its references filled in. A name that nothing sets has no value.
+    #[serde(deserialize_with = "or_empty")]
+    pub environment: BTreeMap<String, Option<Secret>>,
+    pub command: Option<Vec<Secret>>,
+    /// Each is a path and, after a colon, its options.
+    #[serde(deserialize_with = "or_empty")]
+    pub tmpfs: Vec<String>,
+    pub read_only: bool,
+    pub pids_limit: i64,
+    #[serde(deserialize_with = "or_empty")]
+    pub profiles: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ServicePort {
+    pub host_ip: String,
+    /// A port of the host or a range of them. If it is empty, Docker picks one.
+    pub published: String,
+    pub target: i64,
+    pub protocol: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct ServiceVolume {
     #[serde(rename = "type")]

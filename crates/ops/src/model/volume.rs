@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use arcane_engine::{List, Read, Reader};
 use arcane_secrets::Secret;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::or_empty;
+use super::time::or_never;
 
 /// Where Arcane keeps volume backups unless it is told otherwise.
 pub const BACKUP_VOLUME: &str = "arcane-backups";
@@ -21,6 +23,8 @@ pub struct Volume {
     pub name: String,
     pub driver: String,
     pub in_use: bool,
+    #[serde(default, deserialize_with = "or_never")]
+    pub created_at: Option<Timestamp>,
     #[serde(default, deserialize_with = "or_empty")]
     labels: BTreeMap<String, Secret>,
     #[serde(default, deserialize_with = "or_empty")]
