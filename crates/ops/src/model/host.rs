@@ -121,7 +121,12 @@ impl Event {
         detail(&self.metadata, "source").is_some_and(|source| source == "docker")
     }
 
-    /// The exit code of a `container.die`.
+    /// The kind of its object, and what happened to that, such as `container` and `die`.
+    pub fn object_and_verb(&self) -> (&str, &str) {
+        self.kind.split_once('.').unwrap_or((&self.kind, ""))
+    }
+
+    /// The code with which a container has ended, if that is what it tells of.
     pub fn exit_code(&self) -> Option<i64> {
         let code = detail(&self.metadata, "exitCode")?;
         code.as_i64().or_else(|| code.as_str()?.parse().ok())
