@@ -149,3 +149,101 @@ async fn a_very_long_line_is_cut_but_keeps_its_match() {
         assert!(text.chars().count() <= 4_000, "{text}");
     }
 }
+
+#[tokio::test]
+async fn a_silent_log_is_not_taken_for_an_empty_one() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    serve(&stub, Act::Raw(Vec::new(), Ending::Stall));
+    let result = logs(&client, json!({"grep": "ERROR"})).await;
+    assert!(result.text().contains("empty or slow"), "{}", result.text());
+}
+
+#[tokio::test]
+async fn a_source_that_is_silent_or_fails_is_named_and_hides_no_other() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let id = async |name: &str| {
+        let container = client.act(
+            "container.get",
+            json!({"containerId": name, "detail": "full"}),
+        );
+        container.await.value()["id"].as_str().unwrap().to_owned()
+    };
+    let (silent, refused) = (id("photos-redis-1").await, id("photos-database-1").await);
+    stub.set_rule(move |request| match request.path().strip_suffix("/logs") {
+        Some(path) if path.ends_with(&silent) => {
+            Act::Upgraded(Act::Raw(Vec::new(), Ending::Stall).into())
+        }
+        Some(path) if path.ends_with(&refused) => {
+            Act::json(403, &json!({"detail": "permission denied"}))
+        }
+        _ => Act::Forward,
+    });
+    for params in [
+        json!({"projectId": "photos", "grep": "FATAL"}),
+        json!({"projectId": "photos"}),
+    ] {
+        let result = client.act("project.logs", params).await;
+        for part in [
+            "server| stderr: FATAL",
+            "redis: No line came",
+            "database: Not read",
+        ] {
+            assert!(result.text().contains(part), "{}", result.text());
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_error_after_a_progress_bar_is_a_line_of_its_own() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let bar: String = (1..=100)
+        .map(|done| format!("copying [{:100}] {done}%\r", "#".repeat(done)))
+        .collect();
+    serve(
+        &stub,
+        closed(frames([1], |_| {
+            format!("{bar}ERROR no space left on device")
+        })),
+    );
+    let lines = logs(&client, json!({})).await.value()["lines"].take();
+    let [bar, error] = [0, 1].map(|index| lines[index].as_str().unwrap());
+    assert!(
+        bar.ends_with("100%") && error.ends_with("on device"),
+        "{lines}"
+    );
+    assert_eq!(
+        logs(&client, json!({"grep": " 37%"})).await.value()["matches"],
+        1
+    );
+}
+
+#[tokio::test]
+async fn a_line_that_docker_has_cut_up_is_searched_and_scrubbed_whole() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    let (padding, stamp) = ("x ".repeat(8_185), "2027-01-15T08:00:01.000000000Z");
+    serve(
+        &stub,
+        closed(frames([1], |_| {
+            format!("{padding}needle CANARY-{stamp} inline-env end")
+        })),
+    );
+    let found = logs(&client, json!({"grep": r"needle \[redacted.*\] end"})).await;
+    assert_eq!(found.value()["matches"], 1, "{}", found.text());
+    assert_eq!(
+        logs(&client, json!({"grep": "inline-env"})).await.value()["matches"],
+        0
+    );
+}
+
+#[tokio::test]
+async fn a_short_log_takes_one_socket() {
+    let (_demo, stub, client) = stubbed(&[]).await;
+    for params in [
+        json!({}),
+        json!({"grep": "x"}),
+        json!({"since": "2999-01-01"}),
+    ] {
+        logs(&client, params).await.value();
+    }
+    assert_eq!(stub.count("/logs"), 3);
+}

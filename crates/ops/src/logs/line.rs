@@ -1,8 +1,12 @@
 //! The lines of a log, with repeats folded, and how they are written out.
 
+use std::borrow::Cow;
+
 use arcane_common::text::shorten;
 use jiff::Timestamp;
 use regex::Regex;
+
+use super::pattern::without_time;
 
 const MAX_LINE_CHARS: usize = 4_000;
 /// The longest run of lines whose repetition is folded.
@@ -13,13 +17,17 @@ const MAX_FOLDED_RUN: usize = 4;
 pub struct Line {
     pub time: Timestamp,
     pub sequence: i64,
+    /// Its place among the lines that carriage returns have put into one.
+    pub place: usize,
     pub is_stderr: bool,
-    /// The service, in a project's log.
+    /// It is an earlier state of a progress bar, which only a search shows.
+    pub is_redrawn: bool,
+    /// The service or the replica, in a project's log.
     pub source: String,
     pub text: String,
 }
 
-/// The last of `times` equal lines, so that its time tells when it last happened.
+/// The last of `times` lines that differ at most in their own time, so that it tells when that last happened.
 pub struct Folded<'l> {
     pub line: &'l Line,
     times: usize,
@@ -42,6 +50,19 @@ impl Line {
             self.text = shorten(from_match.as_deref().unwrap_or(&self.text), MAX_LINE_CHARS);
         }
         self
+    }
+
+    #[cfg(test)]
+    pub fn at(second: i64, text: &str) -> Self {
+        Self {
+            time: Timestamp::from_second(second).unwrap(),
+            sequence: second,
+            place: 0,
+            is_stderr: false,
+            is_redrawn: false,
+            source: String::new(),
+            text: text.to_owned(),
+        }
     }
 }
 
@@ -82,9 +103,13 @@ impl Clock {
 }
 
 pub fn fold(mut lines: &[Line]) -> Vec<Folded<'_>> {
+    let said: Vec<_> = lines
+        .iter()
+        .map(|line| (line.source.as_str(), without_time(&line.text)))
+        .collect();
     let mut folded = Vec::new();
     while let Some(first) = lines.first() {
-        let (run, times) = repetition(lines);
+        let (run, times) = repetition(&said[said.len() - lines.len()..]);
         let last_round = &lines[run * (times - 1)..run * times];
         folded.extend(last_round.iter().map(|line| Folded {
             line,
@@ -97,12 +122,11 @@ pub fn fold(mut lines: &[Line]) -> Vec<Folded<'_>> {
 }
 
 /// The length of the run that the lines begin by repeating, and how many times it stands.
-fn repetition(lines: &[Line]) -> (usize, usize) {
-    let is_same = |(a, b): (&Line, &Line)| a.text == b.text && a.source == b.source;
+fn repetition(lines: &[(&str, Cow<str>)]) -> (usize, usize) {
     let times = |run: usize| {
         lines
             .chunks_exact(run)
-            .take_while(|round| round.iter().zip(lines).all(is_same))
+            .take_while(|round| lines.starts_with(round))
             .count()
     };
     (1..=MAX_FOLDED_RUN)

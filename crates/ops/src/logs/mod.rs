@@ -1,21 +1,34 @@
 //! Logs of containers, projects and swarm services: the last lines, or a search of all of them.
+//!
+//! `socket` reads one socket, `source` makes scrubbed lines of one log, and `sources` joins several. `pattern`
+//! and `errors` understand lines, for the diagnoses and the fleet too.
 
+mod errors;
 mod line;
+mod pattern;
+mod phrase;
+mod pieces;
 mod select;
 mod socket;
+mod source;
 mod sources;
 mod telling;
 
 use arcane_common::{Error, Result};
 use arcane_engine::Reader;
+pub use errors::{Group, errors, is_error, ongoing_errors};
 use jiff::{Span, SpanRelativeTo, Timestamp};
-use line::{Clock, Line, fold};
+pub use line::Line;
+use line::{Clock, fold};
+pub use pattern::{pattern, without_time};
+pub use phrase::Phrase;
 use regex::{Regex, RegexBuilder};
 use select::{Context, Newest};
 use serde::{Deserialize, Serialize};
-use socket::Query;
+pub use socket::Gap;
+pub use source::Source;
 use sources::Sources;
-pub use telling::telling_lines;
+pub use telling::{error_patterns, recent, telling, telling_lines};
 
 /// A search keeps this much of the log to take context from. Of a larger log it reads a second time.
 const MAX_KEPT_BYTES: usize = 8 << 20;
@@ -45,38 +58,18 @@ pub struct Log {
 }
 
 pub async fn read(cx: Reader, args: Args) -> Result<Log> {
-    let (pattern, since) = (pattern(&args.grep)?, since(&args.since)?);
+    let (pattern, since) = (expression(&args.grep)?, since(&args.since)?);
     let sources = match &args.project_id {
         Some(project_id) => Sources::of_project(&cx, project_id, &args.services).await?,
         None => Sources::one(&cx, cx.own_request()).await?,
     };
     match pattern {
         Some(pattern) => search(&cx, &sources, &pattern, since, &args).await,
-        None => newest(&cx, &sources, args.tail, since)
-            .await
-            .map(|(lines, note)| Log::of(&[lines], note)),
+        None => {
+            let (lines, reading) = sources.newest(&cx, args.tail, since).await?;
+            Ok(Log::of(&[lines], reading.note))
+        }
     }
-}
-
-/// The last `count` lines, and why they may not be all.
-async fn newest(
-    cx: &Reader,
-    sources: &Sources,
-    count: usize,
-    since: Option<Timestamp>,
-) -> Result<(Vec<Line>, Option<String>)> {
-    let mut newest = Newest::new(count);
-    let ending = sources
-        .read(
-            cx,
-            &Query {
-                tail: Some(count),
-                since,
-            },
-            |line| newest.offer(line.cut(None)),
-        )
-        .await?;
-    Ok((newest.into_sorted(), ending.note))
 }
 
 async fn search(
@@ -86,11 +79,14 @@ async fn search(
     since: Option<Timestamp>,
     args: &Args,
 ) -> Result<Log> {
-    let (query, width) = (Query { tail: None, since }, args.context);
+    let width = args.context;
     let (mut newest, mut matches) = (Newest::new(args.tail), 0);
     let (mut kept, mut kept_bytes) = ((width > 0).then(Vec::new), 0);
     let look_at = |line: Line| {
         let is_match = pattern.is_match(&line.text);
+        if line.is_redrawn && !is_match {
+            return;
+        }
         let line = line.cut(Some(pattern));
         if is_match {
             matches += 1;
@@ -102,7 +98,7 @@ async fn search(
             _ => kept = None,
         }
     };
-    let mut ending = sources.read(cx, &query, look_at).await?;
+    let mut ending = sources.scan(cx, since, look_at).await?;
     let found = newest.into_sorted();
     let hint = (matches > found.len()).then(|| {
         format!(
@@ -117,9 +113,12 @@ async fn search(
         match kept {
             Some(kept) => kept.into_iter().for_each(|line| context.offer(line)),
             None => {
-                let second = sources
-                    .read(cx, &query, |line| context.offer(line.cut(Some(pattern))))
-                    .await?;
+                let offer = |line: Line| {
+                    if !line.is_redrawn || pattern.is_match(&line.text) {
+                        context.offer(line.cut(Some(pattern)));
+                    }
+                };
+                let second = sources.scan(cx, since, offer).await?;
                 ending.note = second.note.or(ending.note);
             }
         }
@@ -160,7 +159,8 @@ impl Log {
     }
 }
 
-fn pattern(text: &str) -> Result<Option<Regex>> {
+/// What the caller searches for, if anything.
+pub fn expression(text: &str) -> Result<Option<Regex>> {
     let built = RegexBuilder::new(text)
         .case_insensitive(true)
         .size_limit(MAX_PATTERN_BYTES)
@@ -177,7 +177,7 @@ fn pattern(text: &str) -> Result<Option<Regex>> {
 }
 
 /// An age such as `15m`, or a point in time.
-fn since(text: &str) -> Result<Option<Timestamp>> {
+pub fn since(text: &str) -> Result<Option<Timestamp>> {
     let text = text.trim();
     let ago = || {
         let span = text
@@ -208,17 +208,6 @@ fn since(text: &str) -> Result<Option<Timestamp>> {
 mod tests {
     use super::*;
 
-    pub(super) fn line(second: i64, text: &str) -> Line {
-        let time = Timestamp::from_second(second).unwrap();
-        Line {
-            time,
-            sequence: second,
-            is_stderr: false,
-            source: String::new(),
-            text: text.to_owned(),
-        }
-    }
-
     #[test]
     fn repeated_lines_and_repeated_runs_are_folded() {
         let texts = [
@@ -226,7 +215,7 @@ mod tests {
         ];
         let lines = (0..)
             .zip(texts)
-            .map(|(second, text)| line(second, text))
+            .map(|(second, text)| Line::at(second, text))
             .collect();
         let expected = [
             "00:00:00 up",
@@ -239,9 +228,31 @@ mod tests {
     }
 
     #[test]
+    fn lines_fold_across_their_own_times_but_not_across_sources() {
+        let timed = vec![
+            Line::at(1, "08:00:01.5 ping"),
+            Line::at(2, "08:00:02.7 ping"),
+        ];
+        assert_eq!(
+            Log::of(&[timed], None).lines,
+            ["00:00:02 08:00:02.7 ping (×2 since 00:00:01)"]
+        );
+        let replica = |name: &str| Line {
+            source: name.to_owned(),
+            ..Line::at(1, "ping")
+        };
+        assert_eq!(
+            Log::of(&[vec![replica("a-1"), replica("a-2")]], None)
+                .lines
+                .len(),
+            2
+        );
+    }
+
+    #[test]
     fn a_long_line_is_cut_where_its_match_is() {
-        let cut = line(0, &format!("{}needle", "x".repeat(9_000)))
-            .cut(pattern("NEEDLE").unwrap().as_ref());
+        let cut = Line::at(0, &format!("{}needle", "x".repeat(9_000)))
+            .cut(expression("NEEDLE").unwrap().as_ref());
         assert_eq!(cut.text, "…needle");
     }
 

@@ -92,18 +92,17 @@ impl<'m> Context<'m> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tests::line;
     use super::*;
 
     #[test]
     fn context_follows_time_whatever_the_order_of_arrival() {
-        let matches = [line(5, ""), line(7, ""), line(20, "")];
+        let matches = [Line::at(5, ""), Line::at(7, ""), Line::at(20, "")];
         let mut seconds: Vec<i64> = (1..=30).collect();
         fastrand::Rng::with_seed(1).shuffle(&mut seconds);
         let mut context = Context::new(&matches, 2);
         seconds
             .into_iter()
-            .for_each(|second| context.offer(line(second, "")));
+            .for_each(|second| context.offer(Line::at(second, "")));
         let seconds =
             |passage: &Vec<Line>| passage.iter().map(|line| line.sequence).collect::<Vec<_>>();
         let passages: Vec<_> = context.into_passages().iter().map(seconds).collect();

@@ -3,55 +3,58 @@
 use arcane_common::Result;
 use arcane_common::text::shorten;
 use arcane_engine::Reader;
+use jiff::Timestamp;
 
-use super::line::{Clock, Folded, fold};
-use super::newest;
-use super::sources::{Sources, request_for};
+use super::errors::{Group, errors, is_error};
+use super::line::{Clock, Folded, Line, fold};
+use super::pattern::pattern;
+use super::socket::Ending;
+use super::source::Source;
 
 /// How far back in the log to look.
 const WINDOW: usize = 300;
-const MAX_TROUBLE_LINES: usize = 5;
+const MAX_ERROR_LINES: usize = 4;
 const LAST_LINES: usize = 3;
 const MAX_LINE_CHARS: usize = 300;
-const TROUBLE_WORDS: [&str; 14] = [
-    "fatal",
-    "panic",
-    "error",
-    "exception",
-    "traceback",
-    "fail",
-    "denied",
-    "refused",
-    "killed",
-    "timeout",
-    "timed out",
-    "out of memory",
-    "cannot",
-    "unable",
-];
 
-/// The last lines, and the last ones that speak of trouble, each once.
+/// The last few hundred lines of a container's log, oldest first.
+pub async fn recent(cx: &Reader, container_id: &str) -> Result<(Vec<Line>, Ending)> {
+    Source::of_container(cx, container_id, "")
+        .await?
+        .newest(cx, WINDOW, None)
+        .await
+}
+
+/// The errors among those lines by pattern, from a time on.
+pub async fn error_patterns(
+    cx: &Reader,
+    container_id: &str,
+    since: Option<Timestamp>,
+) -> Result<Vec<Group>> {
+    let (lines, _) = recent(cx, container_id).await?;
+    Ok(errors(lines.iter().filter(|line| {
+        since.is_none_or(|since| line.time >= since)
+    })))
+}
+
+/// The last lines of a container's log, and its last errors, each once.
 pub async fn telling_lines(cx: &Reader, container_id: &str) -> Result<Vec<String>> {
-    let sources = Sources::one(cx, request_for(cx, container_id).await?).await?;
-    let (lines, _) = newest(cx, &sources, WINDOW, None).await?;
-    let (mut picked, mut troubles) = (Vec::<Folded>::new(), 0);
-    for (age, folded) in fold(&lines).into_iter().rev().enumerate() {
-        let lower = folded.line.text.to_lowercase();
-        let is_trouble =
-            troubles < MAX_TROUBLE_LINES && TROUBLE_WORDS.iter().any(|word| lower.contains(word));
-        if (age < LAST_LINES || is_trouble)
-            && !picked
-                .iter()
-                .any(|other| other.line.text == folded.line.text)
-        {
-            troubles += usize::from(is_trouble);
+    Ok(telling(&recent(cx, container_id).await?.0))
+}
+
+/// The same of lines that have been read.
+pub fn telling(lines: &[Line]) -> Vec<String> {
+    let (mut picked, mut patterns, mut errors) = (Vec::<Folded>::new(), Vec::new(), 0);
+    for (age, folded) in fold(lines).into_iter().rev().enumerate() {
+        let is_wanted_error = errors < MAX_ERROR_LINES && is_error(&folded.line.text);
+        let pattern = pattern(&folded.line.text);
+        if (age < LAST_LINES || is_wanted_error) && !patterns.contains(&pattern) {
+            errors += usize::from(is_wanted_error);
+            patterns.push(pattern);
             picked.push(folded);
         }
     }
     let clock = Clock::spanning(lines.first(), lines.last());
-    Ok(picked
-        .iter()
-        .rev()
-        .map(|folded| shorten(&clock.write(folded), MAX_LINE_CHARS))
-        .collect())
+    let write = |folded: &Folded| shorten(&clock.write(folded), MAX_LINE_CHARS);
+    picked.iter().rev().map(write).collect()
 }
