@@ -61,7 +61,10 @@ impl Action {
 
     /// The worst effect that any arguments can give it.
     pub fn worst_effect(&self) -> Effect {
-        if self.destructive_if().next().is_none() && !self.entry().may_replace {
+        if self.destructive_if().next().is_none()
+            && !self.entry.may_replace
+            && !self.entry.may_hand_over
+        {
             self.effect()
         } else {
             Effect::Destructive
@@ -84,13 +87,37 @@ impl Action {
             .into_iter()
             .filter(|(applies, _)| *applies)
             .map(|(_, name)| name.to_owned().into());
-        self.entry.destructive_if.iter().cloned().chain(implied)
+        let listed = &self.entry.destructive_if;
+        let others = self.entry.irreversible_if.iter();
+        let others = others.filter(move |condition| !listed.contains(condition));
+        listed.iter().chain(others).cloned().chain(implied)
+    }
+
+    /// What a call with these arguments does that nothing can take back, as the end of "It …".
+    pub fn irreversible_with(&self, arguments: &Object) -> Option<&str> {
+        let conditions = &self.entry.irreversible_if;
+        let holds = |condition: &Condition| condition.holds(arguments);
+        let drops_data = self.entry.recreates && holds(&DROP_ANONYMOUS.to_owned().into());
+        let listed = self.entry.irreversible.as_deref();
+        listed
+            .filter(|_| conditions.is_empty() || conditions.iter().any(holds))
+            .or(drops_data.then_some("drops the data of anonymous volumes"))
+            .filter(|_| !self.is_harmless_with(arguments))
+    }
+
+    /// An argument that this version does not take would be ignored, so it makes nothing harmless.
+    fn is_harmless_with(&self, arguments: &Object) -> bool {
+        self.entry.harmless_if.iter().any(|condition| {
+            condition.holds(arguments) && self.signature().get(condition.param()).is_some()
+        })
     }
 
     /// The effect of a call with these arguments. That of a composite action comes from its calls.
     pub fn effect_with(&self, arguments: &Object) -> Effect {
         if self.entry.composite {
             Effect::Read
+        } else if self.is_harmless_with(arguments) {
+            Effect::Write
         } else if self
             .destructive_if()
             .any(|condition| condition.holds(arguments))

@@ -48,6 +48,7 @@ impl Shape {
 pub fn take_common(action: &Action, given: &mut Object) -> Result<Common> {
     let mut take = |name: &str, schema: fn() -> Schema| match given.shift_remove(name) {
         None | Some(Value::Null) => Ok(Value::Null),
+        Some(value) if schema().is_left_blank(&value) => Ok(Value::Null),
         Some(value) => {
             coerce(value, &schema(), name, false).map_err(|problem| wrong(action, &problem))
         }
@@ -171,9 +172,10 @@ fn is_taken(action: &Action, name: &str) -> bool {
             .any(|condition| is_misspelt(condition.param()))
 }
 
-/// Forms leave what was not filled in as null, and filters as an empty string.
+/// Forms leave what was not filled in as null or as an empty string.
 fn is_absent(param: &Param, value: &Value) -> bool {
-    value.is_null() || (*value == "" && matches!(param.place, Place::Query | Place::RepeatedQuery))
+    let is_filter = matches!(param.place, Place::Query | Place::RepeatedQuery);
+    value.is_null() || (is_filter && *value == "") || param.schema.is_left_blank(value)
 }
 
 fn unknown(action: &Action, name: &str) -> Error {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use crate::action::{Action, Actions};
-use crate::document::{Document, Operation};
+use crate::document::{Document, Generation, Operation};
 use crate::entry::{Entry, OperationName};
 use crate::{derive, table};
 
@@ -55,9 +55,7 @@ impl<'d> Binder<'d> {
         &self,
         name: &'static OperationName,
     ) -> Option<(&'d Arc<Operation>, Option<&'d str>)> {
-        let applies = name
-            .generation
-            .is_none_or(|only| only == self.document.generation);
+        let applies = name.applies_to(self.document.generation);
         let operation = self.document.operations.get(&name.id).filter(|_| applies)?;
         let verb = name.verb.as_deref();
         let fits = verb.map_or(operation.verbs.is_empty(), |verb| {
@@ -92,8 +90,7 @@ impl<'d> Binder<'d> {
         entry: Arc<Entry>,
         bound: Option<(Arc<Operation>, Option<&str>)>,
     ) {
-        let unbound = (bound.is_none() && !entry.op.is_empty())
-            .then(|| "this version of Arcane has no operation for it".to_owned());
+        let unbound = (bound.is_none() && !entry.op.is_empty()).then(|| why_unbound(&entry));
         let (operation, verb) = bound.unzip();
         let action = Action {
             id: id.clone(),
@@ -105,5 +102,26 @@ impl<'d> Binder<'d> {
             signature: OnceLock::new(),
         };
         self.actions.insert(id, Arc::new(action));
+    }
+}
+
+/// Says which versions have the action, and what can stand in for it.
+fn why_unbound(entry: &Entry) -> String {
+    let has_it = |generation: Generation| {
+        let mut names = entry.op.iter();
+        names.any(|name| name.applies_to(generation) && generation.has(&name.id))
+    };
+    let is_of_2_x = entry.op.iter().all(|name| !name.applies_to(Generation::V3));
+    let versions = match (has_it(Generation::V2), has_it(Generation::V3)) {
+        (true, true) => "2.8 and 3.0 have one",
+        (true, false) => "2.8 has one",
+        (false, true) => "3.0 has one",
+        (false, false) if is_of_2_x => "only versions before 2.8 have one",
+        (false, false) => "only versions after 3.0.1 have one",
+    };
+    let reason = format!("this version of Arcane has no operation for it ({versions})");
+    match entry.instead.join("` or `") {
+        others if others.is_empty() => reason,
+        others => format!("{reason}; call `{others}` instead"),
     }
 }

@@ -30,6 +30,10 @@ pub(crate) fn coerce(
             }
         }
         Value::Object(members) if schema.kind == Kind::Object => {
+            members.retain(|name, member| {
+                let described = schema.properties.get(name);
+                !described.is_some_and(|inner| inner.is_left_blank(member))
+            });
             for (name, member) in members.iter_mut() {
                 match schema.properties.get(name).or(schema.inner.as_deref()) {
                     Some(inner) => {

@@ -35,6 +35,7 @@ pub(crate) fn derive(operation: &Operation, verb: Option<&str>) -> (String, Entr
         notes: "Derived from Arcane's own description. The ID may change in a later release."
             .to_owned(),
         slow: !is_read,
+        background: !is_read,
         derived: true,
         ..Entry::default()
     };

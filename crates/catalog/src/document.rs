@@ -1,7 +1,7 @@
 //! Reads an OpenAPI document: the routes at once, their schemas only when an action is used.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -36,6 +36,19 @@ impl Generation {
             Self::V3 => include_str!("../data/arcane-3.0.json"),
         }
     }
+
+    /// Whether the built-in description has the operation. This takes a search of its text, and no parsing.
+    pub(crate) fn has(self, operation: &str) -> bool {
+        static IDS: LazyLock<[HashSet<&str>; 2]> = LazyLock::new(|| {
+            [Generation::V2, Generation::V3].map(|generation| {
+                let after_keys = generation.built_in().split(r#""operationId":""#).skip(1);
+                after_keys
+                    .filter_map(|rest| rest.split('"').next())
+                    .collect()
+            })
+        });
+        IDS[self as usize].contains(operation)
+    }
 }
 
 #[derive(Debug)]
@@ -55,8 +68,6 @@ pub(crate) struct Operation {
     pub summary: String,
     /// The values of `?action=`, if the operation picks its verb that way.
     pub verbs: Vec<String>,
-    /// Its parameters are unknown, so any are passed on.
-    pub open: bool,
     parameters: [Option<Box<RawValue>>; 2],
     body: Option<Box<RawValue>>,
 }
@@ -117,7 +128,6 @@ impl Operation {
             tag,
             summary,
             verbs,
-            open: false,
             parameters,
             body: None,
         }
@@ -139,7 +149,6 @@ impl Operation {
             tag: raw.tags.text("0").to_owned(),
             summary: raw.summary.or(raw.description).unwrap_or_default(),
             verbs: Vec::new(),
-            open: raw.open,
             parameters: [shared, raw.parameters].map(|list| list.map(RawValue::to_owned)),
             body: raw.request_body.map(RawValue::to_owned),
         };
@@ -209,6 +218,4 @@ struct RawOperation<'t> {
     parameters: Option<&'t RawValue>,
     #[serde(borrow)]
     request_body: Option<&'t RawValue>,
-    #[serde(default, rename = "x-open")]
-    open: bool,
 }

@@ -61,6 +61,9 @@ pub struct Entry {
     /// changed its meaning to one generation of Arcane.
     #[serde(default)]
     pub op: Vec<OperationName>,
+    /// The actions that come nearest on a version that lacks this one.
+    #[serde(default)]
+    pub instead: Vec<String>,
 
     /// Arcane's parameter names to ours. `path.`, `query.` or `body.` before a name settles a clash.
     #[serde(default)]
@@ -77,7 +80,7 @@ pub struct Entry {
     /// Values used when the caller gives none.
     #[serde(default)]
     pub defaults: Map<String, Value>,
-    /// Schemas that describe the document's parameters, and stand in where it leaves a request open.
+    /// Schemas that describe the document's parameters or give their choices, and stand in where it leaves a body open.
     #[serde(default)]
     pub params: Map<String, Value>,
     /// Arcane requires body fields that mean nothing to most callers. Those not in `require` become
@@ -87,6 +90,18 @@ pub struct Entry {
     /// Arguments that make the action destructive: `force` (given and not false) or `replicas=0`.
     #[serde(default)]
     pub destructive_if: Vec<Condition>,
+    /// Arguments that make a destructive action a mere write, such as `dryRun`.
+    #[serde(default)]
+    pub harmless_if: Vec<Condition>,
+    /// What the action does that nothing can take back, as the end of "It …": it hands over a host or a
+    /// credential, or deletes data that no checkpoint holds. That is destructive, and is put to the user.
+    pub irreversible: Option<String>,
+    /// The arguments with which that is so. With none, it always is.
+    #[serde(default)]
+    pub irreversible_if: Vec<Condition>,
+    /// The action is a write that a guard raises to destructive where it would hand over a host.
+    #[serde(default)]
+    pub may_hand_over: bool,
 
     /// The summary of one item: `state`, `name=names.0` or `size=sizeBytes|bytes`. The formats are
     /// `bytes`, `short` (12 characters of a hash), `time` (to the minute), `count`, `given` and `ports`.
@@ -101,6 +116,8 @@ pub struct Entry {
     pub omit: Vec<String>,
     /// The reply is a map of objects. They become a list, with each key as this member.
     pub keyed_by: Option<String>,
+    /// The member that holds the list, on the versions that answer with an object around it.
+    pub rows_in: Option<String>,
     /// The default order of a paged list: `name`, or `-createdAt` for descending.
     pub sort: Option<String>,
     /// Dotted paths of the secret that the action exists to create, which is therefore shown.
@@ -113,6 +130,9 @@ pub struct Entry {
     /// Arcane answers only when the work is done, which can outlast a plain request's timeout.
     #[serde(default)]
     pub slow: bool,
+    /// Arcane may answer while the work goes on, so the activity that it names is followed to its end.
+    #[serde(default)]
+    pub background: bool,
     /// The request carries no credential.
     #[serde(default)]
     pub public: bool,
@@ -200,6 +220,12 @@ pub struct OperationName {
     pub id: String,
     pub verb: Option<String>,
     pub generation: Option<Generation>,
+}
+
+impl OperationName {
+    pub(crate) fn applies_to(&self, generation: Generation) -> bool {
+        self.generation.is_none_or(|only| only == generation)
+    }
 }
 
 impl TryFrom<String> for OperationName {

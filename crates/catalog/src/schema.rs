@@ -147,6 +147,16 @@ impl Schema {
         }
     }
 
+    /// Whether `value` is the empty text that a form leaves in a field, where no such text can be meant.
+    pub(crate) fn is_left_blank(&self, value: &Value) -> bool {
+        *value == ""
+            && match self.kind {
+                Kind::Integer | Kind::Number | Kind::Boolean | Kind::Object => true,
+                Kind::String => !self.choices.is_empty() && !self.choices.contains(value),
+                Kind::Array | Kind::Any => false,
+            }
+    }
+
     /// What stands for "nothing" in a field that Arcane insists on.
     pub fn empty_value(&self) -> Value {
         match self.kind {

@@ -9,6 +9,7 @@ use arcane_common::json::Json;
 
 /// The parameter that names the host.
 pub const HOST: &str = "environmentId";
+const HOST_NAME: &str = "environmentName";
 
 /// The parameter by which a caller gives up the data in anonymous volumes. It makes a call destructive.
 pub const DROP_ANONYMOUS: &str = "dropAnonymousVolumes";
@@ -23,6 +24,8 @@ const NAME_LISTS: [&str; 5] = ["services", "unset", "tags", "permissions", "plat
 pub struct Signature {
     pub params: Vec<Param>,
     pub body: Option<BodyKind>,
+    /// An empty body is left out: it is optional, and may have required members for another verb.
+    pub omits_empty_body: bool,
     /// Where arguments go that no parameter names, if they are allowed.
     pub others: Option<Place>,
 }
@@ -84,7 +87,7 @@ impl Signature {
                     param.place == Place::Path || entry.accepts.contains(&param.name)
                 });
             }
-            signature.add_described(entry, operation, components);
+            signature.add_described(entry, components);
         }
         signature.add_own(entry, components);
         signature.apply_overrides(entry);
@@ -208,13 +211,19 @@ impl Signature {
             _ => BodyKind::Bytes,
         };
         self.body = Some(kind);
+        self.omits_empty_body = !operation.verbs.is_empty() && !body.flag("required");
         let schema = Schema::read(&media["schema"], components);
         match schema.kind {
             _ if kind == BodyKind::Bytes => {}
             Kind::Object | Kind::Any => {
                 self.others =
                     (!schema.closed && schema.properties.is_empty()).then_some(Place::Body);
+                // In 3.x a request shares its schema with the reply, whose rows say which host they are from.
+                let names_host = schema.properties.contains_key(HOST_NAME) && self.is_on_host();
                 for (wire, member) in schema.properties {
+                    if names_host && [HOST, HOST_NAME].contains(&wire.as_str()) {
+                        continue;
+                    }
                     let demanded = schema.required.contains(&wire);
                     self.params
                         .push(self.param(entry, &wire, Place::Body, member, demanded));
@@ -227,11 +236,7 @@ impl Signature {
     }
 
     /// The entry's `params` describe the document's parameters, and stand in where it is silent.
-    fn add_described(&mut self, entry: &Entry, operation: &Operation, components: &Components) {
-        let has_body = ["POST", "PUT", "PATCH"].contains(&operation.method.as_str());
-        if operation.open {
-            self.others = Some(if has_body { Place::Body } else { Place::Query });
-        }
+    fn add_described(&mut self, entry: &Entry, components: &Components) {
         let in_form = entry.form_part.is_some() && self.body == Some(BodyKind::Form);
         let place = if in_form {
             Some(Place::FormPart)
@@ -326,6 +331,10 @@ impl Signature {
             param.hidden |= param.schema.binary || by_upload || entry.hide.contains(&param.name);
             param.schema.splits_at_commas = NAME_LISTS.contains(&param.name.as_str())
                 || ["Ids", "Refs"].iter().any(|end| param.name.ends_with(end));
+            // Arcane ignores an order that it does not know.
+            if param.wire == "order" && !in_body && param.schema.choices.is_empty() {
+                param.schema.choices = vec!["asc".into(), "desc".into()];
+            }
             param.default = entry.defaults.get(&param.name).cloned();
             param.required = entry.require.contains(&param.name)
                 || (param.required && !optional && !param.hidden && param.default.is_none());
@@ -403,8 +412,13 @@ impl Schema {
     fn refine(&mut self, described: Schema) {
         if self.kind == Kind::Any {
             *self = described;
-        } else if !described.description.is_empty() {
+            return;
+        }
+        if !described.description.is_empty() {
             self.description = described.description;
+        }
+        if self.choices.is_empty() {
+            self.choices = described.choices;
         }
     }
 }

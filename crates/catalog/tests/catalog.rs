@@ -7,6 +7,8 @@ use std::sync::{Arc, LazyLock};
 
 use arcane_catalog::{Action, Catalog, Effect, Generation, table};
 use arcane_common::Json;
+use arcane_common::json::gather;
+use arcane_harness::described::DESCRIPTIONS;
 use serde_json::{Value, json};
 
 /// Arcane 2.0, 2.8 and 3.0.
@@ -16,7 +18,7 @@ const DOCUMENTS: [&str; 3] = [
     include_str!("../data/arcane-3.0.json"),
 ];
 
-/// Operations that 3.x has gained since 3.0.0.
+/// Operations that 3.x has gained since 3.0.1.
 const LATER_OPERATIONS: [&str; 18] = [
     "list-groups",
     "create-group",
@@ -178,7 +180,8 @@ fn what_an_entry_says_of_parameters_and_other_actions_refers_to_real_ones() {
             versions.is_empty()
                 || versions
                     .iter()
-                    .any(|action| action.signature().get(name).is_some())
+                    .map(|action| action.signature())
+                    .any(|signature| signature.get(name).is_some() || signature.others.is_some())
         };
         unknown.extend(
             named
@@ -290,4 +293,99 @@ fn unknown_operations_and_verbs_become_cautiously_classed_actions() {
     assert!(read.entry().summary.chars().count() < 100);
     assert!(read.entry().notes.contains("may change"));
     assert!(catalog.get("container.stop").unwrap().unbound().is_some());
+}
+
+#[test]
+fn a_withheld_action_says_which_versions_have_it_and_names_only_actions_that_work() {
+    let reason = |catalog: usize, id| CATALOGS[catalog].get(id).unwrap().unbound().unwrap();
+    for (catalog, id, ending) in [
+        (
+            0,
+            "container.kill",
+            "(2.8 and 3.0 have one); call `container.stop` instead",
+        ),
+        (1, "podman.list_pods", "(3.0 has one)"),
+        (
+            2,
+            "system.dashboard",
+            "(2.8 has one); call `fleet.overview` instead",
+        ),
+        (
+            2,
+            "variable.list_on_host",
+            "before 2.8 have one); call `variable.list` instead",
+        ),
+        (
+            2,
+            "project.create_backup",
+            "after 3.0.1 have one); call `checkpoint.create` instead",
+        ),
+    ] {
+        assert!(reason(catalog, id).ends_with(ending), "{id}");
+    }
+    for catalog in &*CATALOGS {
+        for action in catalog.actions().filter(|it| it.unbound().is_some()) {
+            for other in &action.entry().instead {
+                let other = catalog.require(other).unwrap();
+                assert_eq!(other.unbound(), None, "{} for {}", other.id(), action.id());
+            }
+        }
+    }
+}
+
+#[test]
+fn what_2_8_requires_of_a_caller_3_0_does_too_although_its_document_does_not_say_so() {
+    let mut lost = Vec::new();
+    for (old, new) in CATALOGS[1].actions().zip(newest().actions()) {
+        let is_optional = |name: &&str| new.signature().get(name).is_some_and(|it| !it.required);
+        let names = old.signature().required().filter(is_optional);
+        lost.extend(names.map(|name| format!("{} {name}", old.id())));
+    }
+    assert_eq!(lost, [""; 0]);
+}
+
+#[test]
+fn every_column_of_a_summary_row_is_a_member_of_the_reply_on_2_8_and_3_0() {
+    let mut unknown = Vec::new();
+    for (catalog, description) in CATALOGS.iter().zip(&*DESCRIPTIONS).skip(1) {
+        for action in catalog.actions() {
+            let (entry, reply) = (action.entry(), description.reply(action.operation_id()));
+            // The file actions make rows of their own.
+            let Some(reply) = reply.filter(|_| !entry.own.contains_key("path")) else {
+                continue;
+            };
+            let reply = description.sample(&reply);
+            let lists = [entry.rows_in.as_deref(), Some("items")];
+            let row = (lists.iter().flatten())
+                .find_map(|name| reply[name].get(0))
+                .or(reply.get("*"))
+                .unwrap_or(&reply);
+            // A label has any name, so the sample has only the map.
+            let is_there = |path: &str| {
+                let path = path.split_once("labels.").map_or(path, |_| "labels");
+                Some(path) == entry.keyed_by.as_deref() || !gather(row, path).is_empty()
+            };
+            let lacking = entry.row.iter().filter(|column| !is_there(&column.path));
+            unknown.extend(
+                lacking.map(|it| format!("{} {} {}\n", description.version, action.id(), it.path)),
+            );
+        }
+    }
+    insta::assert_snapshot!("columns_that_a_version_lacks", unknown.concat());
+}
+
+#[test]
+fn a_default_order_is_one_of_the_choices() {
+    for action in CATALOGS.iter().flat_map(Catalog::actions) {
+        let (Some(sort), Some(param)) = (&action.entry().sort, action.signature().get("sort"))
+        else {
+            continue;
+        };
+        let (choices, key) = (&param.schema.choices, sort.trim_start_matches('-'));
+        assert!(
+            choices.is_empty() || choices.contains(&key.into()),
+            "{}",
+            action.id()
+        );
+    }
 }

@@ -1,5 +1,5 @@
 //! What the tests and the benchmarks share: an MCP client that drives a real process, a stub that can
-//! misbehave in Arcane's place, the settings of property tests, and a token count.
+//! misbehave in Arcane's place, the schemas of Arcane's replies, the settings of property tests, and a token count.
 
 #![allow(
     clippy::expect_used,
@@ -9,6 +9,7 @@
 )]
 
 mod client;
+pub mod described;
 mod fuzz;
 mod result;
 mod stub;

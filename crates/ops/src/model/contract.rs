@@ -1,6 +1,6 @@
 //! Every view against the descriptions of Arcane 2.0, 2.8 and 3.0, and against a real reply.
 //!
-//! A new view needs a line in `views!`, a run of `cargo xtask descriptions`, and a recording.
+//! A new view needs a line in `views!` and a recording.
 
 mod recordings;
 
@@ -16,7 +16,8 @@ use super::*;
 use crate::testing::contract::{Differences, Rows, recorded};
 
 /// The members that a view does without on the versions that lack them.
-const LACKING: [&str; 6] = [
+const LACKING: &[&str] = &[
+    "project.compose composeFiles: 2.0 2.8",
     "project.compose overrideContent: 2.0",
     "project.compose overrideFileName: 2.0",
     "project.runtime configurationError: 2.0 2.8",
@@ -27,7 +28,7 @@ const LACKING: [&str; 6] = [
 ];
 
 /// The members that Arcane always sends, although its description has them as optional.
-const ALWAYS_SENT: [&str; 9] = [
+const ALWAYS_SENT: &[&str] = &[
     // Arcane leaves out only an empty text, and Docker gives the year 1 for a container that never ran.
     "container.get state.startedAt: 2.0 2.8 3.0",
     // 3.0 has one schema for a request and its reply, so what a request may leave out is optional there.

@@ -5,15 +5,19 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use arcane_catalog::{Catalog, Generation};
+use arcane_harness::described::DESCRIPTIONS;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::probe::{Notes, Probe};
 
-/// `cargo xtask descriptions` writes these.
-static DESCRIPTIONS: LazyLock<[(&str, Value); 3]> = LazyLock::new(|| {
-    ["2.0", "2.8", "3.0"].map(|version| (version, data(&format!("replies-{version}.json"))))
+/// The actions as each of [`DESCRIPTIONS`] binds them.
+pub static CATALOGS: LazyLock<[Catalog; 3]> = LazyLock::new(|| {
+    let oldest = include_str!("../../../catalog/tests/data/arcane-2.0.json");
+    [oldest, Generation::V2.built_in(), Generation::V3.built_in()]
+        .map(|document| Catalog::bind(document.as_bytes()).unwrap())
 });
 
 /// The reply to a list.
@@ -32,16 +36,16 @@ pub struct Differences {
 impl Differences {
     /// Panics if a version has a member in another type, or lacks one that the view requires.
     pub fn add<T: DeserializeOwned>(&mut self, action: &str) {
-        for (version, description) in DESCRIPTIONS.iter() {
-            let Some(schema) = description["replies"].get(action) else {
-                panic!(
-                    "{version} has no reply to {action}. For a new view, run `cargo xtask descriptions`."
-                );
-            };
+        for (description, catalog) in DESCRIPTIONS.iter().zip(&*CATALOGS) {
+            let (version, bound) = (description.version, catalog.require(action).unwrap());
+            if bound.unbound().is_some() {
+                continue;
+            }
+            let schema = &description.reply(bound.operation_id()).unwrap();
             let decode = |withheld| {
                 let notes = RefCell::<Notes>::default();
                 let probe = Probe {
-                    schemas: &description["schemas"],
+                    schemas: &description.document["components"]["schemas"],
                     schema,
                     path: String::new(),
                     withheld: Option::as_deref(&withheld),

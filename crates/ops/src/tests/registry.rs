@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::LazyLock;
 
-use arcane_catalog::{Action, Catalog, Generation, table};
+use arcane_catalog::{Action, table};
 use regex::Regex;
 
 use super::*;
 use crate::registry;
+use crate::testing::contract::CATALOGS;
 
 /// Names in the source that have the shape of an action's ID, and are none.
 const NOT_ACTIONS: [&str; 14] = [
@@ -29,11 +29,9 @@ const NOT_ACTIONS: [&str; 14] = [
 ];
 
 /// Names that serde lists as arguments, and that no description in the project has as parameters.
-const NOT_PARAMETERS: [&str; 3] = [
+const NOT_PARAMETERS: [&str; 2] = [
     // The field behind the aliases `projectId` and `containerId`.
     "id of project.up",
-    // Arcane has it from 3.0.1 on.
-    "projectId of gitops.create",
     // The alias that the rows of an import use.
     "syncName of gitops.create",
 ];
@@ -43,15 +41,6 @@ const FLATTENED: [(&str, &str); 2] = [
     ("project.edit", include_str!("../project/edit.rs")),
     ("project.set_env", include_str!("../project/edit.rs")),
 ];
-
-static CATALOGS: LazyLock<Vec<Catalog>> = LazyLock::new(|| {
-    let oldest = include_str!("../../../catalog/tests/data/arcane-2.0.json");
-    let documents = [oldest, Generation::V2.built_in(), Generation::V3.built_in()];
-    documents
-        .iter()
-        .map(|document| Catalog::bind(document.as_bytes()).unwrap())
-        .collect()
-});
 
 /// The action on each version.
 fn versions(id: &str) -> impl Iterator<Item = &'static Action> {
