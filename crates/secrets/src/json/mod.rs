@@ -1,5 +1,6 @@
 //! Secrets in JSON: replies, requests and resources.
 
+mod described;
 mod mask;
 mod redact;
 
@@ -7,6 +8,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
+pub use described::{is_described_name, undescribed_members};
 pub use mask::{mask_reply, mask_request};
 pub use redact::redact_resource;
 

@@ -1,15 +1,12 @@
-//! The table of positions against the built-in descriptions of Arcane.
+//! The table of positions against the descriptions of Arcane.
 //!
 //! When a snapshot differs, review `positions.toml` before accepting the new one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::error::Error;
-use std::path::Path;
 
+use arcane_harness::described::{DESCRIPTIONS, Description};
 use arcane_secrets::{Known, is_reviewed, mask_reply, redact_resource};
-use serde_json::{Map, Value, json};
-
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+use serde_json::Value;
 
 const RESOURCE_OPERATIONS: [&str; 8] = [
     "getAppVersion",
@@ -25,115 +22,99 @@ const RESOURCE_OPERATIONS: [&str; 8] = [
 /// Known to the scrubber, so that free text can be told from what is shown.
 const FILLER: &str = "Filler1234";
 
+/// The ends of names that suggest a secret, or text that can quote one.
+const TELLING: [&str; 18] = [
+    "args",
+    "cmd",
+    "command",
+    "content",
+    "entrypoint",
+    "env",
+    "environment",
+    "error",
+    "key",
+    "labels/*",
+    "options/*",
+    "opts/*",
+    "output",
+    "passphrase",
+    "password",
+    "secret",
+    "test",
+    "token",
+];
+
+/// What becomes of each string of an operation's reply, on any version: in a resource, and in a tool result.
+fn fates(operation: &str) -> BTreeMap<String, (&'static str, &'static str)> {
+    let mut fates = BTreeMap::new();
+    for description in &*DESCRIPTIONS {
+        let Some(schema) = description.reply(operation) else {
+            continue;
+        };
+        let mut reply = description.sample(&schema);
+        // There 3.x repeats the same object for each host.
+        reply
+            .as_object_mut()
+            .map(|reply| reply.shift_remove("environments"));
+        let fields = string_pointers(&reply, "");
+        for field in &fields {
+            if let Some(text) = reply.pointer_mut(field) {
+                *text = format!("A={FILLER}{field}!").into();
+            }
+        }
+        let (mut resource, mut result, mut known) = (reply.clone(), reply, Known::default());
+        known.learn(FILLER);
+        redact_resource(operation, "x", &mut resource);
+        mask_reply(operation, &mut result, &mut known);
+        fates.extend(fields.iter().map(|field| {
+            let both = (fate(&resource, field), fate(&result, field));
+            (field.replace("/0", "[]"), both)
+        }));
+    }
+    fates
+}
+
+fn operations() -> BTreeSet<&'static str> {
+    DESCRIPTIONS
+        .iter()
+        .flat_map(Description::operations)
+        .collect()
+}
+
 #[test]
-fn every_string_field_of_the_resources_has_been_reviewed() -> Outcome {
-    let document = description("2.8")?;
+fn every_string_field_of_the_resources_has_been_reviewed() {
     let mut report =
         String::from("# field, then what happens to it in a resource and in a tool result\n");
     for id in RESOURCE_OPERATIONS {
-        let operation = operations(&document)
-            .find(|operation| operation["operationId"] == id)
-            .ok_or(id)?;
-        let mut reply = reply(&document, operation);
-        let fields = string_pointers(&reply, "");
-        for field in &fields {
-            *reply.pointer_mut(field).ok_or(id)? = format!("A={FILLER}{field}!").into();
-        }
-        let (mut resource, mut result) = (reply.clone(), reply.clone());
-        let mut known = Known::default();
-        known.learn(FILLER);
-        redact_resource(id, "x", &mut resource);
-        mask_reply(id, &mut result, &mut known);
-
-        assert!(!fields.is_empty(), "{id} has no response schema");
+        let fates = fates(id);
+        assert!(!fates.is_empty(), "{id} has no response schema");
         report.push_str(&format!("\n[{id}]\n"));
-        let fates: BTreeMap<_, _> = fields
-            .iter()
-            .map(|field| {
-                (
-                    field.replace("/0", "[]"),
-                    (fate(&resource, field), fate(&result, field)),
-                )
-            })
-            .collect();
         fates
             .iter()
             .for_each(|(field, (a, b))| report.push_str(&format!("{field} {a} {b}\n")));
     }
     insta::assert_snapshot!("fields", report);
-    Ok(())
 }
 
 #[test]
-fn every_operation_is_in_the_table_or_left_to_cautious_masking() -> Outcome {
-    let documents = [description("2.8")?, description("3.0")?];
-    let ids = documents
-        .iter()
-        .flat_map(operations)
-        .filter_map(|operation| operation["operationId"].as_str());
-    let cautious: BTreeSet<_> = ids
-        .filter(|id| !is_reviewed(id))
-        .map(|id| format!("{id}\n"))
-        .collect();
-    let heading =
-        "# Operations that no published schema describes. Their replies are masked cautiously.\n";
-    let report = heading.to_owned() + &String::from_iter(cautious);
-    insta::assert_snapshot!("cautious", report);
-    Ok(())
-}
-
-fn description(version: &str) -> Outcome<Value> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join(format!("../catalog/data/arcane-{version}.json"));
-    Ok(serde_json::from_slice(&std::fs::read(path)?)?)
-}
-
-fn operations(document: &Value) -> impl Iterator<Item = &Value> {
-    fn members(value: &Value) -> impl Iterator<Item = &Value> {
-        value.as_object().into_iter().flat_map(Map::values)
-    }
-    members(&document["paths"]).flat_map(members)
-}
-
-/// A reply with every declared field present and the envelope removed.
-fn reply(document: &Value, operation: &Value) -> Value {
-    let mut body = fill(
-        document,
-        &operation["responses"]["200"]["content"]["application/json"]["schema"],
-    );
-    match body
-        .as_object_mut()
-        .and_then(|members| members.shift_remove("data"))
-    {
-        Some(items @ Value::Array(_)) => {
-            body["items"] = items;
-            body
+fn every_field_that_is_shown_in_spite_of_its_name_has_been_reviewed() {
+    let mut report = String::new();
+    for id in operations() {
+        for (field, (_, in_result)) in fates(id) {
+            let name = field.trim_end_matches("[]").to_lowercase();
+            if in_result == "shown" && TELLING.iter().any(|end| name.ends_with(end)) {
+                report.push_str(&format!("{id} {field}\n"));
+            }
         }
-        data => data.unwrap_or(body),
     }
+    insta::assert_snapshot!("shown", report);
 }
 
-fn fill(document: &Value, schema: &Value) -> Value {
-    if let Some(target) = schema["$ref"]
-        .as_str()
-        .and_then(|reference| document.pointer(&reference[1..]))
-    {
-        return fill(document, target);
-    }
-    match (
-        schema["type"].as_str().or(schema["type"][0].as_str()),
-        schema["properties"].as_object(),
-    ) {
-        (_, Some(properties)) => properties
-            .iter()
-            .map(|(name, member)| (name, fill(document, member)))
-            .collect(),
-        (Some("object"), None) if schema["additionalProperties"] == false => json!({}),
-        (Some("object"), None) => json!({"*": fill(document, &schema["additionalProperties"])}),
-        (Some("array"), _) => json!([fill(document, &schema["items"])]),
-        (Some("string") | None, _) => "".into(),
-        _ => Value::Null,
-    }
+#[test]
+fn every_described_operation_is_in_the_table() {
+    let mut left_out = operations();
+    left_out.retain(|id| !is_reviewed(id));
+    assert_eq!(left_out, BTreeSet::new());
 }
 
 fn string_pointers(value: &Value, at: &str) -> Vec<String> {
