@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Url, redirect};
 
 use arcane_common::{Error, Fault, Result};
@@ -126,7 +126,10 @@ impl Link {
 
     fn build(&self) -> Result<reqwest::Client> {
         let connection = &self.connection;
+        // Compression makes a proxy hold back progress lines. What it compresses all the same is unpacked.
+        let plain = [(ACCEPT_ENCODING, HeaderValue::from_static("identity"))];
         let builder = reqwest::Client::builder()
+            .default_headers(HeaderMap::from_iter(plain))
             .user_agent(concat!("arcane-mcp/", env!("CARGO_PKG_VERSION")))
             .default_headers(connection.headers.clone())
             // A redirect would carry the API key to wherever it points.

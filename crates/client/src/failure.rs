@@ -29,6 +29,15 @@ const OFFLINE_HOST: [&str; 5] = [
     "environment is disabled",
 ];
 
+/// Arcane also answers 403 to these, where no permission would help.
+const FORBIDDEN_PATH: [&str; 5] = [
+    "symlink",
+    "workspace path",
+    "project configuration",
+    "outside project directory",
+    "managed by git sync",
+];
+
 /// An error status with Arcane's JSON body.
 pub(crate) fn from_reply(request: &Request, status: u16, body: &Value) -> Error {
     let said = explanation(body);
@@ -48,12 +57,22 @@ pub(crate) fn from_reply(request: &Request, status: u16, body: &Value) -> Error 
             .hint("Ask the user for the right password; do not guess."),
         401 => Error::new(Fault::Credential, "Arcane rejected the credential")
             .hint("Check ARCANE_API_KEY, or the login. A key may have expired or been deleted."),
+        403 if FORBIDDEN_PATH.iter().any(|phrase| lower.contains(phrase)) => {
+            Error::new(Fault::Failed, "Arcane does not allow that path")
+        }
+        403 if lower.contains("password change required") => Error::new(Fault::Credential, "The account must change its password")
+            .hint("Change it in Arcane, or use an API key."),
+        403 if body["code"] == "feature_disabled" => Error::new(Fault::Unsupported, "That feature is switched off in Arcane"),
         403 => Error::new(Fault::Permission, "The credential lacks a permission")
             .hint("Grant that permission to the key or its owner in Arcane. Retrying will not help."),
         404 if lower.starts_with("api endpoint not found") || (lower == "not found" && body["detail"].is_null()) => {
             no_route()
         }
         405 => no_route(),
+        502 if lower.contains("agent must be upgraded") || lower.contains("rejected the manager's credentials") => {
+            Error::new(Fault::HostOffline, "The manager cannot use this host")
+                .hint("Upgrade the host's Arcane agent, or enrol it again.")
+        }
         409 if lower.contains("swarm mode is not enabled") => Error::new(Fault::SwarmOff, "Swarm is off on this host")
             .hint("Pass the `environmentId` of a swarm manager, or use the project and container actions."),
         404 => not_found(),

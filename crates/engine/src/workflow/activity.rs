@@ -5,7 +5,7 @@ use std::time::Duration;
 use arcane_catalog::{GET_ACTIVITY, HOST};
 use arcane_client::Event;
 use arcane_client::failure::{reported, unknown_outcome};
-use arcane_common::{Fault, Result, Untrusted};
+use arcane_common::{Fault, Json, Result, Untrusted};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
@@ -27,6 +27,9 @@ const AWAY: [Fault; 3] = [Fault::Unreachable, Fault::HostOffline, Fault::RateLim
 /// longer believed: once Arcane has been seen to be away, and in any case.
 const SILENCE_AFTER_ABSENCE: Duration = Duration::from_secs(10);
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(15);
+
+/// What the record of a backup, a scan or a patch says while its work goes on.
+const UNFINISHED: [&str; 5] = ["queued", "pending", "running", "scanning", "patching"];
 
 const RECORD: Read<Record> = Read::new(GET_ACTIVITY);
 const PROCESS: Read<Process> = Read::new(arcane_catalog::GET_UPTIME);
@@ -119,6 +122,47 @@ impl Reader {
         events: BoxStream<'static, Event>,
     ) -> BoxFuture<'a, Result<Value>> {
         Box::pin(async { self.on(&request.host).follow_stream(request, events).await })
+    }
+
+    /// Waits for the work that a reply has only begun, and brings the reply up to date. It is boxed for the
+    /// same reason.
+    pub(super) fn see_out<'a>(
+        &'a self,
+        request: &'a Request,
+        mut reply: Value,
+    ) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move {
+            let id = reply.text("activityId").to_owned();
+            let is_going = UNFINISHED.contains(&reply.text("status"));
+            // With no status, only the activity can tell.
+            if id.is_empty() || (!is_going && reply.get("status").is_some()) {
+                return Ok(reply);
+            }
+            let cx = self.on(&request.host);
+            cx.note_activity(&id, request.action.id() == self.context().job.action);
+            let details = json!({"activityId": id});
+            let ended = match cx.poll_to_end(&id).await {
+                Ok(ended) => ended.verdict().map_err(|error| error.details(details))?,
+                Err(error) if error.fault() == Fault::OutcomeUnknown => return Err(error),
+                Err(error) if !is_going && error.is_unavailable() => return Ok(reply),
+                Err(error) => {
+                    let unknown =
+                        unknown_outcome("Arcane has begun the work, which cannot be followed");
+                    return Err(unknown.said(error.cause().unscrubbed()).details(details));
+                }
+            };
+            if is_going && let Some(record) = reply.as_object_mut() {
+                // Nothing had been counted when the record was made.
+                record.retain(|_, member| *member != 0);
+                record.insert("status".to_owned(), "done".into());
+                record.extend(
+                    ended
+                        .duration_ms
+                        .map(|time| ("durationMs".to_owned(), time.into())),
+                );
+            }
+            Ok(reply)
+        })
     }
 
     async fn follow_stream(

@@ -24,11 +24,17 @@ const LAST_ANSWER: Duration = Duration::from_secs(1);
 impl Reader {
     pub(super) async fn exchange(&self, request: &Request) -> Result<Reply> {
         let attempt = |request: Request| async move {
-            let value = match self.transport().send(&self.wire(&request)?).await? {
+            let entry = request.action.entry();
+            let mut value = match self.transport().send(&self.wire(&request)?).await? {
+                Response::Value(value) if entry.background => self.see_out(&request, value).await?,
                 Response::Value(value) => value,
                 Response::Stream(events) => self.follow(&request, events).await?,
             };
-            let failures = failures(request.action.entry(), &value);
+            let rows = entry.rows_in.as_ref();
+            if let Some(rows) = rows.and_then(|name| value.as_object_mut()?.shift_remove(name)) {
+                value["items"] = rows;
+            }
+            let failures = failures(entry, &value);
             let reply = Reply::new(self, &request, value);
             if failures.is_empty() {
                 return Ok(reply);
@@ -129,6 +135,9 @@ impl Reader {
         let has_body = old.action.signature().body.is_some();
         let may_be_outdated = error.fault() == Fault::NoRoute
             || (has_body && matches!(error.status(), Some(415 | 422)));
+        // A default may be for a parameter that only the old version has. The new one gives its own.
+        let (mut args, defaults) = (old.args.clone(), &old.action.entry().defaults);
+        args.retain(|name, value| defaults.get(name) != Some(value));
         if may_be_outdated
             && self
                 .context()
@@ -140,7 +149,7 @@ impl Reader {
                 .is_ok()
             && let Ok(new) = self
                 .on(&old.host)
-                .request(old.action.id(), old.args.clone().into())
+                .request(old.action.id(), args.into())
                 .await
             && form(&new) != form(old)
         {
@@ -168,7 +177,14 @@ fn failures(entry: &Entry, reply: &Value) -> Vec<String> {
             .filter(|holder| !["skipped", "up_to_date"].contains(&holder.text("status")));
         failed
             .flat_map(|holder| gather(holder, name))
-            .map(plain)
+            .flat_map(|failure| match failure {
+                Value::Object(by_name) => Vec::from_iter(
+                    by_name
+                        .iter()
+                        .map(|(name, cause)| format!("{name}: {}", plain(cause))),
+                ),
+                cause => vec![plain(cause)],
+            })
             .collect::<Vec<_>>()
     };
     entry

@@ -87,6 +87,9 @@ pub(super) fn build(planned: &Request) -> Result<Wire> {
         Some(BodyKind::Bytes) => files.pop().map_or(Body::None, Body::Bytes),
         None if !files.is_empty() => Body::Form(members.into_iter().collect(), files),
         None if members.is_empty() => Body::None,
+        Some(_) if members.is_empty() && whole.is_none() && signature.omits_empty_body => {
+            Body::None
+        }
         Some(BodyKind::Json) | None => Body::Json(whole.unwrap_or(members.into())),
     };
     Ok(request)
@@ -130,10 +133,7 @@ pub(crate) fn preview(planned: &Request, gate: &Gate) -> Result<Value> {
 /// A page size, and an order: Arcane's unsorted pages repeat and lose items.
 fn paging(action: &Action, arguments: &Object) -> Object {
     let signature = action.signature();
-    let is_open_list = signature.others == Some(Place::Query) && action.entry().sort.is_some();
-    let lacks = |name: &str| {
-        (is_open_list || signature.get(name).is_some()) && !arguments.contains_key(name)
-    };
+    let lacks = |name: &str| signature.get(name).is_some() && !arguments.contains_key(name);
     let mut added = Object::new();
     if lacks("sort") {
         let listed = signature
@@ -145,10 +145,9 @@ fn paging(action: &Action, arguments: &Object) -> Object {
             added.insert("order".to_owned(), "desc".into());
         }
     }
-    let is_paged = is_open_list
-        || signature
-            .get("start")
-            .is_some_and(|param| param.schema.kind == Kind::Integer);
+    let is_paged = signature
+        .get("start")
+        .is_some_and(|param| param.schema.kind == Kind::Integer);
     if is_paged && lacks("limit") {
         added.insert("limit".to_owned(), PAGE_SIZE.into());
     }
