@@ -120,16 +120,18 @@ async fn a_command_or_a_tail_that_is_too_long_is_refused_and_not_sent() {
 }
 
 #[tokio::test]
-async fn a_command_that_prints_too_much_is_cut_off_with_its_outcome_unknown() {
+async fn a_command_that_prints_too_much_runs_to_its_end_and_loses_only_output() {
     let (_demo, _stub, client) = stubbed(&[("ARCANE_MCP_WAIT", "10m")]).await;
-    let command = format!("seq -f '%g {}' 1 3000", "x ".repeat(200));
+    let command = format!("seq -f '%g {}' 1 3000; exit 7", "x ".repeat(200));
     let result = client
         .confirm(
             "container.exec",
             json!({"containerId": "web", "command": command}),
         )
         .await;
-    result.fails_with(&["limit of 1048576 bytes", "outcome is unknown"]);
+    let ran = result.value();
+    assert_eq!(ran["exitCode"], 7);
+    assert!(ran["omittedBytes"].as_u64().unwrap() > 100_000);
 }
 
 #[tokio::test]

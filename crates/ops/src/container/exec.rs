@@ -10,8 +10,10 @@ use serde_json::json;
 
 use crate::model::{Container, Status};
 
-/// The most output that is kept. A command that prints more is cut off.
+/// The most output that is kept. The rest is read and dropped, since closing the terminal would end the command.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// Room for the last marker and the exit code.
+const TAIL_BYTES: usize = 200;
 const MAX_QUOTED_CHARS: usize = 4_000;
 /// Line editors drop what goes beyond a limit, which is 1,024 characters in BusyBox.
 const MAX_TYPED_LINE: usize = 500;
@@ -35,12 +37,17 @@ pub struct Exec {
 pub struct Ran {
     exit_code: i64,
     output: Untrusted,
+    /// How much more it printed.
+    omitted_bytes: Option<usize>,
 }
 
 /// What a terminal has sent.
 #[derive(Default)]
 struct Received {
+    /// The start of the output, and its latest bytes.
     output: Vec<u8>,
+    /// How many bytes were dropped between the two.
+    omitted: usize,
     /// Arcane's own messages.
     notices: String,
 }
@@ -95,21 +102,30 @@ impl Workflow for Exec {
                 .hint("The image may have no `shell` of that name."));
         }
         let after_begin = after_begin.unwrap_or_default();
-        let output = Untrusted::new(
-            after_begin
-                .split(&format!("\n{end}"))
-                .next()
-                .unwrap_or_default(),
-        );
+        let mut output = after_begin
+            .split(&format!("\n{end}"))
+            .next()
+            .unwrap_or_default();
+        let mut omitted_bytes = None;
+        if received.omitted > 0 {
+            // The cut falls between lines or words, because the scrubber would not know half of a secret.
+            let head = &output.as_bytes()[..output.len().saturating_sub(3 * TAIL_BYTES)];
+            let last = |wanted| head.iter().rposition(|byte| *byte == wanted);
+            let kept = last(b'\n').or(last(b' ')).unwrap_or(0);
+            omitted_bytes = Some(received.omitted + output.len() - kept);
+            output = &output[..kept];
+        }
+        let output = Untrusted::new(output);
         if let Some(exit_code) = exit_code(after_begin, &end) {
-            return Ok(Ran { exit_code, output });
+            return Ok(Ran {
+                exit_code,
+                output,
+                omitted_bytes,
+            });
         }
         let cause = match ending {
             Err(interruption) => interruption.message().trim_end_matches('.').to_owned(),
             Ok(Err(_)) => format!("The command did not end within {limit:?} (`timeoutSeconds`)"),
-            Ok(Ok(())) if received.is_full() => {
-                format!("The command printed more than the limit of {MAX_OUTPUT_BYTES} bytes")
-            }
             Ok(Ok(())) => "The terminal closed before the command ended".to_owned(),
         };
         Err(unknown_outcome(&cause)
@@ -128,17 +144,16 @@ impl Received {
                 Frame::Text(_) => {}
                 Frame::TooLarge => break,
             }
-            let tail = String::from_utf8_lossy(
-                &self.output[self.output.len().saturating_sub(4 * end.len())..],
-            );
-            if self.is_full() || exit_code(&tail, end).is_some() {
+            let tail_start = self.output.len().saturating_sub(TAIL_BYTES);
+            let has_ended =
+                exit_code(&String::from_utf8_lossy(&self.output[tail_start..]), end).is_some();
+            if tail_start > MAX_OUTPUT_BYTES {
+                self.omitted += self.output.drain(MAX_OUTPUT_BYTES..tail_start).len();
+            }
+            if has_ended {
                 break;
             }
         }
-    }
-
-    fn is_full(&self) -> bool {
-        self.output.len() > MAX_OUTPUT_BYTES
     }
 
     /// With nothing at all, the command may have run and only its output be lost.
