@@ -55,9 +55,9 @@ pub async fn list(cx: Reader, args: Folder) -> Result<Files> {
             }
         }
     }
-    let note = listing
-        .is_truncated
-        .then_some("Arcane left some files out of this list.");
+    let note = listing.is_truncated.then_some(
+        "Arcane left some files out of this list. They can still be read by their paths.",
+    );
     Ok(Files {
         items: listing.items,
         revision: listing.revision,

@@ -1,7 +1,7 @@
 //! `write_file`, `delete_file` and `create_folder`.
 
 use arcane_common::{Error, Fault, Result};
-use arcane_engine::{Content, Planner, Reader, Request, Workflow, Writer};
+use arcane_engine::{Content, Planner, Workflow, Writer};
 use arcane_secrets::Secret;
 use serde::{Deserialize, Serialize};
 
@@ -36,8 +36,8 @@ pub struct WriteFile {
     replaces: bool,
 }
 
-pub struct DeleteFile(Request, String);
-pub struct CreateFolder(Request, String);
+pub struct DeleteFile(Store, String);
+pub struct CreateFolder(Store, String);
 
 #[derive(Serialize)]
 pub struct Written {
@@ -91,10 +91,16 @@ impl Workflow for WriteFile {
             expected = (!text.expose().contains('\0')).then_some((file, text));
         }
         let found = root.look_up(cx, &path).await?;
-        let replaces = found.kind.is_some()
-            || (root.project_id().is_some() && is_unlisted_file(cx, &root, &path).await?);
+        let replaces = found.kind.is_some();
         refuse_if(replaces)?;
-        let store = Store::plan(cx, &root, &path, content, found, replaces).await?;
+        // Only a project's workspace compares a baseline.
+        let baseline = match (found.kind, root.project_id()) {
+            (Some(Kind::File), Some(_)) if root.is_workspace(cx).await? => {
+                root.text_if_any(cx, &path).await?
+            }
+            _ => None,
+        };
+        let store = Store::plan(cx, &root, &path, content, found, baseline.as_ref()).await?;
         Ok(Self {
             store,
             written,
@@ -148,13 +154,13 @@ impl Workflow for DeleteFile {
                     recursive: args.recursive,
                 }
                 .of(cx.own_request(), &path, found.revision);
-                Ok(Self(cx.add(request).await?, path))
+                Ok(Self(Store::by_request(cx.add(request).await?), path))
             }
         }
     }
 
     async fn apply(self, cx: &Writer) -> Result<Changed> {
-        cx.write(&self.0).await.map(|_| Changed::Deleted(self.1))
+        self.0.apply(cx).await.map(|()| Changed::Deleted(self.1))
     }
 }
 
@@ -165,22 +171,11 @@ impl Workflow for CreateFolder {
     async fn plan(cx: &Planner, args: Self::Args) -> Result<Self> {
         let path = file_path(&args.path)?;
         let found = Root::of(&cx.own_request()).look_up(cx, &path).await?;
-        Ok(Self(
-            cx.add(Change::CreateFolder.of(cx.own_request(), &path, found.revision))
-                .await?,
-            path,
-        ))
+        let request = Change::CreateFolder.of(cx.own_request(), &path, found.revision);
+        Ok(Self(Store::by_request(cx.add(request).await?), path))
     }
 
     async fn apply(self, cx: &Writer) -> Result<Changed> {
-        cx.write(&self.0).await.map(|_| Changed::Created(self.1))
-    }
-}
-
-/// A project's listing leaves out deep files, and folders such as `build`, so only a read can tell.
-async fn is_unlisted_file(cx: &Reader, root: &Root, path: &str) -> Result<bool> {
-    match root.text_if_any(cx, path).await {
-        Err(error) if error.fault() == Fault::NotFound => Ok(false),
-        read => read.map(|_| true),
+        self.0.apply(cx).await.map(|()| Changed::Created(self.1))
     }
 }

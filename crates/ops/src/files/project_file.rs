@@ -1,11 +1,14 @@
 //! A project's file. Its Compose file, override and `.env` have routes of their own, apart from the rest.
 
+use std::sync::OnceLock;
+
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Content, Planner, Reader};
-use arcane_secrets::{Declared, FileKind, Secret};
+use arcane_secrets::{FileKind, Secret};
 use serde_json::json;
 
 use super::root::{Root, relative};
+use super::sources::{Named, Sources};
 use super::store::Store;
 use crate::model::ProjectFiles;
 
@@ -19,6 +22,8 @@ pub struct ProjectFile {
     own: Option<(&'static str, Secret)>,
     /// Compose reads it, so it must parse.
     is_loaded: bool,
+    /// The text of any other file, as it was first read.
+    baseline: OnceLock<Secret>,
 }
 
 impl ProjectFile {
@@ -31,33 +36,23 @@ impl ProjectFile {
         let own = project
             .member_of(&path)
             .map(|member| (member, project.own().text(member)));
-        let is_included = project
-            .include_files
-            .iter()
-            .any(|file| names(&file.relative_path, &path));
         // The project's own files are masked by their names, so for them no include is worth a request.
-        let texts = match own {
-            Some(_) => project.own_compose_texts(),
-            None => compose_texts(cx, project_id, &project).await.ok(),
+        let sources = match own {
+            Some(_) => Sources::own(&project).ok(),
+            None => Sources::read(cx, project_id, &project).await.ok(),
         };
-        let declared = texts.and_then(declarations);
-        let is_listed = |list: fn(&Declared) -> &[String]| {
-            declared
-                .iter()
-                .flatten()
-                .flat_map(list)
-                .any(|file| names(file, &path))
-        };
-        let is_env_file = is_listed(|declared| &declared.env_files);
-        let kind = if is_env_file {
-            FileKind::Dotenv
-        } else {
-            FileKind::of(&path)
-        };
-        // While the Compose file is broken, any file of no known kind may be one of its secrets.
-        let is_secret = is_listed(|declared| &declared.secrets)
-            || (declared.is_none() && kind == FileKind::Other);
-        let is_loaded = own.is_some() || is_included || is_env_file;
+        let is_among = |files: Vec<Named>| files.iter().any(|file| file.can_be(&path));
+        let loaded_as = sources.as_ref().and_then(|sources| {
+            let as_compose = sources.has_compose_file(&path).then_some(FileKind::Compose);
+            as_compose.or(is_among(sources.env_files()).then_some(FileKind::Dotenv))
+        });
+        let kind = loaded_as.unwrap_or_else(|| FileKind::of(&path));
+        // While a Compose file is broken or out of reach, any file of no known kind may be one of its secrets.
+        let secret_files = sources.as_ref().and_then(Sources::secret_files);
+        let is_secret = secret_files.map_or(kind == FileKind::Other, is_among);
+        let mut includes = project.include_files.iter();
+        let is_included = includes.any(|file| file.relative_path.trim_start_matches("./") == path);
+        let is_loaded = own.is_some() || is_included || loaded_as.is_some();
         Ok(Self {
             project_id: project_id.to_owned(),
             path,
@@ -65,6 +60,7 @@ impl ProjectFile {
             is_secret,
             own,
             is_loaded,
+            baseline: OnceLock::new(),
         })
     }
 
@@ -86,6 +82,7 @@ impl ProjectFile {
             is_secret: false,
             own,
             is_loaded: true,
+            baseline: OnceLock::new(),
         }
     }
 
@@ -137,7 +134,11 @@ impl ProjectFile {
     pub async fn text(&self, cx: &Reader) -> Result<Secret> {
         match self.own_text() {
             Some(text) => Ok(text.clone()),
-            None => self.root().text(cx, &self.path).await,
+            None => {
+                let text = self.root().text(cx, &self.path).await?;
+                self.baseline.get_or_init(|| text.clone());
+                Ok(text)
+            }
         }
     }
 
@@ -171,7 +172,7 @@ impl ProjectFile {
                 &self.path,
                 Content::Memory(text.expose().clone().into()),
                 found,
-                true,
+                self.baseline.get(),
             )
             .await;
         };
@@ -190,45 +191,4 @@ impl ProjectFile {
     fn root(&self) -> Root {
         Root::of_project(&self.project_id)
     }
-}
-
-/// Whether `reference`, as a Compose file or Arcane writes it, can mean the file at `path`.
-fn names(reference: &str, path: &str) -> bool {
-    reference
-        .strip_suffix(path)
-        .is_some_and(|front| front.is_empty() || front.ends_with('/'))
-}
-
-/// A project's Compose files, each overriding those before it. The includes are read one by one.
-pub async fn compose_texts(
-    cx: &Reader,
-    project_id: &str,
-    project: &ProjectFiles,
-) -> Result<Vec<Secret>> {
-    let unreadable = |cause| Error::new(Fault::Unreadable, cause);
-    let own = project
-        .own_compose_texts()
-        .ok_or_else(|| unreadable("Arcane gives no Compose file for it."))?;
-    let (root, mut texts) = (Root::of_project(project_id), Vec::new());
-    for include in &project.include_files {
-        let path = relative(&include.relative_path)
-            .ok()
-            .filter(|_| !include.relative_path.starts_with('/'))
-            .ok_or_else(|| unreadable("It includes a file from outside its folder."))?;
-        match root.text(cx, &path).await {
-            // A file that is missing declares nothing.
-            Err(error) if error.fault() == Fault::NotFound => {}
-            text => texts.push(text?),
-        }
-    }
-    texts.extend(own);
-    Ok(texts)
-}
-
-/// What the Compose files declare. Nothing if one of them does not parse.
-fn declarations(texts: Vec<Secret>) -> Option<Vec<Declared>> {
-    texts
-        .iter()
-        .map(|text| Declared::read(text.expose()).ok())
-        .collect()
 }

@@ -1,7 +1,7 @@
 //! Reads below one root: a project's folder, a volume or the build folder.
 //!
-//! Newer servers have a workspace, which is listed whole and has a revision. Older ones browse a folder at
-//! a time. The parameters of a request tell which.
+//! Early servers browse a folder at a time. From 2.8 there is a workspace, which is listed whole and has a
+//! revision, and in 3.0 it is listed a folder at a time again. The operation and its parameters tell which.
 
 #[cfg(test)]
 mod contract;
@@ -38,6 +38,8 @@ pub struct Entry {
     pub kind: Kind,
     size: Option<i64>,
     mod_time: Option<String>,
+    /// Where a link points.
+    target: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -53,6 +55,15 @@ pub struct Found {
     pub revision: Option<String>,
     pub kind: Option<Kind>,
     pub has_parent: bool,
+    target: Option<String>,
+}
+
+/// What reading a path gives.
+enum Contents {
+    Text(Secret),
+    Link,
+    /// Binary, too large, or a device.
+    Other,
 }
 
 /// Each generation has the entries under a name of its own, and leaves it out if there are none.
@@ -75,6 +86,7 @@ struct ReportedEntry {
     is_symlink: bool,
     size: Option<i64>,
     mod_time: Option<String>,
+    link_target: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -125,11 +137,12 @@ impl Root {
     /// What lies in a folder or, where Arcane lists the whole tree, anywhere below it.
     pub async fn list(&self, cx: &Reader, folder: &str) -> Result<Listing> {
         let request = self.request(cx, "list_files", folder).await?;
-        let is_browsed = request.takes(THEIR_PATH);
-        let request = if is_browsed {
-            request.with(THEIR_PATH, format!("/{folder}"))
-        } else {
-            request
+        let is_by_folder = request.takes(THEIR_PATH);
+        let is_browsed = is_by_folder && !is_of_workspace(&request);
+        let request = match folder {
+            _ if is_browsed => request.with(THEIR_PATH, format!("/{folder}")),
+            "" => request,
+            _ => request.with(THEIR_PATH, folder),
         };
         let reported: ReportedListing = cx.send(&request).await?.decode()?;
         let prefix = if folder.is_empty() {
@@ -144,12 +157,13 @@ impl Root {
                 entry.relative_path
             },
             kind: match (entry.is_directory, entry.is_symlink) {
-                (true, _) => Kind::Folder,
                 (_, true) => Kind::Link,
+                (true, _) => Kind::Folder,
                 _ => Kind::File,
             },
             size: entry.size.filter(|_| !entry.is_directory),
             mod_time: entry.mod_time,
+            target: entry.link_target,
         };
         Ok(Listing {
             items: reported
@@ -159,18 +173,18 @@ impl Root {
                 .map(entry)
                 .filter(|entry| entry.path.starts_with(&prefix))
                 .collect(),
-            revision: reported.file_tree_revision,
+            revision: reported.file_tree_revision.filter(|it| !it.is_empty()),
             is_truncated: reported.file_tree_truncated,
-            is_whole_tree: !is_browsed,
+            is_whole_tree: !is_by_folder,
         })
     }
 
     /// Walks down from the root, because a listing does not tell a missing folder, or a link to one, from an empty one.
     pub async fn look_up(&self, cx: &Reader, path: &str) -> Result<Found> {
         let mut listing = self.list(cx, "").await?;
-        let revision = listing.revision.take();
+        let (revision, mut has_parent) = (listing.revision.take(), true);
         for folder in path.match_indices('/').map(|(end, _)| &path[..end]) {
-            match listing.kind_of(folder) {
+            match listing.entry(folder).map(|entry| entry.kind) {
                 Some(kind @ (Kind::File | Kind::Link)) => {
                     return Err(
                         Error::refused(format!("{folder} is a {kind}, not a folder."))
@@ -180,23 +194,67 @@ impl Root {
                 _ if listing.is_whole_tree => {}
                 Some(Kind::Folder) => listing = self.list(cx, folder).await?,
                 None => {
-                    return Ok(Found {
-                        revision,
-                        kind: None,
-                        has_parent: false,
-                    });
+                    has_parent = false;
+                    break;
                 }
             }
         }
+        // Without saying so, a project's listing leaves out deep files and folders such as `build`.
+        let may_be_unlisted = listing.is_truncated || self.project_id().is_some();
+        let entry = listing.entry(path);
+        let kind = match entry {
+            None if may_be_unlisted => self.kind_by_reading(cx, path).await?,
+            entry => entry.map(|entry| entry.kind),
+        };
         Ok(Found {
             revision,
-            kind: listing.kind_of(path),
-            has_parent: true,
+            kind,
+            has_parent,
+            target: entry.and_then(|entry| entry.target.clone()),
         })
+    }
+
+    /// Whether Arcane has a workspace here, and not the routes that came before.
+    pub(super) async fn is_workspace(&self, cx: &Reader) -> Result<bool> {
+        Ok(is_of_workspace(&self.request(cx, "list_files", "").await?))
     }
 
     /// The file's real text, or nothing if it is not text.
     pub async fn text_if_any(&self, cx: &Reader, path: &str) -> Result<Option<Secret>> {
+        Ok(match self.read(cx, path).await? {
+            Contents::Text(text) => Some(text),
+            Contents::Link | Contents::Other => None,
+        })
+    }
+
+    pub async fn text(&self, cx: &Reader, path: &str) -> Result<Secret> {
+        let (what, hint) = match self.read(cx, path).await? {
+            Contents::Text(text) => return Ok(text),
+            // Following it here would mask the target by the link's name.
+            Contents::Link => {
+                let target = self
+                    .look_up(cx, path)
+                    .await
+                    .ok()
+                    .and_then(|link| link.target);
+                let target = target.map(|to| format!(" to {to}")).unwrap_or_default();
+                (
+                    format!("is a link{target}, which Arcane does not follow"),
+                    "Give the real path.".to_owned(),
+                )
+            }
+            Contents::Other => (
+                format!(
+                    "is not UTF-8 text, or is over the limit of {} MiB",
+                    MAX_FILE_BYTES >> 20
+                ),
+                format!("`{}` saves it as it is.", self.action("download_file")),
+            ),
+        };
+        Err(Error::new(Fault::Failed, format!("{path} {what}.")).hint(hint))
+    }
+
+    async fn read(&self, cx: &Reader, path: &str) -> Result<Contents> {
         let request = self.request(cx, "read_file", path).await?;
         let text = if request.takes("maxBytes") {
             let request = request
@@ -209,42 +267,47 @@ impl Root {
                 .send(&request.with(THEIR_PATH, path))
                 .await?
                 .decode_secret()?;
-            let ReportedFile {
-                content,
-                read_only_reason,
-            } = file.expose();
-            (!["binary", "too_large", "special"].contains(&read_only_reason.as_str()))
-                .then(|| content.clone())
+            let file = file.expose();
+            match file.read_only_reason.as_str() {
+                "symlink" => return Ok(Contents::Link),
+                "" | "gitops_managed" => Some(file.content.clone()),
+                _ => Some(file.content.clone()).filter(|text| !text.is_empty()),
+            }
         };
         Ok(text
             .filter(|text| text.len() <= MAX_FILE_BYTES && !text.contains('\0'))
-            .map(Secret::new))
+            .map_or(Contents::Other, |text| Contents::Text(Secret::new(text))))
     }
 
-    pub async fn text(&self, cx: &Reader, path: &str) -> Result<Secret> {
-        self.text_if_any(cx, path).await?.ok_or_else(|| {
-            Error::new(
-                Fault::Failed,
-                format!(
-                    "{path} is not UTF-8 text, or is over the limit of {} MiB.",
-                    MAX_FILE_BYTES >> 20
-                ),
-            )
-            .hint(format!(
-                "`{}` saves it as it is.",
-                self.action("download_file")
-            ))
-        })
+    async fn kind_by_reading(&self, cx: &Reader, path: &str) -> Result<Option<Kind>> {
+        let says = |error: &Error, word| {
+            error.status() == Some(400) && error.quote().unscrubbed().contains(word)
+        };
+        match self.read(cx, path).await {
+            Ok(Contents::Link) => Ok(Some(Kind::Link)),
+            Ok(_) => Ok(Some(Kind::File)),
+            Err(error) if error.fault() == Fault::NotFound => Ok(None),
+            Err(error) if says(&error, " a directory") => Ok(Some(Kind::Folder)),
+            Err(error) if says(&error, "binary") => Ok(Some(Kind::File)),
+            Err(error) => Err(error),
+        }
     }
 }
 
 impl Listing {
-    fn kind_of(&self, path: &str) -> Option<Kind> {
-        self.items
-            .iter()
-            .find(|entry| entry.path == path)
-            .map(|entry| entry.kind)
+    fn entry(&self, path: &str) -> Option<&Entry> {
+        self.items.iter().find(|entry| entry.path == path)
     }
+}
+
+impl Entry {
+    pub(super) fn path(&self) -> &str {
+        &self.path
+    }
+}
+
+fn is_of_workspace(request: &Request) -> bool {
+    request.action().operation_id().contains("workspace")
 }
 
 impl std::fmt::Display for Kind {

@@ -8,13 +8,13 @@ use std::collections::HashMap;
 
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader};
-use arcane_secrets::{Declared, Secret, interpolated};
+use arcane_secrets::Secret;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::projects::all_projects;
-use crate::files::compose_texts;
+use crate::files::Sources;
 use crate::model::{
     Container, ContainerRow, ImageRow, Labels, Mount, ProjectFiles, ProjectRow, Runtime,
     VolumeSize, is_generated_name,
@@ -169,22 +169,16 @@ async fn adopted_volumes(cx: &Reader, project_id: &str) -> Result<Vec<(String, S
         ProjectFiles::get(cx, project_id),
         Runtime::get(cx, project_id)
     )?;
-    // Of two files that name one volume, the later wins.
-    let texts = compose_texts(cx, project_id, &files).await?;
-    let names: HashMap<String, String> = texts
-        .into_iter()
-        .flat_map(|text| Declared::read(text.expose()).unwrap_or_default().volumes)
-        .collect();
-    let (dotenv, mut adopted) = (files.own().dotenv(), Vec::new());
+    let sources = Sources::read(cx, project_id, &files).await?;
+    let names: HashMap<&str, String> = sources.volume_names().into_iter().collect();
+    let mut adopted = Vec::new();
     for service in &runtime.services {
         let mounted = service
             .config
             .volumes
             .iter()
-            .filter_map(|mount| names.get(&mount.source));
-        adopted.extend(
-            mounted.map(|name| (service.name.clone(), interpolated(name, dotenv.expose()))),
-        );
+            .filter_map(|mount| names.get(mount.source.as_str()));
+        adopted.extend(mounted.map(|name| (service.name.clone(), name.clone())));
     }
     Ok(adopted)
 }
@@ -205,9 +199,8 @@ pub async fn not_adopted(cx: &Reader, mut names: Vec<String>) -> Result<Vec<Stri
 async fn files_of(cx: &Reader, project: &ProjectRow) -> Result<Vec<Secret>> {
     let texts: Result<Vec<Secret>> = async {
         let files = ProjectFiles::get(cx, &project.id).await?;
-        let mut texts = compose_texts(cx, &project.id, &files).await?;
-        texts.push(files.own().dotenv());
-        Ok(texts)
+        let sources = Sources::read(cx, &project.id, &files).await?;
+        Ok(sources.files().map(|(.., text)| text.clone()).collect())
     }
     .await;
     match texts {

@@ -133,6 +133,9 @@ pub struct ProjectFiles {
     env_content: Option<Secret>,
     #[serde(default, deserialize_with = "or_empty")]
     pub include_files: Vec<IncludeFile>,
+    /// From late 2.x, the files that `COMPOSE_FILE` picks.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub compose_files: Vec<String>,
 }
 
 /// Arcane's description gives it a `content` too, but no version fills that.
@@ -292,17 +295,6 @@ impl ProjectFiles {
             override_content: self.override_content.clone(),
             env_content: self.env_content.clone(),
         }
-    }
-
-    /// The Compose file and then its override, without their includes. Nothing if the reply lacks the first.
-    pub fn own_compose_texts(&self) -> Option<Vec<Secret>> {
-        let main = self.compose_content.clone()?;
-        Some(
-            [main]
-                .into_iter()
-                .chain(self.override_content.clone())
-                .collect(),
-        )
     }
 }
 

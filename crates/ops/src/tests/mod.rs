@@ -3,6 +3,7 @@
 mod activity;
 mod deploy;
 mod edit;
+mod files;
 mod guards;
 mod includes;
 mod previews;

@@ -1,11 +1,15 @@
 //! A few facts that a project's files declare, read with the same parsers as the masks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::dotenv::{self, Statement};
 use super::yaml::{Node, NodeId, Yaml};
 use super::{SyntaxError, interpolation};
 use crate::text::span_of;
+
+/// References nest no deeper than this, and a value that they fill grows no longer.
+const DEEPEST_REFERENCE: usize = 16;
+const LONGEST_VALUE: usize = 4_096;
 
 /// What a Compose file says of its project, as written and without interpolation.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -17,6 +21,29 @@ pub struct Declared {
     pub env_files: Vec<String>,
     /// The key and the name of each volume that does not take its name from the project.
     pub volumes: Vec<(String, String)>,
+    /// The further files that Compose reads for this one.
+    pub loads: Vec<Load>,
+}
+
+/// A file that another makes Compose read. Every path starts where the paths of that other file do.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Load {
+    pub path: String,
+    /// Where its own paths start. A file of variables has none, and comes before the includes that it is for.
+    pub folder: Option<String>,
+    /// All of it counts, as of an include. Of a file that is extended, only a service does.
+    pub is_whole: bool,
+}
+
+impl Load {
+    fn new(path: &str, folder: Option<&str>, is_whole: bool) -> Self {
+        let (path, folder) = (path.to_owned(), folder.map(str::to_owned));
+        Self {
+            path,
+            folder,
+            is_whole,
+        }
+    }
 }
 
 impl Declared {
@@ -41,8 +68,43 @@ impl Declared {
             .flat_map(|volumes| pairs(&yaml, volumes))
             .filter_map(|(key, volume)| Some((key.to_owned(), volume_name(&yaml, key, volume)?)))
             .collect(),
+            loads: loads(&yaml),
         })
     }
+}
+
+fn loads(yaml: &Yaml) -> Vec<Load> {
+    let values = |holder, key| {
+        let mut values = scalars(yaml, inherited(yaml, holder, key).into_iter());
+        values.reverse();
+        values
+    };
+    let folder_of = |path: &str| path.rsplit_once('/').unwrap_or((".", "")).0.to_owned();
+    let lists = (yaml.roots.iter()).flat_map(|&root| inherited(yaml, root, "include"));
+    let mut loads = Vec::new();
+    for include in lists.flat_map(|list| items(yaml, list)) {
+        let paths = match yaml.scalar(unaliased(yaml, include)) {
+            Some(path) => vec![path.value.clone()],
+            None => values(include, "path"),
+        };
+        let Some(first) = paths.first() else { continue };
+        let folder = (values(include, "project_directory").pop()).unwrap_or(folder_of(first));
+        let mut env_files = values(include, "env_file");
+        if env_files.is_empty() {
+            env_files.push(format!("{folder}/.env"));
+        }
+        loads.extend(env_files.iter().map(|path| Load::new(path, None, true)));
+        loads.extend(
+            paths
+                .iter()
+                .map(|path| Load::new(path, Some(&folder), true)),
+        );
+    }
+    let extended = (0..yaml.nodes.len())
+        .flat_map(|holder| members(yaml, holder, "extends"))
+        .flat_map(|extends| values(extends, "file"));
+    loads.extend(extended.map(|path| Load::new(&path, Some(&folder_of(&path)), false)));
+    loads
 }
 
 /// The last value that `.env` text gives a variable, without its quotes.
@@ -61,17 +123,45 @@ pub fn dotenv_value<'t>(text: &'t str, name: &str) -> Option<&'t str> {
 
 /// A value of a Compose file, with its variables filled in from `.env` text.
 pub fn interpolated(value: &str, dotenv: &str) -> String {
-    let (mut filled, mut rest) = (String::new(), 0);
+    if !value.contains('$') {
+        return value.to_owned();
+    }
+    let mut variables = HashMap::new();
+    for statement in dotenv::parse(dotenv).unwrap_or_default() {
+        if let Statement::Variable(variable) = statement
+            && let Some(value) = variable.value
+        {
+            let value = match value.quote {
+                Some('\'') => value.content().to_owned(),
+                _ => filled(value.content(), &variables, 0),
+            };
+            variables.insert(variable.name, value);
+        }
+    }
+    filled(value, &variables, 0)
+}
+
+fn filled(value: &str, variables: &HashMap<&str, String>, depth: usize) -> String {
+    let (mut text, mut rest) = (String::new(), 0);
     for reference in interpolation::references(value) {
+        if depth > DEEPEST_REFERENCE || text.len() > LONGEST_VALUE {
+            break;
+        }
         let span = span_of(value, reference.whole);
-        let set = dotenv_value(dotenv, reference.name).filter(|set| !set.is_empty());
-        filled.extend([
-            &value[rest..span.start],
-            set.or(reference.default).unwrap_or_default(),
-        ]);
+        text += &value[rest..span.start].replace("$$", "$");
+        let operator = &value[span_of(value, reference.name).end..span.end];
+        // After a colon, an empty variable counts as unset.
+        let set = (variables.get(reference.name))
+            .filter(|set| !(set.is_empty() && operator.starts_with(':')));
+        let is_alternative = operator.trim_start_matches(':').starts_with('+');
+        match set {
+            Some(set) if !is_alternative => text += set,
+            None if is_alternative => {}
+            _ => text += &filled(reference.default.unwrap_or_default(), variables, depth + 1),
+        }
         rest = span.end;
     }
-    filled + &value[rest..]
+    text + &value[rest..].replace("$$", "$")
 }
 
 /// `name`, the older `external.name`, or the key of an external volume.
@@ -90,6 +180,33 @@ fn volume_name(yaml: &Yaml, key: &str, volume: NodeId) -> Option<String> {
 /// What a mapping holds under `key`.
 fn members<'y>(yaml: &'y Yaml, holder: NodeId, key: &'y str) -> impl Iterator<Item = NodeId> {
     pairs(yaml, holder).filter_map(move |(name, value)| (name == key).then_some(value))
+}
+
+/// The same through aliases and `<<` merges.
+fn inherited(yaml: &Yaml, holder: NodeId, key: &str) -> Vec<NodeId> {
+    let (mut pending, mut seen, mut found) = (vec![holder], HashSet::new(), Vec::new());
+    while let Some(holder) = pending.pop().map(|holder| unaliased(yaml, holder)) {
+        if seen.insert(holder) {
+            found.extend(members(yaml, holder, key));
+            pending.extend(members(yaml, holder, "<<").flat_map(|merged| items(yaml, merged)));
+        }
+    }
+    found
+}
+
+/// The items of a list, or else the node itself.
+fn items(yaml: &Yaml, node: NodeId) -> Vec<NodeId> {
+    match &yaml.nodes[unaliased(yaml, node)] {
+        Node::Sequence(items) => items.clone(),
+        _ => vec![node],
+    }
+}
+
+fn unaliased(yaml: &Yaml, node: NodeId) -> NodeId {
+    match yaml.nodes[node] {
+        Node::Alias(target) => target,
+        _ => node,
+    }
 }
 
 fn pairs<'y>(yaml: &'y Yaml, holder: NodeId) -> impl Iterator<Item = (&'y str, NodeId)> {
@@ -129,7 +246,7 @@ mod tests {
             name: Some("blog".into()),
             secrets: vec!["./pw.txt".into()],
             env_files: vec!["a.conf".into()],
-            volumes: vec![],
+            ..Declared::default()
         };
         assert_eq!(Declared::read(compose).unwrap(), expected);
         assert_eq!(
@@ -158,6 +275,47 @@ mod tests {
             interpolated("$A-${A}-${B:-b}-${C}.", "A=a\nB=\n"),
             "a-a-b-."
         );
+    }
+
+    #[test]
+    fn each_operator_of_a_reference_means_what_it_does_to_compose() {
+        let dotenv = "SET=s\nEMPTY=\nBOTH=${SET}${NONE:-n}\nRAW='$SET'\n";
+        for (value, expected) in [
+            ("${SET:+x}|${EMPTY:+x}|${NONE:+x}", "x||"),
+            ("${SET+x}|${EMPTY+x}|${NONE+x}", "x|x|"),
+            ("${SET-x}|${EMPTY-x}|${NONE-x}", "s||x"),
+            ("${SET:?why}|${NONE:-${SET:+$BOTH}}", "s|sn"),
+            ("$$SET|$RAW", "$SET|$SET"),
+        ] {
+            assert_eq!(interpolated(value, dotenv), expected, "{value}");
+        }
+    }
+
+    #[test]
+    fn variables_that_multiply_each_other_stay_short() {
+        let dotenv = format!("A=x\n{}", "A=$A$A$A$A\n".repeat(60));
+        assert!(interpolated("$A", &dotenv).len() < 100 * LONGEST_VALUE);
+    }
+
+    #[test]
+    fn each_file_that_is_loaded_comes_with_the_folder_of_its_own_paths() {
+        let compose = "x-base: &base {file: common/base.yaml}
+include:
+  - db/db.yaml
+  - {path: [a.yaml, b/b.yaml], project_directory: app, env_file: app.conf}
+services:
+  web: {extends: {<<: *base, service: web}}
+  job: {extends: web}
+";
+        let expected = [
+            Load::new("db/.env", None, true),
+            Load::new("db/db.yaml", Some("db"), true),
+            Load::new("app.conf", None, true),
+            Load::new("a.yaml", Some("app"), true),
+            Load::new("b/b.yaml", Some("app"), true),
+            Load::new("common/base.yaml", Some("common"), false),
+        ];
+        assert_eq!(Declared::read(compose).unwrap().loads, expected);
     }
 
     #[test]

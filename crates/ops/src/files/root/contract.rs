@@ -7,13 +7,14 @@ const ROOTS: [&str; 3] = ["build", "project", "volume"];
 const LIST_NAMES: [&str; 3] = ["directoryFiles", "files", "items"];
 
 /// What only a workspace has. The routes before it are read without.
-const LACKING: [&str; 16] = [
+const LACKING: [&str; 17] = [
     "build.list_files fileTreeRevision: 2.0 2.8",
     "build.list_files fileTreeTruncated: 2.0 2.8",
     "build.list_files items.relativePath: 2.0",
     "build.read_file readOnlyReason: 2.0 2.8",
     "project.list_files directoryFiles.isDirectory: 2.0",
     "project.list_files directoryFiles.isSymlink: 2.0",
+    "project.list_files directoryFiles.linkTarget: 2.0",
     "project.list_files directoryFiles.modTime: 2.0",
     "project.list_files directoryFiles.name: 2.0",
     "project.list_files directoryFiles.size: 2.0",
