@@ -6,6 +6,7 @@ pub mod answers;
 
 use arcane_catalog::Generation;
 use arcane_demo::{Demo, Options};
+use arcane_harness::described::{DESCRIPTIONS, Description};
 use arcane_harness::{Client, Launch, Stub, ToolResult};
 use serde_json::{Value, json};
 
@@ -15,19 +16,21 @@ pub const VERSIONS: [&str; 2] = ["v2.9.0", "v3.0.0"];
 /// The setting for a test that counts requests, to which those of a helper container would add.
 pub const NO_CHECKPOINTS: (&str, &str) = ("ARCANE_MCP_CHECKPOINT_KEEP", "0");
 
-/// The simulation with the routes and the bugs that `version` has.
+/// The simulation with the routes and the bugs that `version` has, held to that version's description.
 pub async fn demo_of(version: &'static str) -> Demo {
-    let generation = if version.starts_with("v3") {
-        Generation::V3
-    } else {
-        Generation::V2
-    };
-    Demo::start(Options {
-        document: generation.built_in(),
-        version,
-    })
-    .await
-    .unwrap()
+    let (generation, description) = described(version);
+    let document = generation.built_in();
+    let demo = Demo::start(Options { document, version }).await.unwrap();
+    demo.hold_to(&description.document);
+    demo
+}
+
+/// What describes the requests of a version, and what its replies.
+pub fn described(version: &str) -> (Generation, &'static Description) {
+    match version.starts_with("v3") {
+        true => (Generation::V3, &DESCRIPTIONS[2]),
+        false => (Generation::V2, &DESCRIPTIONS[1]),
+    }
 }
 
 pub async fn demo() -> Demo {

@@ -1,6 +1,6 @@
 //! A small simulated Arcane with a home lab behind it, for `--demo` and for tests.
 //!
-//! It takes its routes from the OpenAPI document that it is given and otherwise behaves like Arcane 2.8,
+//! It takes its routes from the OpenAPI document that it is given and behaves like the version that it reports,
 //! dangerous defaults and data-losing bugs included, so that tests can prove that a client avoids them.
 //!
 //! - `http` turns a request into a call, and a reply into a response.
@@ -24,6 +24,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::net::TcpListener;
 
 pub use crate::facts::Facts;
@@ -94,6 +95,22 @@ impl Demo {
     /// `http://127.0.0.1:<port>`
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// From now on checks every request against the document, and fits every reply to its schema under
+    /// `replies` in `description`. Dropping the simulation then panics if either side has broken that contract.
+    pub fn hold_to(&self, description: &'static Value) {
+        self.server.contract().description = Some(description);
+    }
+
+    /// Each way in which the contract has been broken since the last call.
+    pub fn take_breaches(&self) -> Vec<String> {
+        std::mem::take(&mut self.server.contract().breaches)
+    }
+
+    /// Lets `stand_in` answer in the simulation's place, by the operation's ID in the document.
+    pub fn set_stand_in(&self, stand_in: impl Fn(&str) -> Option<Value> + Send + 'static) {
+        self.server.contract().stand_in = Some(Box::new(stand_in));
     }
 
     /// Starts over with a fresh home lab. What is made from then on gets IDs that were not given before.
@@ -246,5 +263,10 @@ impl Demo {
 impl Drop for Demo {
     fn drop(&mut self) {
         self.server.stopped.cancel();
+        let breaches = self.take_breaches();
+        assert!(
+            breaches.is_empty() || std::thread::panicking(),
+            "Arcane's description was not kept to: {breaches:#?}"
+        );
     }
 }

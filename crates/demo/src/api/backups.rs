@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::paging::{Page, Source};
-use super::{Answer, Call, Fault, Reply, data, done};
+use super::{Answer, Call, Fault, Job, Reply, data, done};
 use crate::host::{BACKUP_VOLUME, Backup, Files, Host};
 use crate::json::with;
 
@@ -13,10 +13,18 @@ pub fn list(host: &mut Host, call: &Call) -> Answer {
         .iter()
         .rev()
         .filter(|backup| backup.volume == call.path("volumeName"));
-    Page::of(backups.map(summary), Source::Database, call).reply()
+    Page::of(
+        backups.map(|backup| summary(host, backup)),
+        Source::Database,
+        call,
+    )
+    .reply()
 }
 
 pub fn create(host: &mut Host, call: &Call) -> Answer {
+    if !host.version.is_before([3, 0, 0]) {
+        return begin(host, call.path("volumeName"));
+    }
     let backup = host.back_up(call.path("volumeName"));
     let activity = host.record(
         "volume.backup.create",
@@ -24,7 +32,36 @@ pub fn create(host: &mut Host, call: &Call) -> Answer {
         &backup.volume,
         "Volume backup created successfully",
     );
-    data(with(summary(&backup), json!({ "activityId": activity })))
+    data(with(
+        summary(host, &backup),
+        json!({ "activityId": activity }),
+    ))
+}
+
+/// 3.x answers before the backup is made.
+fn begin(host: &mut Host, volume: &str) -> Answer {
+    let is_running = |backup: &Backup| backup.volume == volume && status(host, backup) == "running";
+    if host.backups.iter().any(is_running) {
+        return Err(Fault::problem(
+            409,
+            "a backup of this volume is already running",
+        ));
+    }
+    let activity = host.begin_activity("resource_action", "volume", volume, "Creating backup");
+    let backup = host.begin_backup(volume, Some(activity.id.clone()));
+    let record = with(summary(host, &backup), json!({ "activityId": activity.id }));
+    let job = Job {
+        host_id: host.id.clone(),
+        activity,
+        run: Box::new(|host, _| {
+            host.finish_backup(backup);
+            Ok(())
+        }),
+    };
+    Ok(Reply::Accepted(
+        json!({ "success": true, "data": record }),
+        job,
+    ))
 }
 
 /// The first entry, which stands for the archive's root, is empty.
@@ -61,11 +98,7 @@ pub fn restore(host: &mut Host, call: &Call) -> Answer {
         ));
     }
     host.ensure_volume(name).files = files;
-    for id in
-        host.container_ids(|container| users.contains(&container.id) && container.phase().is_up())
-    {
-        host.restart(&id)?;
-    }
+    restart_users(host, name)?;
     done(
         host,
         "volume.backup.restore",
@@ -75,7 +108,7 @@ pub fn restore(host: &mut Host, call: &Call) -> Answer {
     )
 }
 
-/// Works in every version, takes a safety backup, and leaves other files alone.
+/// Works in every version and takes a safety backup. In 3.x a named folder loses the files that the backup lacks.
 pub fn restore_files(host: &mut Host, call: &Call) -> Answer {
     let (name, paths): (_, Vec<String>) = (call.path("volumeName"), call.field("paths"));
     if paths.is_empty() {
@@ -95,7 +128,20 @@ pub fn restore_files(host: &mut Host, call: &Call) -> Answer {
         chosen.extend(found.map(|(name, text)| (name.clone(), text.clone())));
     }
     host.back_up(name);
-    host.ensure_volume(name).files.extend(chosen);
+    let version = host.version;
+    let files = &mut host.ensure_volume(name).files;
+    if !version.is_before([3, 0, 0]) {
+        let folders = || {
+            paths
+                .iter()
+                .map(|path| format!("{}/", path.trim_matches('/')))
+        };
+        files.retain(|file, _| !folders().any(|folder| file.starts_with(&folder)));
+    }
+    files.extend(chosen);
+    if !version.is_before([2, 8, 2]) {
+        restart_users(host, name)?;
+    }
     done(
         host,
         "volume.backup.restore_files",
@@ -132,6 +178,29 @@ fn unpack(host: &Host, call: &Call) -> Result<Files, String> {
     serde_json::from_str(host.archive(&backup.id)?).map_err(|_| "tar: invalid magic".to_owned())
 }
 
-fn summary(backup: &Backup) -> Value {
-    json!({ "id": backup.id, "volumeName": backup.volume, "size": backup.size, "createdAt": backup.created.to_string() })
+fn restart_users(host: &mut Host, volume: &str) -> Result<(), String> {
+    let users = host.volume_users(volume);
+    host.container_ids(|container| users.contains(&container.id) && container.phase().is_up())
+        .iter()
+        .try_for_each(|id| host.restart(id))
+}
+
+fn summary(host: &Host, backup: &Backup) -> Value {
+    let record = json!({ "id": backup.id, "volumeName": backup.volume, "size": backup.size, "createdAt": backup.created.to_string() });
+    let since_3_0 =
+        json!({ "status": status(host, backup), "trigger": "manual", "destination": "local" });
+    with(
+        record,
+        json!((!host.version.is_before([3, 0, 0])).then_some(since_3_0)),
+    )
+}
+
+fn status(host: &Host, backup: &Backup) -> &'static str {
+    let mut activities = host.activities.iter();
+    let activity = activities.find(|activity| Some(&activity.id) == backup.activity_id.as_ref());
+    match activity.map(|activity| activity.status()) {
+        None | Some("success") => "succeeded",
+        Some("running") => "running",
+        Some(_) => "failed",
+    }
 }

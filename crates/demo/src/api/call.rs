@@ -14,6 +14,8 @@ use crate::host::{Activity, Host};
 pub struct Call {
     pub operation: String,
     pub is_on_host: bool,
+    /// A list with this parameter counts its rows only if it is asked to.
+    pub takes_include_total: bool,
     pub api_key: Option<String>,
     pub authorization: Option<String>,
     pub path: HashMap<String, String>,
@@ -35,6 +37,8 @@ pub type Answer = Result<Reply, Fault>;
 pub enum Reply {
     Json(Value),
     Bytes(&'static str, Bytes),
+    /// The answer comes at once, and the work goes on.
+    Accepted(Value, Job),
     Progress(Job),
     Socket(Socket),
 }

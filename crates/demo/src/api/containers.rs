@@ -15,10 +15,13 @@ use crate::host::{
 };
 use crate::json::{text, with, without_nulls};
 
+const HIDDEN_LABEL: &str = "com.getarcaneapp.arcane.hidden";
+
 pub fn list(host: &mut Host, call: &Call) -> Answer {
     let standalone = call.query("standalone").parse::<bool>().ok();
     let wanted = host.containers.iter().rev().filter(|container| {
         (container.label(INTERNAL_LABEL).is_empty() || call.flag("includeInternal"))
+            && (!is_hidden(host, container) || call.flag("includeHidden"))
             && standalone
                 .is_none_or(|standalone| standalone == container.label(PROJECT_LABEL).is_empty())
     });
@@ -133,6 +136,11 @@ pub fn delete(host: &mut Host, call: &Call) -> Answer {
         }
         Ok(())
     })
+}
+
+/// 3.x lets a label keep a container out of its lists.
+fn is_hidden(host: &Host, container: &Container) -> bool {
+    container.label(HIDDEN_LABEL) == "true" && !host.version.is_before([3, 0, 0])
 }
 
 fn act(

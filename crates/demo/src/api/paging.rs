@@ -63,7 +63,13 @@ impl Page {
             "totalPages": total.div_ceil(size).max(1), "totalItems": total,
             "currentPage": (start / size).saturating_add(1), "itemsPerPage": size,
         });
-        let pagination = with(pagination, json!({ "grandTotalItems": grand_total }));
+        let mut pagination = with(pagination, json!({ "grandTotalItems": grand_total }));
+        if call.takes_include_total {
+            pagination["hasNextPage"] = (start.saturating_add(size) < total).into();
+            if !call.flag("includeTotal") {
+                pagination = with(pagination, json!({ "totalItems": -1, "totalPages": -1 }));
+            }
+        }
         Page {
             rows: rows.into_iter().skip(start).take(size).collect(),
             pagination,

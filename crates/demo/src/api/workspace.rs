@@ -1,4 +1,4 @@
-//! The files of a project or a volume.
+//! The files of a project or a volume. 2.x lists the whole tree with its revision, and 3.0 one folder with none.
 
 use std::collections::BTreeSet;
 
@@ -29,7 +29,16 @@ struct Change {
 }
 
 pub fn tree(host: &mut Host, call: &Call) -> Answer {
-    data(Workspace::open(host, call)?.tree())
+    let workspace = Workspace::open(host, call)?;
+    if workspace.is_whole {
+        return data(workspace.tree());
+    }
+    let (paths, folder) = (workspace.paths(), call.query("path"));
+    if !folder.is_empty() && !paths.contains(checked(folder)?) {
+        return Err(Fault::problem(404, "workspace path not found"));
+    }
+    let is_child = |path: &&str| path.rsplit_once('/').unwrap_or_default().0 == folder;
+    data(workspace.listing(paths.into_iter().filter(is_child), ""))
 }
 
 pub fn file(host: &mut Host, call: &Call) -> Answer {
@@ -50,7 +59,7 @@ pub fn download(host: &mut Host, call: &Call) -> Answer {
 pub fn update(host: &mut Host, call: &Call) -> Answer {
     let (manifest, workspace): (Manifest, _) =
         (call.json_part("manifest")?, Workspace::open(host, call)?);
-    if manifest.file_tree_revision.is_empty() {
+    if workspace.is_whole && manifest.file_tree_revision.is_empty() {
         return Err(Fault::problem(400, "workspace revision is required"));
     }
     if !(1..=500).contains(&manifest.file_changes.len()) {
@@ -59,7 +68,7 @@ pub fn update(host: &mut Host, call: &Call) -> Answer {
             "fileChanges must contain between 1 and 500 changes",
         ));
     }
-    if manifest.file_tree_revision != workspace.revision() {
+    if workspace.is_whole && manifest.file_tree_revision != workspace.revision() {
         return Err(Fault::problem(
             409,
             "workspace changed; refresh it and try again",
@@ -85,7 +94,10 @@ pub fn update(host: &mut Host, call: &Call) -> Answer {
         ));
     }
     *workspace.files = files;
-    data(workspace.tree())
+    data(match workspace.is_whole {
+        true => workspace.tree(),
+        false => json!({ "message": "Workspace updated successfully" }),
+    })
 }
 
 impl Change {
@@ -155,10 +167,12 @@ struct Workspace<'a> {
     modified: Timestamp,
     /// What a project's update route owns is out of reach here.
     protected: &'static [&'static str],
+    is_whole: bool,
 }
 
 impl<'a> Workspace<'a> {
     fn open(host: &'a mut Host, call: &Call) -> Result<Workspace<'a>, Fault> {
+        let is_whole = host.version.is_before([3, 0, 0]);
         if let Some(name) = call.path.get("volumeName") {
             let volume = host
                 .volumes
@@ -169,6 +183,7 @@ impl<'a> Workspace<'a> {
                 modified: volume.created,
                 files: &mut volume.files,
                 protected: &[],
+                is_whole,
             });
         }
         let project = host
@@ -180,6 +195,7 @@ impl<'a> Workspace<'a> {
             modified: project.updated,
             files: &mut project.files,
             protected,
+            is_whole,
         })
     }
 
@@ -190,6 +206,9 @@ impl<'a> Workspace<'a> {
                 403,
                 "project configuration is not part of the workspace",
             ));
+        }
+        if !self.files.contains_key(path) && self.paths().contains(path) {
+            return Err(Fault::problem(400, "workspace path is a directory"));
         }
         self.files
             .get(path)
@@ -211,20 +230,25 @@ impl<'a> Workspace<'a> {
             .collect()
     }
 
-    /// It covers names only. A change of content is caught by `baselineIndex`.
+    /// A project's covers names only, and leaves a change of content to `baselineIndex`.
     fn revision(&self) -> String {
-        digest(json!(self.paths()).to_string())
+        let is_volume = self.protected.is_empty();
+        digest(json!([self.paths(), is_volume.then_some(&self.files)]).to_string())
     }
 
     fn tree(&self) -> Value {
-        let entries = self.paths().into_iter().map(|path| {
+        self.listing(self.paths().into_iter(), &self.revision())
+    }
+
+    fn listing<'p>(&self, paths: impl Iterator<Item = &'p str>, revision: &str) -> Value {
+        let entries = paths.map(|path| {
             let is_folder = !self.files.contains_key(path);
             with(
                 self.entry(path),
                 json!({ "isDirectory": is_folder, "isSymlink": false, "modTime": self.modified.to_string() }),
             )
         });
-        json!({ "files": entries.collect::<Vec<_>>(), "fileTreeRevision": self.revision(), "fileTreeTruncated": false })
+        json!({ "files": entries.collect::<Vec<_>>(), "fileTreeRevision": revision, "fileTreeTruncated": false })
     }
 
     fn entry(&self, path: &str) -> Value {

@@ -26,6 +26,8 @@ pub struct Backup {
     pub volume: String,
     pub created: Timestamp,
     pub size: usize,
+    /// The work that makes it, if that goes on after the request.
+    pub activity_id: Option<String>,
 }
 
 impl Volume {
@@ -86,9 +88,13 @@ impl Host {
         pruned
     }
 
-    /// The helper container mounts the volume by name, so a misspelt name makes an empty one.
     pub fn back_up(&mut self, volume: &str) -> Backup {
-        let archive = json!(self.ensure_volume(volume).files).to_string();
+        let backup = self.begin_backup(volume, None);
+        self.finish_backup(backup)
+    }
+
+    /// Adds the record of a backup that has no archive yet.
+    pub fn begin_backup(&mut self, volume: &str, activity_id: Option<String>) -> Backup {
         let created = self.now();
         let id = format!(
             "{volume}-{}-{}",
@@ -99,12 +105,23 @@ impl Host {
             id,
             volume: volume.to_owned(),
             created,
-            size: archive.len(),
+            size: 0,
+            activity_id,
         };
+        self.backups.push(backup.clone());
+        backup
+    }
+
+    /// The helper container mounts the volume by name, so a misspelt name makes an empty one.
+    pub fn finish_backup(&mut self, mut backup: Backup) -> Backup {
+        let archive = json!(self.ensure_volume(&backup.volume).files).to_string();
+        backup.size = archive.len();
         self.ensure_volume(BACKUP_VOLUME)
             .files
             .insert(backup.file_name(), archive);
-        self.backups.push(backup.clone());
+        for record in self.backups.iter_mut().filter(|it| it.id == backup.id) {
+            record.size = backup.size;
+        }
         backup
     }
 

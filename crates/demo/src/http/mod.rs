@@ -1,5 +1,6 @@
 //! The HTTP edge: a request becomes a [`Call`], and a [`Reply`] or a [`Fault`] becomes a response.
 
+mod contract;
 mod routes;
 mod schema;
 mod streams;
@@ -22,6 +23,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use self::contract::Contract;
 pub use self::routes::Routes;
 use crate::Seen;
 use crate::api::{self, Call, Fault, Reply};
@@ -35,6 +37,7 @@ const REMEMBERED_BODY: usize = 1 << 20;
 pub struct Server {
     routes: Routes,
     world: Mutex<World>,
+    contract: Mutex<Contract>,
     pub stopped: CancellationToken,
 }
 
@@ -43,6 +46,7 @@ impl Server {
         let server = Arc::new(Server {
             routes,
             world: Mutex::new(world),
+            contract: Mutex::default(),
             stopped: CancellationToken::new(),
         });
         let router = Router::new()
@@ -59,6 +63,10 @@ impl Server {
 
     pub fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn contract(&self) -> MutexGuard<'_, Contract> {
+        self.contract.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn answer(&self, request: &Parts, mut call: Call) -> Result<Reply, Fault> {
@@ -98,7 +106,16 @@ impl Server {
             });
         }
         call.is_on_host = route.is_on_host;
-        api::answer(&mut world, &call, self.routes.validate(route, &call))
+        call.takes_include_total = self.routes.takes(route, "includeTotal");
+        let mut contract = self.contract();
+        contract.check_request(&self.routes, route, &call);
+        let stand_in = contract.stand_in.as_ref();
+        let mut reply = match stand_in.and_then(|stand_in| stand_in(&route.id)) {
+            Some(body) => Reply::Json(body),
+            None => api::answer(&mut world, &call, self.routes.validate(route, &call))?,
+        };
+        contract.fit_reply(route, &mut reply);
+        Ok(reply)
     }
 }
 
@@ -123,6 +140,10 @@ async fn serve(
         Reply::Json(value) => Json(value).into_response(),
         Reply::Bytes(content_type, bytes) => {
             ([(CONTENT_TYPE, content_type)], bytes).into_response()
+        }
+        Reply::Accepted(value, job) => {
+            streams::begin(server, job, drop);
+            (StatusCode::ACCEPTED, Json(value)).into_response()
         }
         Reply::Progress(job) => streams::progress(server, job),
         Reply::Socket(socket) => {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::schema;
 use crate::api::{Call, Fault};
-use crate::json::text;
+use crate::json::{items, text};
 
 /// The modelled WebSockets, which no document lists, by their path under an environment.
 const SOCKETS: [(&str, &str); 5] = [
@@ -27,7 +27,7 @@ pub struct Routes {
 pub struct Route {
     method: String,
     template: String,
-    id: String,
+    pub id: String,
     /// Whether it is under `/environments/{id}` or its 3.0 twin.
     pub is_on_host: bool,
 }
@@ -84,11 +84,28 @@ impl Routes {
     }
 
     pub fn validate(&self, route: &Route, call: &Call) -> Result<(), Fault> {
-        schema::validate(
-            &self.document,
-            &self.document["paths"][&route.template][&route.method],
-            call,
-        )
+        schema::validate(&self.document, self.description(route), call)
+    }
+
+    pub fn takes(&self, route: &Route, parameter: &str) -> bool {
+        items(&self.description(route)["parameters"]).any(|known| known["name"] == parameter)
+    }
+
+    /// All that the document has against a request. It has nothing to say of a WebSocket.
+    pub fn objections(&self, route: &Route, call: &Call) -> Vec<String> {
+        let operation = self.description(route);
+        let mut objections = match self.validate(route, call) {
+            _ if operation.is_null() => return Vec::new(),
+            Err(Fault::Invalid(errors)) => errors.iter().map(schema::wording).collect(),
+            Err(Fault::Problem(_, detail)) => vec![detail],
+            _ => Vec::new(),
+        };
+        objections.extend(schema::oversights(&self.document, operation, call));
+        objections
+    }
+
+    fn description(&self, route: &Route) -> &Value {
+        &self.document["paths"][&route.template][&route.method]
     }
 }
 

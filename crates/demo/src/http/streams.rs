@@ -17,18 +17,19 @@ use crate::api::{END_OF_INPUT, Job, Socket};
 pub fn progress(server: Arc<Server>, job: Job) -> Response {
     let (sender, mut receiver) = mpsc::unbounded_channel();
     let send = move |line: Value| drop(sender.send(Ok::<_, Infallible>(format!("{line}\n"))));
-    tokio::spawn(
-        server
-            .stopped
-            .clone()
-            .run_until_cancelled_owned(work(server, job, send)),
-    );
+    begin(server, job, send);
     let lines = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
     (
         [(CONTENT_TYPE, "application/x-json-stream")],
         Body::from_stream(lines),
     )
         .into_response()
+}
+
+/// Starts the work, which tells `send` of its progress.
+pub fn begin(server: Arc<Server>, job: Job, send: impl Fn(Value) + Send + 'static) {
+    let stopped = server.stopped.clone();
+    tokio::spawn(stopped.run_until_cancelled_owned(work(server, job, send)));
 }
 
 /// Gives the socket a turn at once, at each interval, and for each message from the client.
