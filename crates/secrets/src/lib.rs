@@ -20,8 +20,13 @@ mod positions;
 mod secret;
 mod text;
 
-pub use file::{Declared, EditError, FileKind, SyntaxError, dotenv_value, interpolated, set_env};
-pub use json::{mask_reply, mask_request, mask_urls, redact_resource};
+pub use file::{
+    Declared, EditError, FileKind, SyntaxError, Wanted, Written, dotenv_value, interpolated,
+    set_env,
+};
+pub use json::{
+    is_described_name, mask_reply, mask_request, mask_urls, redact_resource, undescribed_members,
+};
 pub use known::Known;
 pub use placeholder::find_placeholder;
 pub use positions::is_reviewed;

@@ -42,6 +42,15 @@ pub(crate) fn field(key: &str) -> Option<Field> {
     look_up(WHOLE_KEYS, key).or_else(|| look_up(LAST_WORDS, word))
 }
 
+/// The shape of each member of a map whose keys are the caller's: an upgrade's tags, and where variables are copied from.
+pub(crate) fn of_members(key: &str) -> Option<Shape> {
+    match key {
+        "tags" => Some(Shape::Tag),
+        "copy" => Some(Shape::Names),
+        _ => None,
+    }
+}
+
 /// The structure that a key is known to hold.
 pub(crate) fn structure(key: &str) -> Option<Kind> {
     look_up(WHOLE_STRUCTURES, key).or_else(|| look_up(STRUCTURES, last_word(key)))

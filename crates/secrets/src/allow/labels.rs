@@ -52,6 +52,10 @@ pub(super) fn shape(name: &str) -> Option<Shape> {
         "maintainer" => Some(Shape::Phrase),
         "caddy" => Some(Shape::Host),
         "caddy.reverse_proxy" => Some(Shape::Phrase),
+        "homepage.group" | "homepage.name" => Some(Shape::Name),
+        "homepage.href" | "homepage.widget.url" => Some(Shape::Url),
+        "homepage.widget.type" => Some(Shape::Word),
+        _ if last_word(name) == "icon" => Some(Shape::Icon),
         _ => name
             .starts_with("com.docker.swarm.")
             .then_some(Shape::Identifier),
@@ -85,7 +89,12 @@ fn traefik(name: &str) -> Option<Shape> {
         (_, "services" | "middlewares", Some(setting)) => {
             match (setting.split('.').next()?, last_word(setting)) {
                 ("loadbalancer" | "redirectscheme", "port") => Some(Shape::Port),
-                ("loadbalancer" | "redirectscheme", "scheme") => Some(Shape::Word),
+                ("loadbalancer" | "redirectscheme", "scheme")
+                | ("loadbalancer", "serverstransport") => Some(Shape::Names),
+                ("buffering" | "ratelimit" | "inflightreq" | "retry", _) => Some(Shape::Number),
+                ("ipallowlist" | "ipwhitelist", "sourcerange") => Some(Shape::Host),
+                ("forwardauth", "address") => Some(Shape::Url),
+                ("forwardauth", "authresponseheaders") => Some(Shape::Names),
                 ("stripprefix", "prefixes") | ("chain", "middlewares") => Some(Shape::Names),
                 _ => None,
             }

@@ -1,10 +1,14 @@
 //! The allow-lists. A value at a secret-bearing position is shown only if its name is listed here
 //! and the value has the shape that goes with the name.
 
+mod argument;
+mod command;
 pub(crate) mod fields;
 mod labels;
 mod shape;
+mod variables;
 
+pub(crate) use command::Command;
 pub(crate) use labels::is_public_label;
 pub(crate) use shape::Shape;
 
@@ -35,7 +39,7 @@ impl Names {
     /// The shape that a value needs in order to be shown under this name.
     pub(crate) fn shape(self, name: &str) -> Option<Shape> {
         match self {
-            Names::Variables => variable(name),
+            Names::Variables => variables::shape(name),
             Names::Labels => labels::shape(name),
             Names::Options => option(name),
         }
@@ -44,11 +48,16 @@ impl Names {
 
 /// Whether a value may be shown under a name that asks for `shape`, or that is not listed.
 pub(crate) fn shows(shape: Option<Shape>, value: &str) -> bool {
+    // In a list of variables, quotes are part of the value.
+    let value = value
+        .strip_prefix('"')
+        .and_then(|value| value.strip_suffix('"'))
+        .unwrap_or(value);
     shape.is_some_and(|shape| shape.fits(value))
         || value.is_empty()
         || is_one_of(
             value,
-            &["true", "false", "yes", "no", "on", "off", "0", "1"],
+            &["true", "false", "yes", "no", "on", "off", "0", "1", "null"],
         )
         || is_bare_reference(value)
 }
@@ -63,18 +72,7 @@ pub(crate) fn is_public_log_option(name: &str) -> bool {
 
 /// Whether the value of a command's flag is not worth removing from logs.
 pub(crate) fn is_harmless_argument(flag: &str, value: &str) -> bool {
-    let names_something = is_one_of(
-        last_word(flag),
-        &["user", "username", "name", "dbname", "database", "db"],
-    );
-    shows(
-        if names_something {
-            Some(Shape::Word)
-        } else {
-            variable(flag)
-        },
-        value,
-    )
+    shows(variables::shape(flag), value)
 }
 
 /// Splits `NAME=value`, and also the `NAME: value` and `NAME value` that people write by mistake.
@@ -101,113 +99,6 @@ fn is_bare_reference(value: &str) -> bool {
     }
 }
 
-/// Variables that are listed by their whole name.
-const WHOLE_NAMES: &[(Shape, &[&str])] = &[
-    (Shape::Locale, &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE"]),
-    (Shape::Host, &["NO_PROXY"]),
-    (
-        Shape::Word,
-        &["TERM", "DEBIAN_FRONTEND", "COMPOSE_PROJECT_NAME"],
-    ),
-    (
-        Shape::Word,
-        &[
-            "POSTGRES_DB",
-            "MYSQL_DATABASE",
-            "MARIADB_DATABASE",
-            "DB_NAME",
-            "DB_DATABASE",
-        ],
-    ),
-    (
-        Shape::Word,
-        &[
-            "POSTGRES_USER",
-            "MYSQL_USER",
-            "MARIADB_USER",
-            "DB_USER",
-            "DB_USERNAME",
-        ],
-    ),
-    (
-        Shape::Names,
-        &[
-            "COMPOSE_FILE",
-            "COMPOSE_PROFILES",
-            "NVIDIA_VISIBLE_DEVICES",
-            "NVIDIA_DRIVER_CAPABILITIES",
-        ],
-    ),
-];
-
-/// Variables that are listed by the last word of their name, as `DB_HOST` is by `HOST`.
-const LAST_WORDS: &[(Shape, &[&str])] = &[
-    (Shape::Zone, &["TZ", "TIMEZONE"]),
-    (Shape::Port, &["PORT", "PGPORT"]),
-    (
-        Shape::Number,
-        &[
-            "PUID", "PGID", "UID", "GID", "UMASK", "WORKERS", "THREADS", "REPLICAS", "RETRIES",
-        ],
-    ),
-    (
-        Shape::Number,
-        &[
-            "TIMEOUT", "INTERVAL", "TTL", "SIZE", "LIMIT", "MEMORY", "DAYS", "SECONDS",
-        ],
-    ),
-    (
-        Shape::Number,
-        &["DELAY", "PARALLELISM", "CONCURRENCY", "CPUS"],
-    ),
-    (Shape::Level, &["LEVEL", "LOGLEVEL"]),
-    (
-        Shape::Host,
-        &[
-            "HOST", "HOSTS", "HOSTNAME", "PGHOST", "DOMAIN", "DOMAINS", "ADDR", "ADDRESS", "IP",
-        ],
-    ),
-    (Shape::Url, &["URL", "URI", "ENDPOINT", "ORIGIN", "PROXY"]),
-    (
-        Shape::Path,
-        &[
-            "PATH",
-            "DIR",
-            "DIRECTORY",
-            "FOLDER",
-            "FILE",
-            "HOME",
-            "ROOT",
-            "LOCATION",
-            "PGDATA",
-            "SHELL",
-        ],
-    ),
-    (Shape::Version, &["VERSION", "MAJOR", "TAG"]),
-    (Shape::Image, &["IMAGE"]),
-    (
-        Shape::Word,
-        &[
-            "ENV",
-            "ENVIRONMENT",
-            "MODE",
-            "DRIVER",
-            "TYPE",
-            "FORMAT",
-            "SCHEME",
-            "PROTOCOL",
-            "POLICY",
-            "NETWORK",
-        ],
-    ),
-    (Shape::Locale, &["LOCALE"]),
-    (Shape::Schedule, &["CRON", "SCHEDULE"]),
-];
-
-fn variable(name: &str) -> Option<Shape> {
-    look_up(WHOLE_NAMES, name).or_else(|| look_up(LAST_WORDS, last_word(name)))
-}
-
 /// Options of volume, network and logging drivers, and of notification providers.
 fn option(name: &str) -> Option<Shape> {
     match name {
@@ -217,7 +108,8 @@ fn option(name: &str) -> Option<Shape> {
         "max-file" => Some(Shape::Number),
         "type" | "parent" => Some(Shape::Names),
         _ if name.starts_with("com.docker.network.") => Some(Shape::Names),
-        _ => variable(name),
+        // To some providers the name of a user or a channel is the credential.
+        _ => variables::shape(name).filter(|&shape| shape != Shape::Name),
     }
 }
 

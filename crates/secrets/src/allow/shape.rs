@@ -1,7 +1,7 @@
 //! What a harmless value looks like.
 
-use super::is_one_of;
-use crate::text::words::has_token;
+use super::{argument, is_one_of};
+use crate::text::words::{has_mixed_run, has_token};
 use crate::text::{leading, url};
 
 /// No listed shape needs more, and the bound keeps every test cheap.
@@ -20,15 +20,28 @@ pub(crate) enum Shape {
     Names,
     /// `production`, `json-file`
     Word,
+    /// A user's, a database's or a site's name: `app_user`, `n8n`, `My Blog`
+    Name,
+    Email,
+    /// `16-alpine`, `sha-1a2b3c4`
+    Tag,
+    /// A picture's name, path or URL.
+    Icon,
+    /// The first word of a command.
+    Program,
+    /// A later one that nothing announces: a figure, an address, a file or a well-known subcommand.
+    Argument,
+    /// A path or a short number.
+    Figure,
     /// `1000`, `30s`, `512M`
     Number,
     Port,
     Level,
     Zone,
     Locale,
-    /// Host names or addresses, each with an optional port.
+    /// Host names, addresses or networks, each with an optional port.
     Host,
-    /// A URL with no path, since webhooks keep their secret there. A database may be named.
+    /// A URL whose path has only well-known words, since webhooks keep their secret there. A database may be named.
     Url,
     Path,
     Version,
@@ -48,13 +61,31 @@ impl Shape {
             Shape::Identifier => is_made_of(value, "._-:/@+,*#"),
             Shape::Phrase => !value.contains(|c: char| c.is_control() || c == '='),
             Shape::Image => is_image(value),
-            Shape::Url => is_url(value),
-            Shape::Host => is_url(value) || value.split(',').all(|host| is_host(host.trim())),
+            Shape::Url => {
+                value.split(',').all(is_url)
+                    || is_route(value)
+                    || (value.contains('.') && is_host(value))
+            }
+            Shape::Host => {
+                is_url(value)
+                    || is_email(value)
+                    || value.split(',').all(|host| is_host(host.trim()))
+            }
             _ if has_token(value) => false,
             Shape::Names => is_made_of(value, "._-:/@, "),
             Shape::Word => is_word(value),
+            Shape::Name => is_name(value) || is_email(value),
+            Shape::Email => is_email(value),
+            Shape::Tag => {
+                is_version(value)
+                    || (!value.contains(char::is_uppercase) && is_made_of(value, "._-/"))
+            }
+            Shape::Icon => is_icon(value),
+            Shape::Program => argument::is_program(value),
+            Shape::Argument => argument::is_argument(value),
+            Shape::Figure => argument::is_figure(value),
             Shape::Number => is_number(value),
-            Shape::Port => value.parse::<u16>().is_ok(),
+            Shape::Port => value.trim_start_matches(':').parse::<u16>().is_ok(),
             Shape::Level => is_one_of(value, LEVELS) || value.parse::<u8>().is_ok(),
             Shape::Zone => is_zone(value),
             Shape::Locale => value.split(':').all(is_locale),
@@ -86,6 +117,7 @@ const CHANNELS: &[&str] = &[
 
 const WEB_SCHEMES: &[&str] = &[
     "http", "https", "ws", "wss", "tcp", "udp", "grpc", "mqtt", "mqtts", "smtp", "ldap", "ldaps",
+    "smtps", "imap", "imaps", "ssl", "tls", "nats", "kafka",
 ];
 
 const DATABASE_SCHEMES: &[&str] = &[
@@ -98,6 +130,15 @@ const DATABASE_SCHEMES: &[&str] = &[
     "rediss",
     "amqp",
     "amqps",
+];
+
+/// The words of the paths that health checks, APIs and sign-in services have.
+#[rustfmt::skip]
+const ROUTES: &[&str] = &[
+    "", "-", ".well-known", "_cluster", "_health", "actuator", "admin", "alive", "api", "app", "application", "auth",
+    "authorize", "callback", "health", "health-check", "healthcheck", "healthy", "healthz", "index.html", "index.php",
+    "jwks", "live", "livez", "login", "logout", "media", "metrics", "o", "oauth", "oauth2", "oidc", "openid-configuration",
+    "ping", "ready", "readyz", "static", "status", "status.php", "token", "userinfo", "v1", "v2", "v3", "verify",
 ];
 
 #[rustfmt::skip]
@@ -133,13 +174,47 @@ fn is_word(value: &str) -> bool {
         })
 }
 
+/// Words with a few digits at most, and no capital inside a word.
+fn is_name(value: &str) -> bool {
+    let is_part = |part: &str| {
+        let has_inner_capital =
+            part.chars().skip(1).any(char::is_uppercase) && part.contains(char::is_lowercase);
+        part.len() <= 16
+            && !has_inner_capital
+            && !has_mixed_run(part, 8)
+            && part.chars().all(char::is_alphanumeric)
+    };
+    value.len() <= 48
+        && value.starts_with(char::is_alphabetic)
+        && value.bytes().filter(u8::is_ascii_digit).count() <= 3
+        && value.split(['_', '-', '.', ' ']).all(is_part)
+}
+
+fn is_email(value: &str) -> bool {
+    value.split_once('@').is_some_and(|(user, host)| {
+        is_name(user) && is_host(host) && (host.contains('.') || host == "localhost")
+    })
+}
+
+fn is_icon(value: &str) -> bool {
+    let is_picture = value.rsplit_once('.').is_some_and(|(_, kind)| {
+        is_one_of(kind, &["png", "svg", "ico", "jpg", "jpeg", "webp", "gif"])
+    });
+    is_made_of(value, "._-:/@#") && (is_picture || is_name(&value.replace(':', "-")))
+}
+
+fn is_route(path: &str) -> bool {
+    path.starts_with('/') && path.split('/').all(|word| ROUTES.contains(&word))
+}
+
 fn is_number(value: &str) -> bool {
     let value = value.strip_prefix('-').unwrap_or(value);
     let digits = leading(value, |c| c.is_ascii_digit() || c == '.');
     let units = [
-        "", "ms", "s", "m", "h", "d", "b", "k", "kb", "mb", "mi", "g", "gb", "gi", "%",
+        "", "ms", "s", "m", "h", "d", "w", "y", "min", "b", "k", "kb", "mb", "mi", "g", "gb", "gi",
+        "%",
     ];
-    (1..=10).contains(&digits.len()) && is_one_of(&value[digits.len()..], &units)
+    (1..=11).contains(&digits.len()) && is_one_of(&value[digits.len()..], &units)
 }
 
 fn is_zone(value: &str) -> bool {
@@ -168,7 +243,15 @@ fn is_locale(value: &str) -> bool {
 }
 
 fn is_host(value: &str) -> bool {
-    if value.parse::<std::net::IpAddr>().is_ok() || value.parse::<std::net::SocketAddr>().is_ok() {
+    let network = value
+        .split_once('/')
+        .filter(|(_, bits)| bits.parse::<u8>().is_ok());
+    if network
+        .map_or(value, |(address, _)| address)
+        .parse::<std::net::IpAddr>()
+        .is_ok()
+        || value.parse::<std::net::SocketAddr>().is_ok()
+    {
         return true;
     }
     let (name, port) = value.split_once(':').unwrap_or((value, "0"));
@@ -182,14 +265,20 @@ fn is_host(value: &str) -> bool {
 /// User information does not count against a URL: it is masked wherever it appears.
 fn is_url(value: &str) -> bool {
     let value = url::strip(value);
-    let Some((scheme, rest)) = value.split_once("://") else {
+    let Some((scheme, rest)) = value.trim_start_matches("jdbc:").split_once("://") else {
         return false;
     };
     let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
     match scheme {
         "unix" => is_path(rest),
-        _ if DATABASE_SCHEMES.contains(&scheme) => is_host(host) && is_word(path),
-        _ => WEB_SCHEMES.contains(&scheme) && is_host(host) && path.is_empty(),
+        _ if DATABASE_SCHEMES.contains(&scheme) => {
+            is_host(host) && (is_word(path) || is_name(path))
+        }
+        _ => {
+            WEB_SCHEMES.contains(&scheme)
+                && is_host(host)
+                && (path.is_empty() || is_route(&rest[host.len()..]))
+        }
     }
 }
 
@@ -199,9 +288,10 @@ fn is_path(value: &str) -> bool {
         .split_once(':')
         .filter(|(host, _)| is_host(host))
         .map_or(value, |(_, path)| path);
-    ["/", "./", "../", "~/"]
-        .iter()
-        .any(|start| path.starts_with(start))
+    (path == "."
+        || ["/", "./", "../", "~/"]
+            .iter()
+            .any(|start| path.starts_with(start)))
         && !value.contains("://")
         && path
             .chars()
@@ -212,7 +302,8 @@ fn is_version(value: &str) -> bool {
     let first = value.split(['.', '-', '+', '_']).next().unwrap_or(value);
     let number = first.strip_prefix('v').unwrap_or(first);
     is_made_of(value, ".-+_~")
-        && ((is_digits(number) && number.len() <= 4) || CHANNELS.contains(&first))
+        && ((is_digits(number) && number.len() <= 4)
+            || value.split(['.', '-']).any(|part| CHANNELS.contains(&part)))
 }
 
 fn is_image(value: &str) -> bool {

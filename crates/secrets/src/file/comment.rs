@@ -2,9 +2,10 @@
 //!
 //! A setting that has been commented out is hidden like a live one. Prose stays.
 
+use super::interpolation;
 use crate::allow::{self, Names, Shape};
 use crate::positions::{self, Kind, Position};
-use crate::text::{replace, span_of, words};
+use crate::text::{Span, leading, names, replace, span_of, words};
 use crate::{Known, MASK};
 
 /// Masks a few lines that were cut out of a file.
@@ -27,6 +28,40 @@ pub(super) fn learn_likely_values(text: &str, known: &mut Known) {
         known.learn_command([secret]);
     }
     known.learn_credentials(text);
+}
+
+/// Follows a file's lines from comment to comment, to know which list a commented-out item is of.
+#[derive(Default)]
+pub(super) struct Lists<'t> {
+    done: usize,
+    /// The key of the list that the last line is in, whether either is commented out or not.
+    key: &'t str,
+}
+
+impl<'t> Lists<'t> {
+    /// The item in a comment, if it is one of a list that holds no secrets, such as `networks`.
+    pub(super) fn plain_item(&mut self, text: &'t str, comment: Span) -> Option<&'t str> {
+        let lines = text.get(self.done..comment.end)?;
+        let is_whole_line = text[self.done..comment.start]
+            .rsplit(['\n', '\r'])
+            .next()
+            .is_some_and(|before| before.trim().is_empty());
+        self.done = comment.end;
+        let mut item = None;
+        for line in lines.split(['\n', '\r']) {
+            let content = line.trim_start_matches(['#', ' ', '\t']);
+            let name = leading(content, |c| c.is_alphanumeric() || "_.-".contains(c));
+            item = content.strip_prefix("- ");
+            if content[name.len()..].starts_with(':') {
+                self.key = name;
+            }
+        }
+        let is_plain = positions::of_compose_service()?.member(self.key)?.kind == Some(Kind::Plain);
+        // An item with a name in it may have slipped out of another list.
+        let is_setting =
+            |item: &str| setting(item).is_some_and(|setting| !setting.lead.contains([' ', '/']));
+        item.filter(|item| is_whole_line && is_plain && !is_setting(item))
+    }
 }
 
 /// The parts of one line to hide, in order.
@@ -91,11 +126,29 @@ impl Setting<'_> {
             .rsplit(' ')
             .next()
             .unwrap_or(self.lead)
-            .trim_matches(['"', '\''])
+            .trim_matches(['"', '\'', '-'])
     }
 
     fn is_harmless(&self) -> bool {
-        let (name, value) = (self.name(), self.value.trim_matches(['"', '\'']));
+        let (name, value) = (
+            self.name(),
+            self.value.split(" #").next().unwrap_or_default().trim_end(),
+        );
+        let value = value.trim_matches(['"', '\'']);
+        let value = match interpolation::references(value).as_slice() {
+            [only]
+                if only.whole == value
+                    && only.is_braced()
+                    && names::secrecy(only.name).is_none() =>
+            {
+                only.default.unwrap_or_default()
+            }
+            _ => value,
+        };
+        // In `PASSWORD= #abc` the remark was meant to be the value.
+        if value.is_empty() && self.value.starts_with('#') {
+            return false;
+        }
         let is_compose_key = !self.has_equals_sign
             && self
                 .compose_position()
@@ -131,17 +184,23 @@ impl Setting<'_> {
 
 fn is_port_or_mount(item: &str) -> bool {
     let item = item.trim_matches(['"', '\'']);
-    item.split_once(':').is_some_and(|(_, target)| {
-        Shape::Path.fits(target)
-            || item
-                .trim_end_matches("/udp")
-                .chars()
-                .all(|c| c.is_ascii_digit() || ".:-".contains(c))
-    })
+    let after_variable = item
+        .rsplit_once('}')
+        .filter(|_| !words::mentions_a_secret(item));
+    after_variable
+        .map_or(item, |(_, rest)| rest)
+        .split_once(':')
+        .is_some_and(|(_, target)| {
+            Shape::Path.fits(target)
+                || item
+                    .trim_end_matches("/udp")
+                    .chars()
+                    .all(|c| c.is_ascii_digit() || ".:-".contains(c))
+        })
 }
 
 /// Words that look generated, and after a mention of a secret any that are out of the ordinary.
-fn odd_words(prose: &str) -> Vec<&str> {
+pub(super) fn odd_words(prose: &str) -> Vec<&str> {
     let mut found = Vec::new();
     let (mut is_wary, mut is_argument) = (false, false);
     let mut rest = prose
@@ -152,6 +211,7 @@ fn odd_words(prose: &str) -> Vec<&str> {
             "" => continue,
             _ if is_argument => true,
             link if link.contains("://") => words::has_token(link),
+            path if Shape::Figure.fits(path) && !is_wary => false,
             name if name.starts_with("${")
                 || (name.contains('_') && words::is_upper_name(name)) =>
             {

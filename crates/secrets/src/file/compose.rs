@@ -11,7 +11,7 @@ use super::SyntaxError;
 use super::layout::{Layout, Reader, Reason};
 use super::yaml::{Node, NodeId, Scalar, Yaml};
 use crate::Known;
-use crate::allow::{self, Names};
+use crate::allow::{self, Command, Names};
 use crate::positions::{self, Kind, Position};
 use crate::text::{span_of, words};
 
@@ -181,14 +181,8 @@ impl<'t> Walk<'_, 't, '_> {
         match &yaml.nodes[id] {
             Node::Alias(target) => self.visit(*target, place, true),
             Node::Scalar(scalar) => self.scalar(scalar, place, by_alias),
+            Node::Sequence(items) if place == Place::Command => self.arguments(items, by_alias),
             Node::Sequence(items) => {
-                if place == Place::Command {
-                    self.reader.known.learn_command(
-                        items
-                            .iter()
-                            .filter_map(|&item| Some(&*yaml.scalar(item)?.value)),
-                    );
-                }
                 items
                     .iter()
                     .for_each(|&item| self.visit(item, place, by_alias));
@@ -200,6 +194,37 @@ impl<'t> Walk<'_, 't, '_> {
                 }
             }
         }
+    }
+
+    /// A command that is written as a list.
+    fn arguments(&mut self, items: &[NodeId], by_alias: bool) {
+        let (yaml, mut command) = (self.yaml, Command::default());
+        for &item in items {
+            match yaml.scalar(item) {
+                Some(scalar) => command.argument(scalar.written),
+                None => {
+                    command.skip();
+                    self.visit(item, Place::Secret, by_alias);
+                }
+            }
+        }
+        let values = items
+            .iter()
+            .filter_map(|&item| Some(&*yaml.scalar(item)?.value));
+        self.reader.known.learn_command(values);
+        self.command(command, by_alias);
+    }
+
+    fn command(&mut self, command: Command<'t>, by_alias: bool) {
+        let shaped = command
+            .values
+            .iter()
+            .filter(|(_, shape)| by_alias && shape.is_some());
+        let spans: Vec<_> = shaped
+            .map(|(value, _)| span_of(self.reader.text, value))
+            .collect();
+        self.reader.layout.exposed_values.extend(spans);
+        self.reader.command(command);
     }
 
     /// Judges a key, and returns the place of its value.
@@ -230,7 +255,14 @@ impl<'t> Walk<'_, 't, '_> {
         let is_assignment = words::is_upper_name(name) && written[name.len()..].starts_with('=');
         let (part, reason) = match place {
             _ if matches!(*written, "" | "~" | "null") => return,
-            Place::Command if matches!(*written, "CMD" | "CMD-SHELL" | "NONE") => return,
+            Place::Command => {
+                let mut command = Command::default();
+                command.script(written);
+                self.reader
+                    .known
+                    .learn_command([value.replace("$$", "$").as_str()]);
+                return self.command(command, by_alias);
+            }
             Place::Plain | Place::Listed { is_plain: true, .. } if is_assignment => {
                 (assigned, Reason::UnknownKey(None))
             }
@@ -252,7 +284,7 @@ impl<'t> Walk<'_, 't, '_> {
                 self.reader.open(name);
                 (assigned, Reason::Position(names.shape(name)))
             }
-            Place::Command | Place::Secret => (*written, Reason::Position(None)),
+            Place::Secret => (*written, Reason::Position(None)),
             Place::Value(reason) => (*written, reason),
         };
         if by_alias && reason.shape().is_some() {
@@ -266,12 +298,8 @@ impl<'t> Walk<'_, 't, '_> {
                 .get(written.len() - part.len()..)
                 .unwrap_or(value)
                 .replace("$$", "$");
-            if place == Place::Command {
-                self.reader.known.learn_command([unquoted.as_str()]);
-            } else {
-                self.reader.known.learn_value(&unquoted);
-                self.reader.known.learn(part);
-            }
+            self.reader.known.learn_value(&unquoted);
+            self.reader.known.learn(part);
         }
     }
 }

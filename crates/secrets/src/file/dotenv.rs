@@ -72,7 +72,7 @@ fn read_variable<'t>(reader: &mut Reader<'t, '_>, variable: &Variable<'t>) {
         Reason::Position(Names::Variables.shape(variable.name)),
     ) {
         reader.known.learn_value(value.content());
-        reader.known.learn_value(&value.unescaped());
+        reader.known.learn_named(variable.name, &value.unescaped());
     }
     if reader.layout.flaw.is_none() && value.has_malformed_reference() {
         let cause = "a `${` does not start a valid reference; put the value in single quotes if it is meant as text";

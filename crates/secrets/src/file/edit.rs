@@ -69,10 +69,14 @@ pub(super) fn edit(
     {
         return Err(EditError::WouldReveal);
     }
+    // A listed name can have a masked value too, as a `HOOK_URL` has.
+    let is_masked = |name: &&String| {
+        Names::Variables.shape(name).is_none() || (kind == FileKind::Compose && known.masks(name))
+    };
     let mut newly_exposed = after
         .exposed_variables
         .difference(&before.exposed_variables);
-    if let Some(name) = newly_exposed.find(|name| Names::Variables.shape(name).is_none()) {
+    if let Some(name) = newly_exposed.find(is_masked) {
         // A name from inside a masked value is part of that value.
         let error = if replace.contains(name) {
             EditError::WouldExpose(name.clone())

@@ -2,12 +2,12 @@
 //! collects them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::interpolation::{self, Reference};
 use super::{SyntaxError, comment, without_bom};
-use crate::allow::{self, Names, Shape};
-use crate::text::{KeyState, Span, patterns, span_of, url, words};
+use crate::allow::{self, Command, Shape};
+use crate::text::{Carried, Span, names, patterns, span_of, url, words};
 use crate::{Known, Scrubber};
 
 #[derive(Default)]
@@ -36,6 +36,8 @@ pub(super) enum Reason {
     Position(Option<Shape>),
     /// Likewise, under a key that is no part of the Compose format.
     UnknownKey(Option<Shape>),
+    /// Likewise, as a word of a command.
+    Argument(Option<Shape>),
     /// It is a value, or part of one, that ended up where a name or a comment belongs.
     Stray,
     /// The comment around it makes it look like a secret.
@@ -49,7 +51,7 @@ pub(super) enum Reason {
 impl Reason {
     pub(super) fn shape(self) -> Option<Shape> {
         match self {
-            Reason::Position(shape) | Reason::UnknownKey(shape) => shape,
+            Reason::Position(shape) | Reason::UnknownKey(shape) | Reason::Argument(shape) => shape,
             _ => None,
         }
     }
@@ -74,9 +76,9 @@ impl Layout {
     /// Everything to hide, in order and without overlap.
     pub(super) fn hidden(&self, text: &str, scrubber: &Scrubber) -> Vec<Hidden> {
         let mut all = self.hidden.clone();
-        let mut key = KeyState::default();
+        let mut carried = Carried::default();
         for prose in &self.prose {
-            let found = scrubber.spans(&text[prose.clone()], &mut key);
+            let found = scrubber.spans(&text[prose.clone()], &mut carried);
             all.extend(found.into_iter().map(|span| Hidden {
                 span: shift(span, prose.start),
                 reason: Reason::Scrubbed,
@@ -90,7 +92,12 @@ impl Layout {
             )
         });
         all.dedup_by(|next, kept| {
-            let overlaps = next.span.start < kept.span.end;
+            // Neighbouring words of a command go as one.
+            let is_argument = |hidden: &Hidden| matches!(hidden.reason, Reason::Argument(_));
+            let overlaps = next.span.start < kept.span.end
+                || (is_argument(kept)
+                    && is_argument(next)
+                    && &text[kept.span.end..next.span.start] == " ");
             if overlaps {
                 kept.span.end = kept.span.end.max(next.span.end);
             }
@@ -118,6 +125,9 @@ pub(super) struct Reader<'t, 'k> {
     pub(super) text: &'t str,
     pub(super) known: &'k mut Known,
     pub(super) layout: Layout,
+    /// Where each hidden part ends.
+    ends: HashSet<usize>,
+    lists: comment::Lists<'t>,
 }
 
 impl<'t, 'k> Reader<'t, 'k> {
@@ -126,6 +136,8 @@ impl<'t, 'k> Reader<'t, 'k> {
             text,
             known,
             layout: Layout::default(),
+            ends: HashSet::new(),
+            lists: comment::Lists::default(),
         }
     }
 
@@ -142,7 +154,16 @@ impl<'t, 'k> Reader<'t, 'k> {
             || allow::shows(shape, value)
             || shape.is_some_and(|shape| interpolation::could_fit(value, &references, shape));
         if shows {
-            self.inner_secrets(value, &references, |_| reason);
+            self.inner_secrets(
+                value,
+                &references,
+                |reference, default| match names_a_secret(reference) {
+                    true if shape.is_some() => {
+                        (!allow::shows(None, default)).then_some(Reason::Position(None))
+                    }
+                    _ => (!allow::shows(shape, default)).then_some(reason),
+                },
+            );
         } else {
             self.hide(value, reason);
             references
@@ -157,9 +178,23 @@ impl<'t, 'k> Reader<'t, 'k> {
     pub(super) fn open(&mut self, value: &'t str) {
         let references = interpolation::references(value);
         self.expose(value, &references);
-        self.inner_secrets(value, &references, |name| {
-            Reason::Position(Names::Variables.shape(name))
-        });
+        self.inner_secrets(
+            value,
+            &references,
+            |reference, default| match names_a_secret(reference) {
+                true => (!allow::shows(None, default)).then_some(Reason::Position(None)),
+                false => (!reference.is_valid
+                    || (words::has_token(default) && !Shape::Image.fits(default)))
+                .then_some(Reason::Credential),
+            },
+        );
+    }
+
+    /// The values of a command that has been read.
+    pub(super) fn command(&mut self, command: Command<'t>) {
+        for (value, shape) in command.values {
+            self.guarded(value, Reason::Argument(shape));
+        }
     }
 
     /// A comment, from its `#` to the end of its line.
@@ -168,33 +203,39 @@ impl<'t, 'k> Reader<'t, 'k> {
         let before = without_bom(&self.text[..span.start]).trim_end_matches([' ', '\t']);
         let follows_a_value = !before.is_empty() && !before.ends_with(['\n', '\r']);
         let body = comment.trim_start_matches('#');
-        // In `PASSWORD: #abc` the comment was meant to be the value.
-        if follows_a_value && !body.trim_end().contains(char::is_whitespace) {
+        // In `PASSWORD: #abc` the comment was meant to be the value, and in `PASSWORD=ab #cd` its end.
+        let is_of_a_value = before.ends_with([':', '=', '-'])
+            || self.ends.contains(&span_of(self.text, before).end);
+        if follows_a_value && is_of_a_value && !body.trim_end().contains(char::is_whitespace) {
             self.hide(body.trim_end(), Reason::Stray);
         }
-        for secret in comment::secrets(body) {
-            self.hide(secret, Reason::Comment);
+        let (secrets, reason) = match self.lists.plain_item(self.text, span) {
+            Some(item) => (comment::odd_words(item), Reason::Stray),
+            None => (comment::secrets(body), Reason::Comment),
+        };
+        for secret in secrets {
+            self.hide(secret, reason);
             self.known.learn_command([secret]);
         }
         self.layout.prose.push(span_of(self.text, body.trim()));
     }
 
     pub(super) fn hide(&mut self, part: &'t str, reason: Reason) {
-        self.layout.hide(span_of(self.text, part), reason);
+        let span = span_of(self.text, part);
+        self.ends.insert(span.end);
+        self.layout.hide(span, reason);
     }
 
-    /// Hides the defaults of references, and credentials, in a value that is otherwise shown.
+    /// Hides credentials in a value that is otherwise shown, and each default of a reference that has a `reason`.
     fn inner_secrets(
         &mut self,
         value: &'t str,
         references: &[Reference<'t>],
-        reason: impl Fn(&str) -> Reason,
+        reason: impl Fn(&Reference<'t>, &str) -> Option<Reason>,
     ) {
         for reference in references {
-            let reason = reason(reference.name);
-            if let Some(default) = reference
-                .default
-                .filter(|default| !allow::shows(reason.shape(), default))
+            if let Some(default) = reference.default
+                && let Some(reason) = reason(reference, default)
             {
                 self.hide(default, reason);
                 self.known.learn_value(default);
@@ -218,6 +259,11 @@ impl<'t, 'k> Reader<'t, 'k> {
                 .extend(interpolation::names(&url::strip(value)).map(str::to_owned));
         }
     }
+}
+
+/// Whether the variable, or one in its default, has a secret-like name.
+fn names_a_secret(reference: &Reference<'_>) -> bool {
+    interpolation::names(reference.whole).any(|name| names::secrecy(name).is_some())
 }
 
 fn shift(span: Span, by: usize) -> Span {

@@ -14,12 +14,14 @@ mod interpolation;
 mod layout;
 mod set_env;
 mod unit;
+mod variables;
 mod yaml;
 
 pub(crate) use comment::mask_snippet;
 pub use declared::{Declared, dotenv_value, interpolated};
 pub use error::{EditError, SyntaxError};
 pub use set_env::set_env;
+pub use variables::{Wanted, Written};
 
 use self::layout::{Hidden, Layout};
 use crate::text::replace;

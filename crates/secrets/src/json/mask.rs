@@ -2,31 +2,35 @@
 
 use serde_json::{Map, Value};
 
+use super::described::Described;
 use super::{clean_urls, clean_urls_in_keys, is_blank};
 use crate::allow::fields::{self, Field};
-use crate::allow::{self, Names, Shape};
+use crate::allow::{self, Command, Names, Shape};
 use crate::file::{self, Reading, Syntax};
 use crate::positions::{self, Kind, Position};
-use crate::text::{url, words};
+use crate::text::{replace, span_of, url, words};
 use crate::{Known, MASK};
 
 /// Masks the reply of an Arcane operation, with its envelope removed, for a tool result.
 pub fn mask_reply(operation: &str, value: &mut Value, known: &mut Known) {
     match positions::of_reply(operation) {
-        Some(root) => mask(value, Some(root), Kind::Plain, known),
-        None => mask(value, None, Kind::Cautious, known),
+        Some(root) => mask(value, Some((root, Described::reply(operation))), known),
+        None => mask(value, None, known),
     }
 }
 
 /// Masks the flat arguments or the JSON body of any request. What is masked goes into `known`, so
 /// that an error which echoes the request can be scrubbed.
 pub fn mask_request(value: &mut Value, known: &mut Known) {
-    mask(value, None, Kind::Cautious, known);
+    mask(value, None, known);
 }
 
-fn mask(value: &mut Value, root: Option<&Position>, around: Kind, known: &mut Known) {
+fn mask(value: &mut Value, review: Option<(&Position, Described)>, known: &mut Known) {
+    let (root, described) = review.unzip();
+    let around = root.map_or(Kind::Cautious, |_| Kind::Plain);
     let mut masker = Masker {
         known,
+        described,
         texts: Vec::new(),
         files: Vec::new(),
     };
@@ -36,6 +40,8 @@ fn mask(value: &mut Value, root: Option<&Position>, around: Kind, known: &mut Kn
 
 struct Masker<'v, 'k> {
     known: &'k mut Known,
+    /// What the descriptions say of the value at hand, if they have it.
+    described: Option<Described>,
     /// Free text and files wait until every masked value of the reply is known.
     texts: Vec<&'v mut String>,
     files: Vec<(&'v mut String, Reading)>,
@@ -52,6 +58,14 @@ impl<'v> Masker<'v, '_> {
         match (kind, value) {
             (Kind::Plain, Value::String(text)) => self.plain(text),
             (_, Value::Null | Value::Bool(_)) => {}
+            (Kind::Cautious, Value::Object(members)) if fields::of_members(key).is_some() => {
+                for member in members.values_mut() {
+                    match member {
+                        Value::String(text) => self.value(text, 0, fields::of_members(key)),
+                        other => self.secret(other),
+                    }
+                }
+            }
             (Kind::Plain | Kind::Text | Kind::Cautious, Value::Number(_)) => {}
             (Kind::Plain | Kind::Text | Kind::Cautious, Value::Object(members)) => {
                 self.object(members, position, kind)
@@ -99,7 +113,11 @@ impl<'v> Masker<'v, '_> {
         } else {
             None
         };
+        let described = self.described;
         for (key, member) in members {
+            self.described = described.and_then(|described| described.member(key));
+            // Nobody has reviewed a member that a later release has added.
+            let kind = self.described.map_or(Kind::Cautious, |_| kind);
             match (key.as_str(), member, syntax, pair) {
                 ("content", Value::String(text), Some(syntax), _) => self.file(syntax, text),
                 ("key", Value::String(_), _, Some(_)) => {}
@@ -112,6 +130,7 @@ impl<'v> Masker<'v, '_> {
                 ),
             }
         }
+        self.described = described;
     }
 
     fn plain(&mut self, text: &'v mut String) {
@@ -166,15 +185,15 @@ impl<'v> Masker<'v, '_> {
                 clean_urls_in_keys(members, url::mask);
                 members
                     .iter_mut()
-                    .for_each(|(name, member)| self.member(member, names, names.shape(name)));
+                    .for_each(|(name, member)| self.member(name, member, names));
             }
             Value::Array(entries) => {
                 for entry in entries {
                     match entry {
                         Value::String(text) => {
                             let (name, value) = allow::split_assignment(text);
-                            let (start, shape) = (text.len() - value.len(), names.shape(name));
-                            self.value(text, start, shape);
+                            let (start, name) = (text.len() - value.len(), name.to_owned());
+                            self.named_value(&name, text, start, names);
                         }
                         row if row.get("value").is_some() => {
                             self.walk(row, None, Kind::Cautious, "")
@@ -187,18 +206,26 @@ impl<'v> Masker<'v, '_> {
         }
     }
 
-    fn member(&mut self, member: &'v mut Value, names: Names, shape: Option<Shape>) {
+    fn member(&mut self, name: &str, member: &'v mut Value, names: Names) {
         match member {
-            Value::String(text) => self.value(text, 0, shape),
+            Value::String(text) => self.named_value(name, text, 0, names),
             Value::Array(items) => items
                 .iter_mut()
-                .for_each(|item| self.member(item, names, shape)),
+                .for_each(|item| self.member(name, item, names)),
             Value::Object(_) => self.named(member, names),
-            Value::Number(number) if !allow::shows(shape, &number.to_string()) => {
+            Value::Number(number) if !allow::shows(names.shape(name), &number.to_string()) => {
                 self.secret(member)
             }
             _ => {}
         }
+    }
+
+    fn named_value(&mut self, name: &str, text: &mut String, start: usize, names: Names) {
+        let (value, shape) = (&text[start..], names.shape(name));
+        if !allow::shows(shape, value) {
+            self.known.learn_named(name, value);
+        }
+        self.value(text, start, shape);
     }
 
     /// Masks `text` from `start` on, unless that part may be shown.
@@ -216,12 +243,16 @@ impl<'v> Masker<'v, '_> {
     }
 
     fn command(&mut self, value: &mut Value) {
-        // That a health check is switched off is worth knowing.
-        if is_blank(value) || value.as_array().is_some_and(|words| *words == ["NONE"]) {
-            return;
-        }
         self.known.learn_command(strings_in(value));
-        *value = MASK.into();
+        let masked = match &*value {
+            Value::String(script) => masked_command(&[script], Command::script).pop().into(),
+            Value::Array(items) if items.iter().all(Value::is_string) => {
+                masked_command(&strings_in(value), Command::argument).into()
+            }
+            other if is_blank(other) => return,
+            _ => MASK.into(),
+        };
+        *value = masked;
     }
 
     fn secret(&mut self, value: &mut Value) {
@@ -253,6 +284,28 @@ impl<'v> Masker<'v, '_> {
             .into_iter()
             .for_each(|(text, reading)| *text = reading.masked(text, &scrubber));
     }
+}
+
+/// The parts of one command, each as `read` takes it. Neighbouring words that are masked go as one.
+fn masked_command<'t>(parts: &[&'t str], read: fn(&mut Command<'t>, &'t str)) -> Vec<String> {
+    let mut command = Command::default();
+    let mask = |part: &&'t str| {
+        read(&mut command, part);
+        let values = command
+            .values
+            .drain(..)
+            .filter(|(value, shape)| !allow::shows(*shape, value));
+        let mut spans: Vec<_> = values.map(|(value, _)| span_of(part, value)).collect();
+        spans.dedup_by(|next, kept| {
+            let adjoins = &part[kept.end..next.start] == " ";
+            if adjoins {
+                kept.end = next.end;
+            }
+            adjoins
+        });
+        url::mask(&replace(part, spans, MASK)).into_owned()
+    };
+    parts.iter().map(mask).collect()
 }
 
 /// The structure under a key that the table does not list.

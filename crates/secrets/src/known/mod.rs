@@ -5,21 +5,26 @@ mod needles;
 use std::collections::HashSet;
 use std::fmt;
 
-use needles::{Needles, SHORTEST};
+use needles::{Needles, SHORTEST_PASSWORD};
 
-use crate::text::Scrubber;
+use crate::text::{Scrubber, WHOLE_WORD_BELOW, names};
 
-/// The values masked so far in one call. Those with 8 or more characters are removed from free text.
+/// The values masked so far in one call. Those with 8 or more characters are removed from free text, and
+/// passwords with 4 or more.
 #[derive(Default, Clone)]
 pub struct Known {
     /// Kept as they came, because most calls have no free text and never ask for a scrubber.
     /// A watch meets the same ones at every look, so each is kept once.
     masked: HashSet<Masked>,
+    /// The names of the variables whose values were masked.
+    variables: HashSet<String>,
+    has_gap: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Masked {
     Secret(String),
+    Password(String),
     Value(String),
     Credentials(String),
     Command(Vec<String>),
@@ -32,6 +37,7 @@ impl Known {
         for masked in &self.masked {
             match masked {
                 Masked::Secret(secret) => needles.add(secret),
+                Masked::Password(password) => needles.add_password(password),
                 Masked::Value(value) => needles.add_value(value),
                 Masked::Credentials(text) => needles.add_credentials(text),
                 Masked::Command(arguments) => {
@@ -39,12 +45,40 @@ impl Known {
                 }
             }
         }
-        Scrubber::new(&needles.values)
+        Scrubber::new(&needles.values, self.has_gap)
     }
 
     /// Remembers a secret.
     pub fn learn(&mut self, secret: &str) {
         self.keep(secret, Masked::Secret);
+    }
+
+    /// Remembers the content of a file that is all secret.
+    pub fn learn_secret_file(&mut self, content: &str) {
+        let content = content.trim_start_matches('\u{feff}').trim();
+        self.masked.insert(Masked::Password(content.to_owned()));
+        self.learn_value(content);
+    }
+
+    /// Notes that some secret cannot be read. Free text then loses every word that looks like one.
+    pub fn note_gap(&mut self) {
+        self.has_gap = true;
+    }
+
+    /// Remembers the masked value of a variable, a label or an option.
+    pub(crate) fn learn_named(&mut self, name: &str, value: &str) {
+        self.learn_value(value);
+        if !self.variables.contains(name) {
+            self.variables.insert(name.to_owned());
+        }
+        if value.len() >= SHORTEST_PASSWORD && names::is_secret(name) {
+            self.masked.insert(Masked::Password(value.to_owned()));
+        }
+    }
+
+    /// Whether a variable of this name has had its value masked.
+    pub(crate) fn masks(&self, name: &str) -> bool {
+        self.variables.contains(name)
     }
 
     /// Remembers a masked value and the credentials inside it.
@@ -65,7 +99,7 @@ impl Known {
     }
 
     fn keep(&mut self, text: &str, as_what: fn(String) -> Masked) {
-        if text.len() >= SHORTEST {
+        if text.len() >= WHOLE_WORD_BELOW {
             self.masked.insert(as_what(text.to_owned()));
         }
     }

@@ -2,12 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use crate::allow;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::allow::{self, Shape};
 use crate::placeholder::holds_placeholder;
-use crate::text::{patterns, words};
+use crate::text::{WHOLE_WORD_BELOW, names, patterns, words};
 
 /// A shorter value would match ordinary text too often.
-pub(super) const SHORTEST: usize = 8;
+const SHORTEST: usize = WHOLE_WORD_BELOW;
+
+/// What is surely a password is worth some false matches.
+pub(super) const SHORTEST_PASSWORD: usize = 4;
+
+/// What most URL encoders escape.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 
 /// A longer value is kept in pieces, which bounds how many can match at one place.
 const LONGEST: usize = 256;
@@ -38,6 +52,54 @@ impl Needles {
         }
     }
 
+    /// What is surely a password: also if it is short, and in the encodings that programs print it in.
+    pub(super) fn add_password(&mut self, password: &str) {
+        self.add(password);
+        if !(SHORTEST_PASSWORD..=LONGEST).contains(&password.chars().count())
+            || holds_placeholder(password)
+            || allow::shows(None, password)
+        {
+            return;
+        }
+        let in_url = utf8_percent_encode(password, RESERVED).to_string();
+        let replacing = |spellings: &[(&str, &str)]| {
+            spellings
+                .iter()
+                .fold(password.to_owned(), |text, (from, to)| {
+                    text.replace(from, to)
+                })
+        };
+        let spellings = [
+            password.to_owned(),
+            in_url.replace("%20", "+"),
+            in_url,
+            percent_decode_str(password)
+                .decode_utf8_lossy()
+                .into_owned(),
+            replacing(&[
+                ("&", "&amp;"),
+                ("<", "&lt;"),
+                (">", "&gt;"),
+                ("\"", "&quot;"),
+            ]),
+            // JSON as Go and as PHP write it.
+            replacing(&[("&", "\\u0026"), ("<", "\\u003c"), (">", "\\u003e")]),
+            replacing(&[("/", "\\/")]),
+            password.bytes().map(|byte| format!("{byte:02x}")).collect(),
+        ];
+        self.values.extend(
+            spellings
+                .into_iter()
+                .filter(|spelling| spelling.len() >= SHORTEST_PASSWORD),
+        );
+        // Inside a longer text, Base64 spells it in one of three ways, by where it starts.
+        for shift in 0..3 {
+            let encoded = STANDARD_NO_PAD.encode([&[0; 2][..shift], password.as_bytes()].concat());
+            self.insert(&encoded[(shift * 8).div_ceil(6)..(shift + password.len()) * 8 / 6]);
+        }
+        self.insert(&STANDARD_NO_PAD.encode(password));
+    }
+
     /// A masked value and the credentials inside it, which a program may print alone.
     pub(super) fn add_value(&mut self, value: &str) {
         if value.len() < SHORTEST {
@@ -48,6 +110,9 @@ impl Needles {
             return;
         }
         self.add_credentials(value);
+        value
+            .split([' ', ',', '\n'])
+            .for_each(|word| self.add_parts_of_url(word));
         // `user=nas,password=…`, `Server=db;Password=…`, `{"token": "…"}`, `admin:…@tcp(db)`
         for part in value
             .split([',', ';', '&', '\n'])
@@ -60,9 +125,32 @@ impl Needles {
             let inner = inner
                 .rsplit_once("@tcp(")
                 .map_or(inner, |(password, _)| password);
-            if words::mentions_a_secret(name) || could_be_secret(inner) {
+            if names::is_secret(name.trim_matches([' ', '"', '\'', '{'])) {
+                self.add_password(inner);
+            } else if words::mentions_a_secret(name) || could_be_secret(inner) {
                 self.add(inner);
             }
+        }
+    }
+
+    /// The token in a hook's path or query, or where `gotify://…` and its like have a host.
+    fn add_parts_of_url(&mut self, url: &str) {
+        let Some((scheme, rest)) = url.split_once("://") else {
+            return;
+        };
+        let parts = rest.split(['/', '?', '&', '#', '@']).skip(usize::from(
+            scheme.ends_with("http") || scheme.ends_with("https"),
+        ));
+        for part in parts.map(|part| part.split_once('=').map_or(part, |(_, value)| value)) {
+            let is_token = |part: &&str| {
+                (could_be_secret(part) || part.len() >= 16)
+                    && !Shape::Argument.fits(part)
+                    && !(part.contains('.') && Shape::Host.fits(part))
+            };
+            // Telegram's is `bot123:token`.
+            part.split(':')
+                .filter(is_token)
+                .for_each(|token| self.add(token));
         }
     }
 
@@ -76,7 +164,17 @@ impl Needles {
         let mut previous = "";
         for argument in arguments {
             let flag = std::mem::replace(&mut previous, argument);
-            if argument.len() < SHORTEST {
+            let (name, value) = argument.split_once('=').unwrap_or((flag, argument));
+            if (name != flag || flag.starts_with("--"))
+                && !value.starts_with(['-', '$', '/'])
+                && !name.contains(' ')
+                && names::is_secret(name)
+            {
+                self.add_password(value.trim_matches(['"', '\'']));
+            }
+            if argument.len() < SHORTEST || (Shape::Argument.fits(argument) && !takes_a_value(flag))
+            {
+                self.add_credentials(argument);
                 continue;
             }
             if takes_a_value(flag) && !argument.starts_with('-') {
@@ -125,8 +223,10 @@ impl Needles {
                 .split_once(':')
                 .filter(|_| is_user)
                 .map_or(found, |(_, password)| password);
-            if !secret.starts_with('$') {
-                self.add(secret);
+            match secret.starts_with('$') {
+                true => {}
+                false if is_user && secret.len() < found.len() => self.add_password(secret),
+                false => self.add(secret),
             }
         }
     }

@@ -1,15 +1,25 @@
 //! Secrets in text that has no structure to go by.
+//!
+//! The `scrubber` joins what three searches find: the values that a call knows, credentials of a known form
+//! (`patterns`, `tokens`, `url`), and values that stand `beside` a secret-like name or behind one of the `flags`.
 
+mod beside;
+mod extent;
+pub(crate) mod flags;
+pub(crate) mod names;
 pub(crate) mod patterns;
+mod prose;
+mod quotes;
 mod scrubber;
+mod tokens;
 pub(crate) mod url;
 pub(crate) mod words;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub(crate) use scrubber::KeyState;
 pub use scrubber::Scrubber;
+pub(crate) use scrubber::{Carried, WHOLE_WORD_BELOW};
 
 /// A range of bytes in a text.
 pub(crate) type Span = Range<usize>;

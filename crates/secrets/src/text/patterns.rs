@@ -1,8 +1,8 @@
-//! Credentials that are known by their form: in URLs, in HTTP headers, and private keys.
+//! Credentials that are known by their form: in URLs, in HTTP headers, tokens and private keys.
 
 use memchr::{memchr_iter, memchr2_iter, memmem};
 
-use super::{Span, leading, span_of, url, words};
+use super::{Span, leading, span_of, tokens, url, words};
 
 /// Adds the span of every credential in the text, in no order. Returns whether the text ends
 /// inside a private key.
@@ -11,6 +11,7 @@ pub(crate) fn find(text: &str, spans: &mut Vec<Span>) -> bool {
     query_credentials(text, spans);
     header_tokens(text, spans);
     web_tokens(text, spans);
+    tokens::find(text, spans);
     webhook_paths(text, spans);
     build_variables(text, spans);
     private_keys(text, spans)

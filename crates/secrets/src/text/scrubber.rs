@@ -6,20 +6,33 @@ use std::collections::BTreeSet;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde_json::Value;
 
-use super::{Span, patterns, replace, words};
+use super::beside::{self, Awaited};
+use super::{Span, flags, patterns, prose, replace, span_of, tokens, words};
 use crate::MASK;
 
-/// Removes credentials of a known form, and the values that were [`Known`](super::Known) when it
-/// was made.
+/// A known value with fewer characters is removed only where it is a whole word.
+pub(crate) const WHOLE_WORD_BELOW: usize = 8;
+
+/// Removes credentials of a known form, values beside a secret-like name, and the values that were
+/// [`Known`](crate::Known) when it was made.
 pub struct Scrubber {
     values: Values,
+    /// Some secret could not be read, so every word that could be it goes.
+    is_wary: bool,
+    carried: Carried,
+}
+
+/// What the lines so far have left open.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Carried {
     key: KeyState,
+    value: Awaited,
 }
 
 impl Scrubber {
-    /// Free text loses URL credentials, bearer and basic tokens, private keys and the known values.
+    /// A text that stands by itself.
     pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        replace(text, self.spans(text, &mut KeyState::default()), MASK)
+        replace(text, self.spans(text, &mut Carried::default()), MASK)
     }
 
     /// The same on every string in a value.
@@ -32,15 +45,15 @@ impl Scrubber {
         }
     }
 
-    /// One line of a log at a time. A private key is followed across lines.
+    /// One line of a log at a time. A private key, or a name's value, is followed across lines.
     pub fn line<'t>(&mut self, line: &'t str) -> Cow<'t, str> {
-        let mut key = self.key;
-        let spans = self.spans(line, &mut key);
-        self.key = key;
+        let mut carried = self.carried;
+        let spans = self.spans(line, &mut carried);
+        self.carried = carried;
         replace(line, spans, MASK)
     }
 
-    pub(crate) fn new(values: &BTreeSet<String>) -> Scrubber {
+    pub(crate) fn new(values: &BTreeSet<String>, is_wary: bool) -> Scrubber {
         let values = if values.is_empty() {
             Values::None
         } else {
@@ -51,7 +64,8 @@ impl Scrubber {
         };
         Scrubber {
             values,
-            key: KeyState::default(),
+            is_wary,
+            carried: Carried::default(),
         }
     }
 
@@ -62,7 +76,8 @@ impl Scrubber {
     }
 
     /// What to hide in one or more lines, in order, given where the lines before them left off.
-    pub(crate) fn spans(&self, line: &str, key: &mut KeyState) -> Vec<Span> {
+    pub(crate) fn spans(&self, line: &str, carried: &mut Carried) -> Vec<Span> {
+        let Carried { key, value } = carried;
         let mut spans = Vec::from_iter(key.continue_over(line));
         if patterns::find(line, &mut spans) {
             *key = KeyState {
@@ -70,13 +85,24 @@ impl Scrubber {
                 expects_material: true,
             };
         }
+        beside::find(line, value, &mut spans);
+        flags::find(line, &mut spans);
+        tokens::find_in_pgpass(line, &mut spans);
+        if self.is_wary {
+            let words = line.split(|c: char| c.is_whitespace() || "\"'`=,;()[]{}<>".contains(c));
+            let odd = words
+                .map(|word| word.trim_end_matches([':', '.']))
+                .filter(|word| prose::is_odd(word));
+            spans.extend(odd.map(|word| span_of(line, word)));
+        }
         match &self.values {
             Values::None => {}
             // Where two values overlap, both have to go whole.
             Values::Some(values) => spans.extend(
                 values
                     .find_overlapping_iter(line)
-                    .map(|found| found.range()),
+                    .map(|found| found.range())
+                    .filter(|span| span.len() >= WHOLE_WORD_BELOW || is_whole_word(line, span)),
             ),
             Values::TooMany => spans.push(0..line.len()),
         }
@@ -92,6 +118,11 @@ impl Scrubber {
     }
 }
 
+fn is_whole_word(text: &str, span: &Span) -> bool {
+    !text[..span.start].ends_with(char::is_alphanumeric)
+        && !text[span.end..].starts_with(char::is_alphanumeric)
+}
+
 enum Values {
     None,
     Some(AhoCorasick),
@@ -101,7 +132,7 @@ enum Values {
 
 /// Whether the lines so far have opened a private key.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct KeyState {
+struct KeyState {
     open: bool,
     expects_material: bool,
 }

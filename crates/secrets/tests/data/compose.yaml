@@ -17,7 +17,8 @@ services:
     <<: *common
     image: "ghcr.io/me/app:${APP_TAG:-1.2}"  # pinned: 1.3 breaks the login
     # image: ghcr.io/me/app:edge
-    hostname: ${NODE:-«host-default»}
+    hostname: ${NODE:-host-default}
+    domainname: ${NODE_SECRET:-«default»}
     environment:
       <<: *env
       DB_HOST: db
@@ -38,11 +39,11 @@ services:
       REQUIRED: ${REQUIRED:?set it in .env}
       DATABASE_URL: postgres://«app:${DB_PASSWORD}»@db:5432/app
     command: [
-      "«serve»",
-      "«--token=flag-value»"
+      "serve",
+      "--token=«flag-value»"
     ]
     healthcheck:
-      test: ["CMD-SHELL", "«curl -u admin:probe localhost»"]
+      test: ["CMD-SHELL", "curl --header «probe» localhost"]
       interval: 30s
     ports:
     - "${WEB_PORT:-8080}:80"
@@ -60,9 +61,9 @@ services:
       - PASSED_THROUGH
       - "SMTP_PASSWORD=«with spaces»"
       # - OLD_TOKEN=«retired»
-    entrypoint: «/run.sh --key entry»
+    entrypoint: /run.sh --key «entry»
     post_start:
-      - command: «register hook»
+      - command: register «hook»
         user: root
 volumes:
   media:

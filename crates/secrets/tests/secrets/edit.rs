@@ -218,6 +218,21 @@ fn a_masked_variable_cannot_be_routed_to_a_visible_place() {
 }
 
 #[test]
+fn a_listed_variable_whose_value_is_masked_cannot_be_routed_either() {
+    let mut known = Known::default();
+    Dotenv.mask(
+        "HOOK_URL=https://example.org/topic\nAPP_URL=https://example.org\n",
+        &mut known,
+    );
+    let edit = |replace| Compose.edit(&real(COMPOSE), "user: root", replace, &known);
+    assert_eq!(
+        edit("user: ${HOOK_URL}"),
+        Err(WouldExpose("HOOK_URL".to_owned()))
+    );
+    assert!(edit("user: ${APP_URL}").is_ok());
+}
+
+#[test]
 fn a_broken_file_can_be_mended_by_punctuation() {
     let text = "services:\n  app:\n\timage: app\n    environment: [A=b]\n";
     assert_eq!(

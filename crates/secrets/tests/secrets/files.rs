@@ -59,6 +59,34 @@ fn yaml_that_is_not_compose_is_masked_cautiously() {
 }
 
 #[test]
+fn what_holds_no_secret_is_shown_wherever_it_is_written() {
+    check(
+        Compose,
+        "x-arcane:
+  icon: https://cdn.example.org/icons/svg/app.svg
+services:
+  app:
+    image: ${REGISTRY:-ghcr.io}/me/app:${APP:-sha-1a2b3c4}
+    volumes:
+      - ${DATA:-/mnt/volumes}/app:/data #optional
+      #- ${DATA:-/mnt/volumes}/logs:/logs
+    #networks:
+    #  - proxy
+    #command:
+    #  - «proxy»
+    environment:
+      - TZ=\"Europe/Berlin\"
+      - SMTP_USER=me@example.org
+      - TRUSTED_PROXIES=172.16.0.0/12
+      - OIDC_TOKEN_URL=https://id.example.org/oauth/token
+      - PUSHOVER_USER=«uQiRzpo4DXghDmr9QzzfQu27cmVRsG»
+      - DB_USER=${DB_PASSWORD:-«swordfish»}
+      #- SMTP_PORT=${SMTP_PORT:-587} # or 465
+",
+    );
+}
+
+#[test]
 fn an_anchored_value_is_hidden_if_any_use_hides_it() {
     check(
         Compose,
@@ -66,12 +94,12 @@ fn an_anchored_value_is_hidden_if_any_use_hides_it() {
     );
     check(
         Compose,
-        "x-a: &a {user: «u»}\nservices:\n  b:\n    environment: *a\n",
+        "x-a: &a {cpuset: «u»}\nservices:\n  b:\n    environment: *a\n",
     );
     check(Compose, "x-a: &a «key»\nx-b: {*a : «value»}\n");
     check(
         Compose,
-        "x-a: &a # note this\n  '«v»'\nservices: {b: {command: *a}}\n",
+        "x-a: &a # note this\n  '«V»'\nservices: {b: {command: *a}}\n",
     );
 }
 

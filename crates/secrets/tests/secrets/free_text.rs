@@ -108,6 +108,51 @@ fn passwords_inside_masked_values_are_known() {
 }
 
 #[test]
+fn a_short_password_goes_where_it_is_a_whole_word() {
+    let scrubber = after_masking(json!({
+        "env": ["DB_PASSWORD=hunte2", "URL=redis://:abcd@cache", "COLOUR=green"],
+        "cmd": ["app", "--token", "t0k3n"],
+    }));
+    check(
+        &scrubber,
+        "tried «hunte2», «abcd» and «t0k3n», but abcdef is green",
+    );
+}
+
+#[test]
+fn a_known_password_goes_however_it_is_encoded() {
+    let scrubber = after_masking(json!({"env": ["DB_PASSWORD=p@ss w&rd/1"]}));
+    check(
+        &scrubber,
+        r"«p%40ss%20w%26rd%2F1» «p@ss w&amp;rd/1» «p@ss w\u0026rd/1» «cEBzcyB3JnJkLzE»=",
+    );
+    check(&scrubber, "bWU6«cEBzcyB3JnJkLzE»= YTp«wQHNzIHcmcmQvM»Q==");
+}
+
+#[test]
+fn the_token_in_a_variables_url_goes_when_it_is_printed_alone() {
+    let scrubber = after_masking(json!({"env": [
+        "HOOK=https://chat.example.org/services/T0/Xk29fLq0Zt",
+        "FEED=https://example.org/calendar?u=Qm81xTr4Lp",
+        "NOTIFY=gotify://Az7Kp2Lm9Q",
+    ]}));
+    check(
+        &scrubber,
+        "«Xk29fLq0Zt» «Qm81xTr4Lp» «Az7Kp2Lm9Q» for the services of chat.example.org",
+    );
+}
+
+#[test]
+fn with_a_secret_that_cannot_be_read_every_word_that_could_be_it_goes() {
+    let mut known = Known::default();
+    known.note_gap();
+    check(
+        &known.scrubber(),
+        "2026-03-01T08:00:00Z FATAL cannot reach 10.0.0.2:5432 with «Sw0rdfish».",
+    );
+}
+
+#[test]
 fn a_commands_secrets_are_known_and_its_words_are_not() {
     let script = "echo 'FATAL password authentication failed for user \"photos\"' >&2; pg_isready -U postgres; \
                   mysql -pattached-one; curl -H 'Authorization: Bearer in-a-header' http://localhost:8080/healthz";

@@ -46,22 +46,29 @@ fn url_stripping_never_leaves_a_password() {
 
 #[test]
 fn masking_changes_nothing_outside_the_listed_positions() {
-    let trees: [_; 6] = std::array::from_fn(|_| tree(3));
-    fuzz(CASES, trees, |[id, mounts, user, labels, env, cmd]| {
-        let before = json!({"id": id, "mounts": mounts, "config": {"user": user}});
-        let mut value = before.clone();
-        value["labels"] = labels;
-        value["config"]["env"] = env;
-        value["config"]["cmd"] = cmd;
-        let mut resource = value.clone();
-        mask_request(&mut value.clone(), &mut Known::default());
-        mask_reply("get-container", &mut value, &mut Known::default());
-        redact_resource("get-container", "a", &mut resource);
-        for pointer in ["/id", "/mounts", "/config/user"] {
-            assert_eq!(value.pointer(pointer), before.pointer(pointer));
-            assert_eq!(resource.pointer(pointer), before.pointer(pointer));
-        }
-    });
+    let trees: [_; 3] = std::array::from_fn(|_| tree(3));
+    // A URL's credentials go wherever they stand.
+    let texts: [_; 3] = std::array::from_fn(|_| noise().prop_map(|text| text.replace('@', "")));
+    fuzz(
+        CASES,
+        (trees, texts),
+        |([labels, env, cmd], [id, source, user])| {
+            let before =
+                json!({"id": id, "mounts": [{"source": source}], "config": {"user": user}});
+            let mut value = before.clone();
+            value["labels"] = labels;
+            value["config"]["env"] = env;
+            value["config"]["cmd"] = cmd;
+            let mut resource = value.clone();
+            mask_request(&mut value.clone(), &mut Known::default());
+            mask_reply("get-container", &mut value, &mut Known::default());
+            redact_resource("get-container", "a", &mut resource);
+            for pointer in ["/id", "/mounts", "/config/user"] {
+                assert_eq!(value.pointer(pointer), before.pointer(pointer));
+                assert_eq!(resource.pointer(pointer), before.pointer(pointer));
+            }
+        },
+    );
 }
 
 #[test]

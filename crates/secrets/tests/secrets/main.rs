@@ -2,6 +2,8 @@
 
 #![cfg(test)]
 
+mod beside_names;
+mod commands;
 mod edit;
 mod files;
 mod free_text;

@@ -1,6 +1,6 @@
 //! Replies and requests at the tool level.
 
-use arcane_secrets::{Known, MASK, mask_reply, mask_request};
+use arcane_secrets::{Known, mask_reply, mask_request};
 use serde_json::{Value, json};
 
 use crate::marked::{self, masked, real};
@@ -92,7 +92,7 @@ fn structural_and_routing_labels_are_shown() {
 
 #[test]
 fn data_is_masked_wherever_a_reply_repeats_it() {
-    let row = json!({"names": ["/web"], "command": "«run»"});
+    let row = json!({"names": ["/web"], "command": "run «it»"});
     check(
         "list-containers",
         json!({
@@ -104,17 +104,6 @@ fn data_is_masked_wherever_a_reply_repeats_it() {
     check(
         "get-dashboard",
         json!({"containers": {"data": [row]}, "images": {"data": [{"labels": {"a": "«b»"}}]}}),
-    );
-}
-
-#[test]
-fn a_command_goes_whole_unless_it_says_nothing() {
-    let config = json!({"cmd": ["a", "b"], "entrypoint": [], "healthcheck": {"test": ["NONE"]}});
-    let mut value = json!({"config": config});
-    mask_reply("container-action", &mut value, &mut Known::default());
-    assert_eq!(
-        value["config"],
-        json!({"cmd": MASK, "entrypoint": [], "healthcheck": {"test": ["NONE"]}})
     );
 }
 
@@ -133,8 +122,8 @@ fn free_text_loses_values_that_come_later_in_the_reply() {
 
 #[test]
 fn each_secret_bearing_object_is_masked() {
-    let snippet = json!({"dockerRun": "«docker run»", "dockerCompose": "services: {a: {environment: [T=«t»]}}"});
-    let spec = json!({"TaskTemplate": {"ContainerSpec": {"Image": "a:1", "Env": ["A=«b»"], "Args": "«c»"}}});
+    let snippet = json!({"dockerRun": "docker run «a»", "dockerCompose": "services: {a: {environment: [T=«t»]}}"});
+    let spec = json!({"TaskTemplate": {"ContainerSpec": {"Image": "a:1", "Env": ["A=«b»"], "Args": "«C»"}}});
     let service = json!({"image": "a:1", "environment": {"A": "«b»", "TZ": "UTC", "C": null}});
     for (operation, marked) in [
         (
@@ -148,11 +137,11 @@ fn each_secret_bearing_object_is_masked() {
         ),
         (
             "get-image",
-            json!({"config": {"env": ["A=«b»"], "cmd": "«c»"}}),
+            json!({"config": {"env": ["A=«b»"], "cmd": "«C»"}}),
         ),
         (
             "get-image-history",
-            json!({"items": [{"createdBy": "«RUN x»", "size": 1}]}),
+            json!({"items": [{"createdBy": "RUN x «y»", "size": 1}]}),
         ),
         (
             "get-image-build",
@@ -221,7 +210,7 @@ fn each_secret_bearing_object_is_masked() {
         ),
         (
             "list-ports",
-            json!({"items": [{"http://«a:b»@h": "//«c:d»@h", "anything": "stays"}]}),
+            json!({"items": [{"http://«a:b»@h": 1, "hostIp": "//«c:d»@h", "protocol": "stays"}]}),
         ),
     ] {
         check(operation, marked);
@@ -249,7 +238,7 @@ fn settings_stay_unless_sensitive_or_unknown() {
 fn a_files_path_says_how_to_mask_it() {
     let unit = "[Container]\nImage=a:1\nEnvironment=TZ=UTC\nEnvironment=A=«b C=d»\nExec=«run \\»\n  «Image=x»\n";
     for (path, content) in [
-        ("a/compose.yml", "services: {a: {command: «b»}}"),
+        ("a/compose.yml", "services: {a: {command: a «b»}}"),
         ("a/.env", "A=«b»"),
         ("a/notes.txt", "see http://«a:b»@h"),
         ("a/notes.txt", "«cGFzc3dvcmQ9YWJj»"),
@@ -278,7 +267,7 @@ fn an_unknown_operation_shows_only_what_is_recognised() {
             "sessionId": "«s»", "novel": "«swordfish»", "nested": [{"novel": ["«x»"]}], "type": "«a=b c»",
             "message": "refused «swordfish»", "errors": [{"value": "«x»"}],
             "url": "https://«a:b»@example.org/«hook»", "env": ["A=«b»", "TZ=UTC"], "labels": {"name": "«x»"},
-            "createCommand": "«podman run»", "composeContent": "services: {a: {image: b, command: «c»}}",
+            "createCommand": "podman run «a»", "composeContent": "services: {a: {image: b, command: a «c»}}",
             "path": "a.txt", "content": "«text»",
         }]}),
     );
@@ -303,6 +292,7 @@ fn a_preview_keeps_what_the_user_needs_to_judge_it() {
         "environment": ["A=«b»"], "set": {"LOG_LEVEL": "debug", "A": "«b»"}, "driverOpts": {"o": "«password=a»"},
         "password": "«a»", "token": "«a»", "sshKey": "«a»", "config": {"customHeaders": {"Name": "«a»"}},
     }));
+    check_request(json!({"tags": {"db": "16-alpine"}, "copy": {"A": "shop/DB_PASSWORD"}}));
     check_request(json!({"key": "DB_HOST", "value": "db"}));
     check_request(json!({"key": "DB_HOST", "value": "«db»", "isSecret": true}));
 }

@@ -44,8 +44,25 @@ fn free_text_of_any_shape_is_scrubbed() {
         "eyJ",
         "-----BEGIN ",
         "a",
+        "key:",
+        "key=\"",
+        "key=[\"a\",",
+        "token ",
+        "token is ",
+        "<key>",
+        "name=key ",
+        "password=a ",
+        "key=a(\"",
+        " -p",
+        "mysql -p ",
+        "/hook/",
+        "sk-",
+        "$1$",
+        ":AA",
+        "@tcp(",
+        "\\",
     ] {
-        let text = repeated(piece, MEGABYTE / 2) + "@ //me:swordfish@host";
+        let text = repeated(piece, MEGABYTE / 8) + "@ //me:swordfish@host";
         assert!(!scrubber.text(&text).contains("swordfish"), "{piece}");
     }
 }
