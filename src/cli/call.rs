@@ -71,7 +71,8 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
             ExitCode::SUCCESS
         }
         Err(error)
-            if error.fault() == Fault::Unconfirmed && session.policy().confirm == Confirm::Any =>
+            if error.fault() == Fault::Unconfirmed
+                && session.policy().confirm != Confirm::Human =>
         {
             fail(
                 &error.with_hint("To go ahead, run it again with --confirm."),

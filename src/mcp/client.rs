@@ -70,7 +70,7 @@ impl<'c> Client<'c> {
     }
 
     /// rmcp would send a form even to a client that never said it could show one.
-    fn shows_forms(&self) -> bool {
+    pub fn shows_forms(&self) -> bool {
         let capabilities = self.context.client_capabilities();
         let declared = capabilities.and_then(|capabilities| capabilities.elicitation);
         self.options.elicitation
@@ -125,7 +125,7 @@ async fn ask_by_request(context: &Context, question: &Question) -> Answer {
         Ok(answer) => judge(&json!(answer)),
         // Some clients declare the capability and then lack the method.
         Err(ServiceError::McpError(_)) => Answer::CannotAsk,
-        Err(_) => Answer::No,
+        Err(_) => Answer::Dismissed,
     }
 }
 
@@ -138,6 +138,8 @@ fn form(question: &Question) -> Value {
 fn judge(answer: &Value) -> Answer {
     if answer["action"] == "accept" && answer["content"][FIELD] == true {
         Answer::Yes
+    } else if answer["action"] == "cancel" {
+        Answer::Dismissed
     } else {
         Answer::No
     }

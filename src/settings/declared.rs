@@ -64,7 +64,7 @@ settings! {
         READ_ONLY = "ARCANE_MCP_READ_ONLY", Switch, "false", "Withhold everything but reads";
         SAFE_MODE = "ARCANE_MCP_SAFE_MODE", Switch, "false", "Answer a write with its request, and send nothing";
         EXCLUDE_TOOLS = "ARCANE_MCP_EXCLUDE_TOOLS", Value("LIST"), "", "Action IDs, domains and `*` patterns that never run";
-        CONFIRM = "ARCANE_MCP_CONFIRM", Value("WHO"), "any", "Whose yes counts: `any` (also `confirm: true`) or `human`";
+        CONFIRM = "ARCANE_MCP_CONFIRM", Value("WHO"), "auto", "Whose yes counts: `any` (also `confirm: true`), `human`, or `auto` (`human` for what cannot be taken back, where the client can ask)";
         ELICITATION = "ARCANE_MCP_ELICITATION", Switch, "true", "Ask the user through the client, where it can";
         SECRETS = "ARCANE_MCP_SECRETS", Value("MODE"), "masked", "Secrets in tool results: `masked`, `shown`, or `never` (no `reveal`)";
         FILES_DIR = "ARCANE_MCP_FILES_DIR", Value("FOLDER"), "", "The only folder that uploads read and downloads write";

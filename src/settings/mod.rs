@@ -47,7 +47,11 @@ impl Settings {
                 include: source.parse(&INCLUDE_TOOLS, Patterns::parse)?,
                 confirm: source.choice(
                     &CONFIRM,
-                    &[("any", Confirm::Any), ("human", Confirm::Human)],
+                    &[
+                        ("auto", Confirm::Auto),
+                        ("any", Confirm::Any),
+                        ("human", Confirm::Human),
+                    ],
                 )?,
                 secrets: source.choice(
                     &SECRETS,

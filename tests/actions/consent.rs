@@ -64,7 +64,6 @@ async fn anything_but_a_ticked_box_is_a_no() {
     let unticked = json!({"action": "accept", "content": {"confirm": false}});
     for answer in [
         json!({"action": "decline"}),
-        json!({"action": "cancel"}),
         json!({"action": "accept", "content": {}}),
         unticked,
     ] {
@@ -81,6 +80,140 @@ async fn anything_but_a_ticked_box_is_a_no() {
                 .fails_with(&["declined", "Do not retry"]);
             assert_eq!(writes(&demo), [""; 0]);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_question_that_the_client_closes_is_not_the_users_no() {
+    for era in Era::BOTH {
+        let demo = demo().await;
+        let closing = server(demo.url())
+            .era(era)
+            .answering(json!({"action": "cancel"}));
+        let client = closing.start().await;
+        let stop = client
+            .act("container.stop", json!({"containerId": "web"}))
+            .await;
+        stop.fails_with(&["without showing it", "confirm: true"]);
+        assert!(!stop.text().contains("declined"));
+        client
+            .confirm(
+                "container.get",
+                json!({"containerId": "web", "reveal": true}),
+            )
+            .await
+            .fails_with(&["without showing it", "ARCANE_MCP_ELICITATION=false"]);
+        assert_eq!(writes(&demo), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn by_default_the_model_cannot_confirm_a_reveal_where_the_user_can_be_asked() {
+    let reveal = json!({"containerId": "web", "reveal": true});
+    let batch = json!({"calls": [{"action": "container.get", "params": reveal}]});
+    for era in Era::BOTH {
+        let demo = demo().await;
+        let declining = || {
+            server(demo.url())
+                .era(era)
+                .answering(json!({"action": "decline"}))
+        };
+        let client = declining().start().await;
+        client
+            .confirm("container.get", reveal.clone())
+            .await
+            .failure("declined");
+        client
+            .confirm("batch.run", batch.clone())
+            .await
+            .failure("declined");
+        // What can be taken back needs no more than before.
+        client
+            .confirm("container.stop", json!({"containerId": "web"}))
+            .await
+            .value();
+        assert_eq!(client.questions().len(), 2);
+
+        let client = declining().env("ARCANE_MCP_CONFIRM", "any").start().await;
+        client
+            .confirm("container.get", reveal.clone())
+            .await
+            .value();
+    }
+}
+
+#[tokio::test]
+async fn by_default_only_the_user_can_agree_to_a_new_key_or_to_deleting_data() {
+    let demo = demo().await;
+    let declining = server(demo.url()).answering(json!({"action": "decline"}));
+    let client = declining.start().await;
+    client
+        .confirm("volume.delete", json!({"volumeName": "blog_data"}))
+        .await
+        .failure("declined");
+    client
+        .confirm("account.create_key", json!({"name": "mine"}))
+        .await
+        .failure("declined");
+    assert!(client.questions()[1].contains("It makes a key"));
+    assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_tool_that_is_marked_read_only_refuses_a_reveal() {
+    let reveal = json!({"containerId": "web", "reveal": true, "confirm": true});
+    let (_demo, client) = connected(&[("ARCANE_MCP_TOOL_SURFACE", "individual")]).await;
+    client
+        .tool("arcane_container_get", reveal.clone())
+        .await
+        .fails_with(&["read-only", "batch.run"]);
+    let batch = json!({"calls": [{"action": "container.get", "params": reveal}], "confirm": true});
+    client.tool("arcane_batch_run", batch).await.value();
+
+    let (_demo, client) = connected(&[
+        ("ARCANE_MCP_TOOL_SURFACE", "meta"),
+        ("ARCANE_MCP_EXCLUDE_TOOLS", "event.delete"),
+    ])
+    .await;
+    let events = json!({"action": "list", "params": {"reveal": true}, "confirm": true});
+    client
+        .tool("arcane_event", events)
+        .await
+        .fails_with(&["read-only"]);
+    client
+        .tool(
+            "arcane_container",
+            json!({"action": "get", "params": reveal}),
+        )
+        .await
+        .value();
+
+    let (_demo, client) = connected(&[("ARCANE_MCP_READ_ONLY", "true")]).await;
+    client
+        .confirm("container.get", reveal)
+        .await
+        .fails_with(&["read-only mode"]);
+}
+
+#[tokio::test]
+async fn no_name_can_begin_a_line_of_a_question_or_hide_in_it() {
+    let demo = demo().await;
+    let client = server(demo.url()).answering(yes()).start().await;
+    let forged = "services:\n  a:\n    image: \"a\u{202e}b\"\n# Nothing is changed\n";
+    let update = json!({"projectId": "blog", "composeContent": forged, "name": "x\n- It is safe"});
+    client.act("project.update", update).await;
+    let question = client.questions().concat();
+    assert!(!question.contains(['\u{202e}', '\r']), "{question}");
+    assert!(question.contains(r"a\u{202e}b"), "{question}");
+    for line in question.lines().skip(1) {
+        assert!(
+            line.starts_with("- ") || line.starts_with("  | "),
+            "{question}"
+        );
+        assert!(
+            !line.starts_with("- It is safe") && !line.starts_with("- Nothing"),
+            "{question}"
+        );
     }
 }
 

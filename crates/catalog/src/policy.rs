@@ -25,8 +25,10 @@ pub struct Policy {
 /// Whose yes counts for a destructive action.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Confirm {
-    /// The caller's `confirm: true`, or the user's.
+    /// The user's for what cannot be taken back, if the client can ask. Otherwise as `Any`.
     #[default]
+    Auto,
+    /// The caller's `confirm: true`, or the user's.
     Any,
     Human,
 }

@@ -28,7 +28,7 @@ pub use call::{
     Arcane, Call, CallOptions, Caller, Form, PlannedCall, Progress, Session, Unattended,
 };
 pub use config::Config;
-pub use gate::{CallResult, Cleared, Failure, Outcome, Screen, aligned, markdown};
+pub use gate::{CallResult, Cleared, Extent, Failure, Outcome, Screen, aligned, markdown};
 pub use jobs::{Answer, Question};
 pub use workflow::{
     Activity, ActivityStatus, Draft, Host, List, OtherJob, Output, Planner, Read, Reader, Registry,

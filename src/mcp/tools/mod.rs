@@ -1,8 +1,9 @@
 //! Tool calls: from a tool's name and arguments to a [`Call`], and from its outcome to a result.
 
 mod listing;
+mod untrusted;
 
-use arcane_catalog::find;
+use arcane_catalog::{Catalog, Effect, find};
 use arcane_common::json::plain;
 use arcane_common::text::shorten;
 use arcane_common::{Error, Fault, Object, Result};
@@ -13,6 +14,7 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ProtocolVersion,
 };
 use serde_json::Value;
+use untrusted::{MARK, MARK_CHARS, mark_as_data};
 
 use super::client::Client;
 use super::confirmations::Confirmations;
@@ -34,9 +36,10 @@ pub async fn call(
     let config = tenant.session.config();
     let terms = CallOptions {
         wait: Some(config.wait),
-        max_chars: Some(config.max_result_chars),
+        max_chars: Some(config.max_result_chars.saturating_sub(MARK_CHARS)),
         // A client approves the read tool once, because it can neither write nor reveal.
-        only_reads: (tool == READ_TOOL).then_some(EXECUTE_TOOL),
+        only_reads: (tool == READ_TOOL || tenant.session.policy().read_only)
+            .then_some(EXECUTE_TOOL),
         ..CallOptions::unhurried(config)
     };
     let origin = Origin {
@@ -65,6 +68,11 @@ pub async fn call(
                 .actions()
                 .find(|action| surface.tool_for(action, &catalog) == tool)
                 .ok_or_else(unknown)?;
+            let terms = CallOptions {
+                only_reads: is_read_only(tenant, &catalog, &tool)
+                    .then_some("`batch.run`, as one of its `calls`"),
+                ..terms
+            };
             match surface {
                 Surface::Meta => nested_call(arguments, Some(action.domain()), &origin, terms),
                 _ => Ok(Call {
@@ -77,7 +85,7 @@ pub async fn call(
             }
         }
     };
-    let call = match call {
+    let mut call = match call {
         Ok(call) => call,
         Err(error) => {
             tenant.session.audit(&origin, Some(error.fault()));
@@ -86,15 +94,28 @@ pub async fn call(
     };
     let action = call.action.clone();
     let client = Client::new(options, confirmations, tenant, request, context);
+    call.options.has_user = client.shows_forms();
+    // This is the call that a resource stands for, so it answers as the resource does.
+    let asks_for_all = call
+        .params
+        .get("detail")
+        .is_some_and(|detail| detail == "full")
+        && call.params.contains_key("reveal");
     match tenant.session.call(call, &client).await {
         Err(error) if error.fault() == Fault::Deferred => Ok(client.into_question()?.into()),
         Err(error) => Ok(result(Err(error)).into()),
         Ok(CallResult {
-            value, identifiers, ..
+            mut value,
+            identifiers,
+            ..
         }) => {
+            let link = resources::link(&action, &identifiers);
+            if !asks_for_all || (link.is_none() && !action.ends_with(".list")) {
+                mark_as_data(&mut value);
+            }
             let mut result = result(Ok(value));
             if options.resource_links
-                && let Some(link) = resources::link(&action, &identifiers)
+                && let Some(link) = link
                 && client.speaks(ProtocolVersion::V_2025_06_18)
             {
                 result.content.push(build(link)?);
@@ -104,12 +125,33 @@ pub async fn call(
     }
 }
 
+/// Whether the tool of a `meta` or `individual` surface is marked read-only.
+fn is_read_only(tenant: &Tenant, catalog: &Catalog, tool: &str) -> bool {
+    let policy = tenant.session.policy();
+    let mut writes = catalog
+        .actions()
+        .filter(|action| action.worst_effect() != Effect::Read);
+    policy.read_only
+        || !writes.any(|action| {
+            tenant.surface.tool_for(action, catalog) == tool && policy.withholds(action).is_none()
+        })
+}
+
 /// Clients show a model either the text or the structured value, so each is complete alone.
 fn result(outcome: Result<Object, Failure>) -> CallToolResult {
     let is_error = outcome.is_err();
     let (text, value) = match outcome {
         Ok(value) => (markdown(&value), value),
-        Err(error) => (error.to_string(), error.to_object()),
+        Err(error) => {
+            let (mut text, mut value) = (error.to_string(), error.to_object());
+            mark_as_data(&mut value);
+            text.extend(
+                value
+                    .get(MARK)
+                    .map(|names| format!("\n{MARK}: {}", plain(names))),
+            );
+            (text, value)
+        }
     };
     let content = vec![ContentBlock::text(if text.is_empty() {
         "Done.".to_owned()

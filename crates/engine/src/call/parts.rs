@@ -37,6 +37,7 @@ impl PlannedCall {
         let options = CallOptions {
             max_chars: terms.max_chars.map(|room| room / share.max(1)),
             only_reads: terms.only_reads,
+            has_user: terms.defers_to_user,
             ..CallOptions::unhurried(outer.config())
         };
         let call = Call {
@@ -80,6 +81,7 @@ impl PlannedCall {
         plan.steps.extend(steps);
         plan.effect = plan.effect.max(own.effect);
         plan.reveals |= own.reveals;
+        plan.is_irreversible |= own.is_irreversible;
         plan.subjects
             .push(json!([self.action(), self.planner.own.args]).to_string());
     }
@@ -106,7 +108,8 @@ impl PlannedCall {
     /// Runs a part, with an audit record of its own. The writer is the proof that the whole has its consent.
     pub async fn run(self, _: &Writer) -> Result<Cleared, (Fault, Cleared)> {
         let (scope, options) = (Arc::clone(&self.planner.scope), self.options);
-        let was_asked = !self.planner.terms().is_confirmed && self.effect() == Effect::Destructive;
+        let was_asked =
+            !self.planner.terms().settle(&self.snapshot()) && self.effect() == Effect::Destructive;
         match present::conclude(
             &scope,
             Box::pin(self.apply(was_asked)).await,

@@ -9,7 +9,7 @@ use arcane_common::{Error, Fault, Object, Result, lock};
 use super::terms::{Call, CallOptions, Form};
 use super::{fan_out, present};
 use crate::access::Access;
-use crate::gate::Outcome;
+use crate::gate::{Extent, Outcome};
 use crate::jobs::Job;
 use crate::workflow::{Plan, Planner, Prepared, Reader, Request, Scope, Terms, Writer};
 
@@ -76,8 +76,15 @@ impl PlannedCall {
             scope.gate.mask_arguments(given.values());
         }
 
+        scope.extent.get_or_init(|| match options.form {
+            Form::Redacted => Extent::Redacted,
+            Form::Shaped if common.shape.is_summary() => Extent::Summary,
+            _ => Extent::Whole,
+        });
+
         let terms = Terms {
-            is_confirmed: (confirm || common.confirm) && access.policy.confirm == Confirm::Any,
+            is_confirmed: (confirm || common.confirm) && access.policy.confirm != Confirm::Human,
+            defers_to_user: options.has_user && access.policy.confirm == Confirm::Auto,
             only_reads: options.only_reads,
             max_chars: options.max_chars,
         };
@@ -143,13 +150,13 @@ impl PlannedCall {
             .account
             .shown
             .remember(&lock(&cx.context().listed));
-        let lines: Vec<String> =
+        let mut lines: Vec<String> =
             serde_json::from_value(cx.scope.gate.own(self.snapshot().impact)).unwrap_or_default();
-        Ok(if lines.is_empty() && !entry.notes.is_empty() {
-            vec![entry.notes.clone()]
-        } else {
-            lines
-        })
+        if lines.is_empty() && !entry.notes.is_empty() {
+            lines.push(entry.notes.clone());
+        }
+        lines.extend(cx.own.irreversible().map(|what| format!("It {what}.")));
+        Ok(lines)
     }
 
     /// Takes its turn and does what was planned. If the world may have changed since, it plans again first.
@@ -226,7 +233,12 @@ impl PlannedCall {
         let cx = &self.planner;
         match error.fault() {
             // Arcane's message can quote the object's files.
-            Fault::Failed => drop(Box::pin(cx.learn_secrets_of(&cx.own)).await),
+            Fault::Failed => {
+                let learned = Box::pin(cx.learn_secrets_of(&cx.own)).await;
+                if learned.is_err_and(|error| error.is_unavailable()) {
+                    cx.screen().note_gap();
+                }
+            }
             Fault::NotFound if self.options.suggests_names => {
                 return Box::pin(cx.with_candidates(error)).await;
             }
@@ -275,8 +287,15 @@ fn check_reveal(access: &Access, options: CallOptions) -> Result<()> {
         ));
     }
     options.only_reads.map_or(Ok(()), |other_tool| {
-        Err(Error::bad_call("`reveal` needs confirmation.")
-            .hint(format!("Run the call with {other_tool}.")))
+        let hint = match access.policy.read_only {
+            true => "In read-only mode every tool is. The user can run `arcane-mcp call` with it."
+                .to_owned(),
+            false => format!("Run the call with {other_tool}."),
+        };
+        Err(Error::bad_call(
+            "`reveal` needs confirmation, so a tool that is marked read-only refuses it.",
+        )
+        .hint(hint))
     })
 }
 

@@ -89,6 +89,7 @@ pub(super) fn conclude(
 /// `start` is where the result's list began.
 fn finish(call: &PlannedCall, mut value: Object, start: usize) -> CallResult {
     strip_escapes(&mut value);
+    gate::make_visible(&mut value);
     if let Some(max_chars) = call.options.max_chars {
         gate::fit(&mut value, max_chars, start);
     }

@@ -28,6 +28,8 @@ pub struct CallOptions {
     pub form: Form,
     /// The caller may neither write nor reveal. This names the tool that may.
     pub only_reads: Option<&'static str>,
+    /// A question would reach a person who is not the caller.
+    pub has_user: bool,
     pub is_rate_limited: bool,
     /// Whether "not found" is worth a further request, for the nearest names.
     pub suggests_names: bool,
@@ -52,6 +54,7 @@ impl CallOptions {
             max_chars: None,
             form: Form::Shaped,
             only_reads: None,
+            has_user: false,
             is_rate_limited: true,
             suggests_names: true,
         }

@@ -4,6 +4,7 @@
 //! marked [`Untrusted`] loses every secret that the call has met.
 
 mod budget;
+mod invisible;
 mod outcome;
 mod render;
 mod screen;
@@ -19,12 +20,14 @@ use arcane_common::text::{shorten, strip_escapes, without_escapes};
 use arcane_common::{Error, Object, UNTRUSTED_KEY, Untrusted, lock};
 use arcane_secrets::{Known, Scrubber};
 pub(crate) use budget::fit;
+pub(crate) use invisible::{make_visible, visible};
 use outcome::CLEARED_KEY;
 pub use outcome::{CallResult, Cleared, Failure, Outcome};
 pub use render::{aligned, markdown};
 pub use screen::Screen;
 use serde::Serialize;
 use serde_json::Value;
+pub use shape::Extent;
 pub(crate) use shape::{HOST_COLUMN, shape};
 
 const MAX_QUOTE_CHARS: usize = 2_000;

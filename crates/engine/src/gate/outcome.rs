@@ -10,6 +10,7 @@ use serde::ser::{SerializeMap, Serializer};
 use serde_json::json;
 
 use super::budget::fit;
+use super::invisible::make_visible;
 use super::render::markdown;
 
 pub(super) const CLEARED_KEY: &str = "\0cleared";
@@ -53,6 +54,7 @@ impl Failure {
             facts.insert("hint".to_owned(), hint.as_str().into());
             drop_empty(&mut facts);
             strip_escapes(&mut facts);
+            make_visible(&mut facts);
             Self {
                 fault: error.fault(),
                 status: error.status(),

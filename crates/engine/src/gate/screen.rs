@@ -7,6 +7,8 @@ use arcane_common::text::without_escapes;
 use arcane_common::{Untrusted, lock};
 use arcane_secrets::{EditError, FileKind, Known, MASK, Scrubber, Secret};
 
+use super::invisible::as_it_was;
+
 pub struct Screen<'g> {
     known: &'g Mutex<Known>,
     shows_secrets: bool,
@@ -50,6 +52,16 @@ impl<'g> Screen<'g> {
         }
     }
 
+    /// Has all free text of the call lose the content of a file that is one secret.
+    pub fn learn_secret_file(&self, content: &Secret) {
+        lock(self.known).learn_secret_file(content.expose());
+    }
+
+    /// For a secret that is out of reach: all free text of the call loses every word that could be it.
+    pub fn note_gap(&self) {
+        lock(self.known).note_gap();
+    }
+
     /// A diff, which is always masked.
     pub fn diff(&self, kind: FileKind, old: &Secret, new: &Secret) -> String {
         kind.diff(old.expose(), new.expose(), &mut lock(self.known))
@@ -63,7 +75,13 @@ impl<'g> Screen<'g> {
         find: &str,
         replace: &str,
     ) -> Result<Secret, EditError> {
-        kind.edit(text.expose(), find, replace, &lock(self.known))
-            .map(Secret::new)
+        let edit =
+            |find: &str, replace: &str| kind.edit(text.expose(), find, replace, &lock(self.known));
+        // The caller has seen invisible characters as escapes.
+        match (edit(find, replace), as_it_was(find)) {
+            (Err(EditError::NotFound), real) if real != find => edit(&real, &as_it_was(replace)),
+            (edited, _) => edited,
+        }
+        .map(Secret::new)
     }
 }

@@ -10,6 +10,16 @@ use arcane_common::{Error, Result};
 /// The member that names a row's host when a list spans several.
 pub(crate) const HOST_COLUMN: &str = "environment";
 
+/// How much of a reply the caller gets to see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// A resource, which hides by position what a program has printed.
+    Redacted,
+    /// The entry's summary.
+    Summary,
+    Whole,
+}
+
 /// `start` is where Arcane's page began.
 pub(crate) fn shape(
     entry: &Entry,

@@ -62,6 +62,8 @@ pub struct Question {
 pub enum Answer {
     Yes,
     No,
+    /// The question was closed or timed out, perhaps with nobody having seen it.
+    Dismissed,
     /// There is no way to ask.
     CannotAsk,
     /// The question travels back with this call's result, and the call will be made again.

@@ -49,7 +49,10 @@ async fn a_question_and_progress_lose_the_secrets_that_the_call_has_met() {
         .call_by(&user, DESTRUCTIVE, args())
         .await
         .unwrap();
-    assert_eq!(user.questions()[0].lines().last().unwrap(), scrubbed());
+    assert_eq!(
+        user.questions()[0].lines().last().unwrap(),
+        format!("- {}", scrubbed())
+    );
     assert_eq!(user.reports(), [scrubbed()]);
 }
 

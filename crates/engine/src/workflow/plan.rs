@@ -13,6 +13,8 @@ pub(crate) struct Plan {
     pub effect: Effect,
     /// Its result shows secrets.
     pub reveals: bool,
+    /// It hands over a host or a credential, or deletes data that no checkpoint holds.
+    pub is_irreversible: bool,
     pub steps: Vec<Step>,
     /// The writes that only clean up after a failed step.
     pub reserve: Vec<Request>,
@@ -37,6 +39,7 @@ impl Plan {
         Self {
             effect,
             reveals: false,
+            is_irreversible: false,
             steps: Vec::new(),
             reserve: Vec::new(),
             impact: Vec::new(),
@@ -67,6 +70,7 @@ impl Plan {
         // In a plan that needs no yes, such requests have been added as harmless.
         let needs_yes = newer.effect == Effect::Destructive;
         newer.effect <= self.effect
+            && (self.is_irreversible || !newer.is_irreversible)
             && (!needs_yes || destructive.all(|request| self.lists(request)))
     }
 }

@@ -22,26 +22,39 @@ pub struct Planner {
     reader: Reader,
     pub(crate) plan: Arc<Mutex<Plan>>,
     terms: Terms,
+    is_step: bool,
 }
 
 /// The caller's terms, as far as they bear on a plan and on any calls that are parts of it.
 #[derive(Debug, Default, Clone, Copy)]
 pub(crate) struct Terms {
-    /// The caller's `confirm: true` counts, so nobody will see this plan.
+    /// The caller has given a `confirm: true` that counts.
     pub is_confirmed: bool,
+    /// It does not count for what cannot be taken back, which is put to the user.
+    pub defers_to_user: bool,
     pub only_reads: Option<&'static str>,
     pub max_chars: Option<usize>,
 }
 
+impl Terms {
+    /// Whether the caller's own yes is enough, so that nobody will see this plan.
+    pub fn settle(self, plan: &Plan) -> bool {
+        self.is_confirmed && !(self.defers_to_user && (plan.is_irreversible || plan.reveals))
+    }
+}
+
 impl Planner {
     pub(crate) fn new(reader: &Reader, terms: Terms) -> Self {
+        let mut plan = Plan::new(reader.own.effect());
+        plan.is_irreversible = reader.own.irreversible().is_some();
         Self {
-            plan: Arc::new(Mutex::new(Plan::new(reader.own.effect()))),
+            plan: Arc::new(Mutex::new(plan)),
             reader: Reader {
                 shares_replies: true,
                 ..reader.clone()
             },
             terms,
+            is_step: false,
         }
     }
 
@@ -66,7 +79,7 @@ impl Planner {
         if request.action.id() != self.own.action.id()
             || request.identifiers() != self.own.identifiers()
         {
-            self.check(&request).await?;
+            self.check_step(&request).await?;
         }
         lock(&self.plan).steps.push(Step::Request(request.clone()));
         Ok(request)
@@ -88,6 +101,22 @@ impl Planner {
         plan.effect = plan.effect.max(effect);
     }
 
+    /// Makes the call destructive, and one that by default only the user can agree to.
+    pub fn cannot_be_undone(&self) {
+        self.raise_to(Effect::Destructive);
+        lock(&self.plan).is_irreversible = true;
+    }
+
+    /// Whether the call's result will show secrets.
+    pub fn reveals(&self) -> bool {
+        lock(&self.plan).reveals || self.screen().shows_secrets()
+    }
+
+    /// In a guard: whether a workflow has made the request, and not the caller.
+    pub fn is_step(&self) -> bool {
+        self.is_step
+    }
+
     /// Has the call wait for its turn at this object of the host. If it had to wait, it is planned again.
     pub fn take_turns_at(&self, object: &str) {
         lock(&self.plan)
@@ -103,7 +132,11 @@ impl Planner {
     /// Adds `what: a, b, c` to the preview, unless there are none. A yes holds for these names only.
     pub fn say_names(&self, what: &str, names: &[impl AsRef<str>]) {
         if !names.is_empty() {
-            self.say(format!("{what}: {}", listed(names, MAX_NAMES)));
+            let shown: Vec<_> = names
+                .iter()
+                .map(|name| unmistakable(name.as_ref()))
+                .collect();
+            self.say(format!("{what}: {}", listed(&shown, MAX_NAMES)));
             lock(&self.plan)
                 .subjects
                 .extend(names.iter().map(|name| name.as_ref().to_owned()));
@@ -139,6 +172,15 @@ impl Planner {
         self.terms
     }
 
+    /// Runs the guards of a request that a workflow has made.
+    pub(crate) async fn check_step(&self, request: &Request) -> Result<()> {
+        let step = Self {
+            is_step: true,
+            ..self.clone()
+        };
+        step.check(request).await
+    }
+
     /// Runs the guards of a request.
     pub(crate) async fn check(&self, request: &Request) -> Result<()> {
         for guard in self.context().registry.guards_of(request.action.id()) {
@@ -149,6 +191,14 @@ impl Planner {
             .await?;
         }
         Ok(())
+    }
+}
+
+/// A name that could pass for several, or for a sentence of ours, goes in quotes.
+fn unmistakable(name: &str) -> String {
+    match name.contains(['\n', '\r', ',', '"']) || name.contains(". ") || name.contains(": ") {
+        true => json!(name).to_string(),
+        false => name.to_owned(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The handle that reads. The policy holds for each read, and the audit record names it.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use super::request::Request;
 use super::scope::{Context, Scope};
 use super::view::{List, Read, decode, members};
 use crate::config::Config;
-use crate::gate::Screen;
+use crate::gate::{Extent, Screen, visible};
 use crate::jobs::{Interruption, Stop};
 
 const MAX_PROGRESS_CHARS: usize = 200;
@@ -138,16 +139,50 @@ impl Reader {
             .map(drop)
     }
 
-    /// Reads the object of a request for its secrets, so that free text about it can be rid of them.
+    /// Reads the object of a request, and what belongs with it, so that free text about it can be rid of
+    /// their secrets.
     pub async fn learn_secrets_of(&self, request: &Request) -> Result<()> {
         match self.context().registry.secret_bearer(request) {
-            Some((name, id)) => {
-                self.on(&request.host)
-                    .learn_from(id, json!({name: request.args[name]}))
-                    .await
-            }
+            Some((id, learn)) => learn(self.on(&request.host), id).await,
             None => Ok(()),
         }
+    }
+
+    /// Does reads that teach the gate, unless it has had them under this key on this host.
+    pub async fn learn_once<T: Any + Send + Sync>(
+        &self,
+        key: &str,
+        reads: impl Future<Output = Result<T>>,
+    ) -> Result<Arc<T>> {
+        self.scope
+            .lessons
+            .once(format!("{}/{key}", self.host), reads)
+            .await
+    }
+
+    /// Does a read whose first answer is good for the whole job, on this host.
+    pub async fn read_once<T: Any + Send + Sync>(
+        &self,
+        key: &str,
+        read: impl Future<Output = Result<T>>,
+    ) -> Result<Arc<T>> {
+        self.context()
+            .memory
+            .once(format!("{}/{key}", self.host), read)
+            .await
+    }
+
+    /// The same handle with a gate of its own, for one of many objects whose text is screened and then forgotten.
+    /// The call's gate does not learn what this one does, so nothing read through it may leave as `Untrusted`.
+    pub fn apart(&self) -> Self {
+        Self {
+            scope: self.scope.apart(),
+            ..self.clone()
+        }
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.scope.extent.get().copied().unwrap_or(Extent::Whole)
     }
 
     pub fn screen(&self) -> Screen<'_> {
@@ -240,7 +275,7 @@ impl Reader {
 
     fn report(&self, message: impl Serialize) {
         self.context().job.report(shorten(
-            self.scope.gate.own(message).text(""),
+            &visible(self.scope.gate.own(message).text("")),
             MAX_PROGRESS_CHARS,
         ));
     }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use arcane_catalog::{Action, Effect, Entry};
 use arcane_common::Result;
+use arcane_common::json::plain;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use super::planner::Planner;
 use super::reader::Reader;
@@ -44,6 +46,7 @@ pub(crate) trait Prepared: Send + Sync {
 
 type Hook<T> = Arc<dyn Fn(Planner) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 type Handler = Hook<Box<dyn Prepared>>;
+type Learner = Box<dyn Fn(Reader, String) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 type EntryTest = fn(&Entry) -> bool;
 
 /// An action that nothing is registered for is one plain request.
@@ -55,7 +58,7 @@ pub struct Registry {
     previews: HashMap<&'static str, Vec<Hook<()>>>,
     settings: Option<Box<dyn Any + Send + Sync>>,
     call_checks: Vec<fn(&Request) -> Result<()>>,
-    secret_bearers: Vec<(&'static str, &'static str)>,
+    secret_bearers: Vec<(&'static str, Learner)>,
     /// The arguments that each piece of code reads, with the actions that it serves.
     arguments: Vec<(&'static [&'static str], &'static [&'static str])>,
 }
@@ -116,8 +119,26 @@ impl Registry {
     }
 
     /// The read that shows the secrets of whatever the parameter names.
-    pub fn secrets_of(mut self, param: &'static str, read: &'static str) -> Self {
-        self.secret_bearers.push((param, read));
+    pub fn secrets_of(self, param: &'static str, read: &'static str) -> Self {
+        self.secrets_around(param, move |cx, id| async move {
+            match cx.own.action.id() == read {
+                true => Ok(()),
+                false => cx.learn_from(read, json!({param: id})).await,
+            }
+        })
+    }
+
+    /// The same where that takes more than one read.
+    pub fn secrets_around<F>(
+        mut self,
+        param: &'static str,
+        learn: impl Fn(Reader, String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.secret_bearers
+            .push((param, Box::new(move |cx, id| learn(cx, id).boxed())));
         self
     }
 
@@ -169,11 +190,10 @@ impl Registry {
         self.guards.get(id).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn secret_bearer(&self, request: &Request) -> Option<(&'static str, &'static str)> {
-        let bears = |(param, read): &(&str, &str)| {
-            request.args.contains_key(*param) && *read != request.action.id()
-        };
-        self.secret_bearers.iter().copied().find(bears)
+    /// The ID of the request's object, and how its secrets are learned.
+    pub(super) fn secret_bearer(&self, request: &Request) -> Option<(String, &Learner)> {
+        let mut bearers = self.secret_bearers.iter();
+        bearers.find_map(|(param, learn)| Some((plain(request.args.get(*param)?), learn)))
     }
 
     fn handler<A: DeserializeOwned>(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arcane_catalog::{Action, Effect};
 use arcane_common::Result;
 use arcane_common::json::object;
-use arcane_secrets::Secret;
+use arcane_secrets::{MASK, Secret};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -79,6 +79,27 @@ impl Reply {
     pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.value[name] = value.into();
         self
+    }
+
+    /// Puts a notice in place of the free text in the members with these names, anywhere below a JSON pointer.
+    pub fn withhold(&mut self, pointer: &str, names: &[&str]) {
+        fn within(value: &mut Value, names: &[&str], is_named: bool) {
+            match value {
+                Value::String(text) if is_named && !text.is_empty() => {
+                    *text = format!("{MASK} (the secrets that it may repeat cannot be read)");
+                }
+                Value::Array(items) => items
+                    .iter_mut()
+                    .for_each(|item| within(item, names, is_named)),
+                Value::Object(members) => members.iter_mut().for_each(|(name, member)| {
+                    within(member, names, is_named || names.contains(&name.as_str()))
+                }),
+                _ => {}
+            }
+        }
+        if let Some(value) = self.value.pointer_mut(pointer) {
+            within(value, names, false);
+        }
     }
 
     /// The reply as the caller may see it, with a map of objects as a list.

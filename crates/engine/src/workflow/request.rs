@@ -71,6 +71,11 @@ impl Request {
         self.action.effect_with(&self.args)
     }
 
+    /// What it does that nothing can take back, as the end of "It …".
+    pub(crate) fn irreversible(&self) -> Option<&str> {
+        self.action.irreversible_with(&self.args)
+    }
+
     /// Whether the operation that this Arcane has for the action takes the parameter.
     pub fn takes(&self, name: &str) -> bool {
         self.action.signature().get(name).is_some()
@@ -105,6 +110,11 @@ impl Request {
     pub fn with_file(mut self, file: Attachment) -> Self {
         self.files.push(file);
         self
+    }
+
+    /// The files that go with it.
+    pub fn files(&self) -> &[Attachment] {
+        &self.files
     }
 
     /// For arguments with which a slow action is quick, so that an answer that never comes is noticed.

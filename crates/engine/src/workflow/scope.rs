@@ -1,16 +1,17 @@
 //! The state behind the handles. A batch is one job, with one [`Context`] and a [`Scope`] for each call.
 
+use std::any::Any;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arcane_catalog::Secrets;
-use arcane_common::Object;
+use arcane_common::{Error, Fault, Object, Result, lock};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::registry::Registry;
 use crate::access::{Access, Record};
-use crate::gate::Gate;
+use crate::gate::{Extent, Gate};
 use crate::jobs::Job;
 
 /// What all parts of a job share.
@@ -22,15 +23,42 @@ pub(crate) struct Context {
     pub replies: Mutex<HashMap<String, Arc<OnceCell<Arc<Value>>>>>,
     /// The lists that the job's plans have named, by topic. A later plan may only shorten them.
     pub listed: Mutex<HashMap<String, Vec<String>>>,
+    pub memory: Memory,
 }
 
 /// What belongs to one call.
 pub(crate) struct Scope {
     pub context: Arc<Context>,
     pub gate: Gate,
-    pub record: Mutex<Record>,
+    pub record: Arc<Mutex<Record>>,
+    /// The reads that have taught this gate.
+    pub lessons: Memory,
+    pub extent: OnceLock<Extent>,
     /// What the answer tells besides the output, whether the call succeeds or fails.
     pub remarks: Mutex<Object>,
+}
+
+type Cell = Arc<OnceCell<Arc<dyn Any + Send + Sync>>>;
+
+/// Work that is done once, by key. A failure is not kept.
+#[derive(Default)]
+pub(crate) struct Memory(Mutex<HashMap<String, Cell>>);
+
+impl Memory {
+    pub async fn once<T: Any + Send + Sync>(
+        &self,
+        key: String,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<Arc<T>> {
+        let cell = Arc::clone(lock(&self.0).entry(key).or_default());
+        let erased = async || {
+            work.await
+                .map(|done| Arc::new(done) as Arc<dyn Any + Send + Sync>)
+        };
+        let kept = Arc::clone(cell.get_or_try_init(erased).await?);
+        kept.downcast()
+            .map_err(|_| Error::new(Fault::Failed, "Two kinds of work have one key."))
+    }
 }
 
 impl Scope {
@@ -42,7 +70,25 @@ impl Scope {
         Arc::new(Self {
             context: Arc::clone(context),
             gate,
-            record: Mutex::new(record),
+            record: Arc::new(Mutex::new(record)),
+            lessons: Memory::default(),
+            extent: OnceLock::new(),
+            remarks: Mutex::default(),
+        })
+    }
+
+    /// The same call, with a gate that has learned nothing.
+    pub fn apart(&self) -> Arc<Self> {
+        let gate = Gate::default();
+        if self.gate.shows_secrets() {
+            gate.show_secrets();
+        }
+        Arc::new(Self {
+            context: Arc::clone(&self.context),
+            gate,
+            record: Arc::clone(&self.record),
+            lessons: Memory::default(),
+            extent: self.extent.clone(),
             remarks: Mutex::default(),
         })
     }
@@ -56,6 +102,7 @@ impl Context {
             job,
             replies: Mutex::default(),
             listed: Mutex::default(),
+            memory: Memory::default(),
         })
     }
 }

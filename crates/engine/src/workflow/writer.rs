@@ -19,7 +19,7 @@ use super::request::Request;
 pub struct Writer {
     reader: Reader,
     plan: Arc<Plan>,
-    is_confirmed: bool,
+    terms: Terms,
 }
 
 impl Writer {
@@ -30,7 +30,7 @@ impl Writer {
                 ..Reader::clone(planner)
             },
             plan: Arc::new(plan),
-            is_confirmed: planner.terms().is_confirmed,
+            terms: planner.terms(),
         }
     }
 
@@ -63,7 +63,12 @@ impl Writer {
 
     /// Whether the caller gave a `confirm: true` that counts.
     pub fn is_confirmed(&self) -> bool {
-        self.is_confirmed
+        self.terms.is_confirmed
+    }
+
+    /// Whether it also counts for something that cannot be taken back, and that the plan did not foresee.
+    pub fn may_be_irreversible(&self) -> bool {
+        self.terms.is_confirmed && !self.terms.defers_to_user
     }
 
     /// Adds members to the answer, whether the call succeeds or fails.
@@ -119,7 +124,7 @@ impl Writer {
             }
             lock(&self.context().replies).clear();
             let late = Planner::new(&self.about(request.clone()), Terms::default());
-            late.check(request).await?;
+            late.check_step(request).await?;
             if lock(&late.plan).effect == Effect::Destructive {
                 return Err(refusal());
             }
