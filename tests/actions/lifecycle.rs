@@ -10,7 +10,7 @@ use arcane_harness::{Client, ToolResult};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 
-use crate::support::{VERSIONS, column, demo_of, server};
+use crate::support::{VERSIONS, column, demo_of, server, to_the_end};
 
 /// A project of the test's own, with one service and one volume.
 struct Project<'c> {
@@ -35,7 +35,7 @@ impl Project<'_> {
             "container" => params["containerId"] = self.container().into(),
             _ => params["volumeName"] = self.volume().into(),
         }
-        self.client.confirm(action, params).await
+        to_the_end(self.client, self.client.confirm(action, params).await).await
     }
 
     async fn put(&self, path: &str, content: &str) {
@@ -247,7 +247,7 @@ async fn a_deploy_of_an_unknown_image_fails_with_the_cause() {
         );
         let edit = json!({"find": project.image, "replace": unknown, "apply": true});
         project.run("project.edit", edit).await.fails_with(&[
-            "The change is saved",
+            "the edit was taken back",
             "could not be pulled",
             "no-such-tag",
         ]);
@@ -374,6 +374,40 @@ async fn a_whole_volume_comes_back_from_a_backup_under_its_running_container() {
             .await
             .value();
         project.assert_runs_with("old").await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_bad_upgrade_is_rolled_back_with_the_data_and_a_good_one_can_be_undone() {
+    with_project(async |project| {
+        let folder = project.run("project.get", json!({})).await.value()["path"].clone();
+        let image = |tag: &str| format!("{}:{tag}", project.name);
+        for (tag, script) in [
+            ("old", "sleep 3600"),
+            ("bad", "printf spoilt > /data/note; echo FATAL >&2; exit 1"),
+            ("good", "printf migrated > /data/note; sleep 3600"),
+        ] {
+            let dockerfile = format!("FROM {}\nCMD {script}", project.image);
+            let build = json!({"contextDir": folder, "dockerfileInline": dockerfile, "tags": [image(tag)], "load": true});
+            project.client.confirm("image.build", build).await.value();
+        }
+        let pinned = json!({"set": {"image": image("old"), "pull_policy": "never"}, "unset": ["command"], "apply": true});
+        project.run("project.configure", pinned).await.value();
+        project.put("note", "the only copy").await;
+
+        let upgrade = async |tag| project.run("project.upgrade", json!({"tags": {"app": tag}, "verifySeconds": 1})).await;
+        upgrade("bad").await.fails_with(&["FATAL", "rolled_back"]);
+        project.assert_runs_with("the only copy").await;
+        assert_eq!(upgrade("good").await.value()["outcome"], "upgraded");
+        project.assert_runs_with("migrated").await;
+        project.run("project.undo", json!({})).await.value();
+        project.assert_runs_with("the only copy").await;
+
+        project.run("project.down", json!({})).await.value();
+        for tag in ["old", "bad", "good"] {
+            project.client.confirm("image.delete", json!({"imageId": image(tag)})).await.value();
+        }
     })
     .await;
 }

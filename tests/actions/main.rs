@@ -22,4 +22,5 @@ mod secrets;
 #[path = "../support/mod.rs"]
 mod support;
 mod transfers;
+mod variables;
 mod workflows;

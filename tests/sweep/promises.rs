@@ -228,33 +228,31 @@ pub fn edit(run: &Run, new: &Facts) {
     }
 }
 
-/// A pulled image may stay on the host. What counts is what runs, and what the next deploy would run.
+/// What counts is what runs, on which data, and what a deploy by hand would run.
 pub fn upgrade(run: &Run, new: &Facts) {
-    let (answer, old) = (run.answer(), &run.before);
-    let is_old = |prefix| differing(&run.after, old, prefix).is_empty();
+    let answer = run.answer();
+    let (old, after) = (&of_projects(&run.before), &of_projects(&run.after));
+    let is_unfinished = !answer["unfinished"].is_null() || !answer["then"].is_null();
+    let assert_old = || {
+        assert_same(after, old, "");
+        let moved = differing(&run.after, &run.before, "tag/");
+        assert!(
+            moved.iter().all(|tag| !run.before.contains_key(*tag)),
+            "{moved:?} have moved"
+        );
+    };
     match answer["outcome"].as_str() {
         Some("upgraded") => {
             assert_same(&run.after, new, "");
-            assert!(!is_old("container/"), "the old version runs");
+            assert!(after != old, "the old version runs");
         }
-        Some("up_to_date") => assert_same(&run.after, old, ""),
-        Some("rolled_back") => {
-            assert_same(&run.after, old, "container/");
-            assert_same(&run.after, old, "tag/");
-        }
-        Some("stuck") => assert!(!is_old("container/"), "the old version runs"),
-        Some("unproven") => assert!(
-            run.left_a_write_unanswered() || run.lost_sight_after("/up"),
-            "the host was in sight"
-        ),
+        Some("up_to_date" | "rolled_back") => assert_old(),
+        Some("stuck") => assert!(is_unfinished, "nothing will end the rollback"),
+        Some("unproven") => assert!(run.mishap().is_some(), "the host was in sight"),
         Some(other) => panic!("{other} is no outcome"),
-        None => {
-            assert!(run.result.is_error(), "a success has an outcome");
-            assert_same(&run.after, old, "container/");
-            if answer["tagsNotPutBack"].is_null() {
-                assert_same(&run.after, old, "tag/");
-            }
-        }
+        None if is_unfinished => assert!(run.result.is_error(), "a success has an outcome"),
+        // A redeploy goes on without a pull that fails.
+        None => assert_old(),
     }
 }
 

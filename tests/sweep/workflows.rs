@@ -296,15 +296,14 @@ fn edits() -> Vec<Workflow> {
 }
 
 fn deploys() -> Vec<Workflow> {
-    let upgrade = |name, project, leaves| Workflow {
-        sends_each_write_up_to: 2,
-        ..Workflow::new(
-            name,
-            json!({"projectId": project, "verifySeconds": 0}),
-            leaves,
-        )
-        .promising(promises::upgrade)
+    let upgrade = |name, params: Value, leaves| Workflow {
+        sends_each_write_up_to: 3,
+        ..Workflow::of_store(name, params, leaves)
+            .promising(promises::upgrade)
+            .restoring()
     };
+    let plain = || json!({"projectId": "store", "verifySeconds": 0});
+    let by_tag = || json!({"projectId": "store", "verifySeconds": 0, "tags": {"web": "next"}});
     vec![
         Workflow::new(
             "project.up",
@@ -312,34 +311,46 @@ fn deploys() -> Vec<Workflow> {
             &[("container/old-forum-forum-1", Some("up"))],
         )
         .promising(promises::deploy),
-        Workflow::new(
-            "project.redeploy",
-            json!({"projectId": "shop", "verifySeconds": 0}),
-            &[("container/shop-api-1", Some("v2 up"))],
-        )
-        .prepared(shop_with_variables)
-        .promising(promises::deploy),
         upgrade(
             "project.upgrade to a good version",
-            "shop",
-            &[("container/shop-api-1", Some("v2 up"))],
-        ),
+            plain(),
+            &[
+                ("container/store-db-1", Some("v2 up")),
+                ("volume/store_data/rows", Some("migrated")),
+            ],
+        )
+        .prepared(|bench, _| store_with_update(bench, "postgres:16", MIGRATION).boxed_local()),
         Workflow {
             fails: true,
             ..upgrade(
                 "project.upgrade to a bad version",
-                "notes",
-                &[
-                    ("container/notes-app-1", Some("v1 up")),
-                    ("image/notes:stable v2", Some("")),
-                ],
+                plain(),
+                &[("container/store-db-1", Some("v1 up")), FIRST_ROW],
             )
-        },
+        }
+        .prepared(|bench, _| store_with_update(bench, "postgres:16", BAD_MIGRATION).boxed_local()),
+        upgrade(
+            "project.upgrade to another tag",
+            by_tag(),
+            &[("project/store/compose.yaml", Some("nginx:next"))],
+        )
+        .prepared(|bench, _| {
+            store_with_update(bench, "nginx:next", "sleep infinity").boxed_local()
+        }),
         upgrade(
             "project.upgrade with nothing new",
-            "proxy",
-            &[("container/proxy-traefik-1", Some("v1 up"))],
+            plain(),
+            &[("container/store-db-1", Some("v1 up"))],
         ),
+        Workflow {
+            fails: true,
+            ..upgrade(
+                "project.redeploy of a bad version",
+                plain(),
+                &[("container/store-db-1", Some("v1 up")), FIRST_ROW],
+            )
+        }
+        .prepared(|bench, _| store_with_update(bench, "postgres:16", BAD_MIGRATION).boxed_local()),
     ]
 }
 
@@ -479,6 +490,8 @@ services:
 volumes:
   data:
 ";
+const MIGRATION: &str = "echo migrated > /data/rows; sleep infinity";
+const BAD_MIGRATION: &str = "echo spoilt > /data/rows; exit 1";
 const CHECKPOINT: &str = "store.1";
 const FIRST_ROW: Fact = ("volume/store_data/rows", Some("first row"));
 const FIRST_UPLOAD: Fact = ("project/store/uploads/photo", Some("first upload"));
@@ -500,6 +513,11 @@ async fn store(bench: &Bench, compose: &str) {
         )
         .await;
     in_database(bench, "echo first row > /data/rows").await;
+}
+
+async fn store_with_update(bench: &Bench, tag: &str, script: &str) {
+    store(bench, STORE).await;
+    bench.demo.publish(tag, script);
 }
 
 async fn edited_store(bench: &Bench, apply: bool) {

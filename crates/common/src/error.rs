@@ -143,6 +143,11 @@ impl Error {
         )
     }
 
+    /// Whether this version of Arcane, or that of a host which lags behind it, has no such operation.
+    pub fn lacks_the_route(&self) -> bool {
+        matches!(self.0.fault, Fault::Unsupported | Fault::NoRoute) || self.0.status == Some(501)
+    }
+
     /// Our own words for what went wrong.
     pub fn message(&self) -> &str {
         &self.0.message

@@ -94,6 +94,11 @@ pub fn bytes(size: i64) -> String {
     }
 }
 
+/// The same for a size that cannot be negative.
+pub fn size(size: u64) -> String {
+    bytes(size.try_into().unwrap_or(i64::MAX))
+}
+
 /// The first 12 characters of a hash.
 pub fn short_id(id: &str) -> &str {
     let id = id.strip_prefix("sha256:").unwrap_or(id);

@@ -206,6 +206,13 @@ impl Demo {
         self.server.world().deploy_time = time;
     }
 
+    /// Puts the next version of a tag in the registry. `script` is what its program does.
+    pub fn publish(&self, tag: &str, script: &str) {
+        for host in &mut self.server.world().hosts {
+            host.publish(tag, script);
+        }
+    }
+
     pub fn volume_file(&self, volume: &str, path: &str) -> Option<String> {
         self.in_volume(volume, |files| files.get(path).cloned())
     }

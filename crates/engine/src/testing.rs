@@ -39,6 +39,8 @@ pub enum Scripted {
     Frames(Vec<Value>),
     /// Nothing comes, until the request's own timeout if it has one.
     Silence,
+    /// A reply that takes this long.
+    Slow(Duration, Value),
 }
 
 type Script = Box<dyn FnMut(&Sent) -> Scripted + Send>;
@@ -214,6 +216,10 @@ impl Fake {
                 let limit = request.patience.unwrap_or(TIMEOUT);
                 tokio::time::sleep(limit).await;
                 Err(arcane_client::failure::timed_out(request, limit))
+            }
+            Scripted::Slow(time, value) => {
+                tokio::time::sleep(time).await;
+                Ok(Scripted::Value(value))
             }
             answer => Ok(answer),
         }

@@ -2,7 +2,7 @@
 
 use arcane_engine::Registry;
 
-use crate::checkpoint::actions::{self as checkpoint, AfterOthers, Alone, Checkpointed, PassOn};
+use crate::checkpoint::actions::{self as checkpoint, Checkpointed, Editing};
 use crate::{
     activity, batch, container, files, fleet, guards, logs, merge, project, swarm_stack, system,
     vault, volume,
@@ -14,7 +14,12 @@ const DEPLOYS: &[&str] = &[
     "project.update_services",
     "project.upgrade",
 ];
-const EDITS: &[&str] = &["project.set_env", "project.edit"];
+const EDITS: &[&str] = &[
+    "project.set_env",
+    "project.edit",
+    "project.configure",
+    "project.rotate_password",
+];
 const TAKE_DOWNS: &[&str] = &["project.down", "project.destroy"];
 const CONTAINER_RECREATES: &[&str] = &["container.redeploy", "container.update", "container.edit"];
 
@@ -83,17 +88,16 @@ fn with_workflows(registry: Registry) -> Registry {
         ])
         .workflow::<system::images::Prune>(&["image.prune"])
         .workflow::<project::Create>(&["project.create"])
-        .workflow::<AfterOthers<project::Deploy>>(&["project.up", "project.redeploy"])
-        .workflow::<AfterOthers<PassOn>>(&[
-            "project.down",
-            "project.restart",
-            "project.update_services",
-        ])
-        .workflow::<Alone<project::Upgrade>>(&["project.upgrade"])
+        .workflow::<checkpoint::Up>(&["project.up", "project.redeploy", "project.update_services"])
+        .workflow::<checkpoint::InTurn>(&["project.down", "project.restart"])
+        .workflow::<checkpoint::Upgrade>(&["project.upgrade"])
+        .workflow::<fleet::Upgrade>(&["fleet.upgrade"])
+        .workflow::<Checkpointed<checkpoint::Rotate>>(&["project.rotate_password"])
+        .workflow::<Editing<project::Configure>>(&["project.configure"])
         .workflow::<Checkpointed<files::DeleteFile>>(&["project.delete_file"])
         .workflow::<Checkpointed<files::WriteFile>>(&["project.write_file"])
-        .workflow::<Checkpointed<project::Replace>>(&["project.edit"])
-        .workflow::<Checkpointed<project::SetEnv>>(&["project.set_env"])
+        .workflow::<Editing<project::Replace>>(&["project.edit"])
+        .workflow::<Editing<project::SetEnv>>(&["project.set_env"])
         .workflow::<Checkpointed<project::Update>>(&["project.update"])
         .workflow::<checkpoint::Destroy>(&["project.destroy"])
         .workflow::<checkpoint::Start>(&["project.start"])
@@ -144,6 +148,10 @@ fn with_guards(registry: Registry) -> Registry {
             project_names::is_unshared,
         )
         .guard(&["project.restart"], projects::has_containers)
+        .guard(
+            &["project.pull"],
+            guards::new_images::pull_spares_local_ones,
+        )
         .guard(&["project.create", "project.update"], projects::files_parse)
         .guard(
             &["project.create", "project.update"],
@@ -152,6 +160,8 @@ fn with_guards(registry: Registry) -> Registry {
         .guard(&["gitops.create"], project_names::is_free_for_sync)
         .guard(&["gitops.import"], project_names::are_free_for_syncs)
         .guard(DEPLOYS, anonymous_volumes::of_project)
+.guard(&["project.up"], projects::orphans_need_a_yes)
+.guard(&["gitops.sync"], guards::syncs::deploy_safely)
         .guard(CONTAINER_RECREATES, anonymous_volumes::of_container)
         .guard(&["updater.run"], versions::updater_honours_targets)
         .guard(&["updater.run"], anonymous_volumes::of_updater)
@@ -191,6 +201,11 @@ fn with_previews(registry: Registry) -> Registry {
         .preview(EDITS, guards::anonymous_volumes::preview_loss)
         .preview(CONTAINER_RECREATES, guards::anonymous_volumes::preview_loss)
         .preview(CONTAINER_RECREATES, container::preview::container)
+        .preview(CONTAINER_RECREATES, guards::new_images::have_no_way_back)
+        .preview(
+            &["updater.run", "gitops.sync"],
+            guards::new_images::have_no_way_back,
+        )
         .preview(
             &[
                 "container.stop",

@@ -4,7 +4,7 @@ mod app;
 pub mod contract;
 mod probe;
 
-pub use app::{App, running_app};
+pub use app::{App, running_app, unstarted_app};
 use arcane_catalog::{Patterns, Policy};
 use arcane_common::{Error, Fault};
 use arcane_engine::testing::{FakeArcane, Scripted, Sent};
@@ -60,6 +60,7 @@ pub fn excluding(patterns: &str) -> Policy {
 pub fn quiet_host(sent: &Sent) -> Scripted {
     Scripted::Value(match sent.action.as_str() {
         "project.list" => json!([project()]),
+"project.runtime" => project(),
         "project.compose" => patched(
             project(),
             json!({"composeContent": "services: {}\n", "envContent": "A=1\n"}),

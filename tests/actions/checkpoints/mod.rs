@@ -12,6 +12,7 @@ mod transfer;
 mod turns;
 mod undo;
 mod unprotected;
+mod upgrades;
 
 use arcane_demo::{Demo, Facts};
 use arcane_harness::{Act, Client, Request, Stub, ToolResult};

@@ -47,17 +47,24 @@ pub fn pull(host: &mut Host, call: &Call) -> Answer {
 pub fn build(host: &mut Host, call: &Call) -> Answer {
     let (dockerfile, tags): (String, Vec<String>) =
         (call.field("dockerfileInline"), call.field("tags"));
-    let base = match dockerfile.split_whitespace().collect::<Vec<_>>()[..] {
+    let (from, script) = dockerfile.split_once("\nCMD ").unwrap_or((&dockerfile, ""));
+    let script = script.to_owned();
+    let base = match from.split_whitespace().collect::<Vec<_>>()[..] {
         ["FROM", base] => base.to_owned(),
         _ => {
             return Err(Fault::problem(
                 501,
-                "a build of more than an inline FROM line is not in the demo",
+                "a build of more than an inline FROM and CMD is not in the demo",
             ));
         }
     };
     progress(host, "image_build", &tags.join(", "), move |host, log| {
-        let id = host.ensure_image(&base)?.id();
+        let mut release = host.ensure_image(&base)?;
+        if let Some(tag) = tags.first().filter(|_| !script.is_empty()) {
+            release = host.publish(tag, &script);
+            host.add_image(release.clone());
+        }
+        let id = release.id();
         log.push(format!("writing image {id}"));
         tags.iter().try_for_each(|tag| host.tag(&id, tag))
     })

@@ -153,6 +153,20 @@ impl Host {
         Ok(release)
     }
 
+    /// Gives the registry a newer version of a tag, or its first.
+    pub fn publish(&mut self, tag: &str, script: &str) -> Release {
+        let last = self.published(tag).ok().cloned();
+        let release = Release {
+            tag: full_tag(tag),
+            version: last.as_ref().map_or(1, |last| last.version + 1),
+            cmd: last.map_or(vec!["app".to_owned()], |last| last.cmd),
+            script: script.to_owned(),
+            ..Release::default()
+        };
+        self.registry.push(release.clone());
+        release
+    }
+
     pub fn add_image(&mut self, release: Release) {
         let id = release.id();
         if self.images.iter().all(|image| image.id != id) {

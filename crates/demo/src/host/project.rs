@@ -152,6 +152,7 @@ impl Host {
             });
         }
         for (name, mut service) in compose.services {
+            let hash = config_hash(&service);
             // A container has one network here: the first that it names and the host has.
             let mut named = service
                 .get("networks")
@@ -169,7 +170,7 @@ impl Host {
                     mount.source = project.volume_name(&mount.source, declared);
                 }
             }
-            log.push(self.converge(project, &name, service, options.force_recreate)?);
+            log.push(self.converge(project, &name, service, &hash, options.force_recreate)?);
         }
         Ok(())
     }
@@ -250,16 +251,17 @@ impl Host {
         project: &Project,
         name: &str,
         mut service: Service,
+        hash: &str,
         force: bool,
     ) -> Result<String, String> {
         let image_id = self.image(&service.image)?.id.clone();
-        let hash = digest(json!([service, image_id]).to_string());
+
         let old = self
             .containers_of(project)
             .find(|old| old.label(SERVICE_LABEL) == name)
             .cloned();
         if let Some(old) = &old {
-            if old.label(HASH_LABEL) == hash && !force {
+            if old.label(HASH_LABEL) == hash && old.image_id == image_id && !force {
                 self.start(&old.id)?;
                 return Ok(format!("Container {} Running", old.name));
             }
@@ -286,7 +288,7 @@ impl Host {
             .collect();
         service.labels.extend(project.labels([
             (SERVICE_LABEL, name),
-            (HASH_LABEL, &hash),
+            (HASH_LABEL, hash),
             ("com.docker.compose.container-number", "1"),
             ("com.docker.compose.depends_on", &needs.join(",")),
             ("com.docker.compose.image", &image_id),
@@ -308,4 +310,19 @@ impl Host {
             }
         ))
     }
+}
+
+/// As Compose takes it: of the JSON that Go writes, less the keys that need no new container.
+fn config_hash(service: &Service) -> String {
+    let mut service = service.clone();
+    service.rest.retain(|key, _| {
+        !["build", "pull_policy", "depends_on", "profiles"].contains(&key.as_str())
+    });
+    digest(
+        json!(service)
+            .to_string()
+            .replace('<', "\\u003c")
+            .replace('>', "\\u003e")
+            .replace('&', "\\u0026"),
+    )
 }

@@ -37,6 +37,18 @@ pub struct Failure {
 #[derive(Debug, Clone)]
 pub struct Cleared(pub(crate) Object);
 
+impl Cleared {
+    pub fn facts(&self) -> &Object {
+        &self.0
+    }
+
+    /// Leaves out all members but these.
+    pub fn keeping(mut self, names: &[&str]) -> Self {
+        self.0.retain(|name, _| names.contains(&name.as_str()));
+        self
+    }
+}
+
 impl Failure {
     pub(super) fn new(
         error: &Error,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use arcane_common::text::bytes;
+use arcane_common::text::size;
 use arcane_common::{Error, Result};
 use arcane_engine::{Planner, Reader};
 use indexmap::IndexMap;
@@ -187,6 +187,17 @@ impl Coverage {
         self.left_out.retain(|left| stays(&left.part));
     }
 
+    /// Keeps what containers write, and the files that define the project. A deploy puts only the former at risk.
+    pub fn keep_only_data(&mut self) {
+        self.parts
+            .retain(|part| part.is_data || part.source != Source::FOLDER);
+        self.parts
+            .iter_mut()
+            .for_each(|part| part.is_at_risk = part.is_data);
+        self.left_out
+            .retain(|left| !left.part.mounted_at.is_empty());
+    }
+
     pub fn is_skipped(&self, part: &Part) -> bool {
         let (Source::Project(whole)
         | Source::Volume(whole)
@@ -300,10 +311,6 @@ impl fmt::Display for Reason {
             ),
         }
     }
-}
-
-pub fn size(size: u64) -> String {
-    bytes(size.try_into().unwrap_or(i64::MAX))
 }
 
 pub fn is_system_path(path: &str) -> bool {

@@ -5,12 +5,14 @@
 //! - `site` and `coverage` say what a project consists of, and which of it a checkpoint takes.
 //! - `turn` holds the project's lock and helpers, and `recovery` settles a change that was cut short.
 //! - `save` makes a checkpoint, and `restore` puts one back.
+//! - `rollout` deploys another image on top of one, and goes back to it if that fails.
 
 pub mod actions;
 mod coverage;
-mod power;
+
 mod recovery;
 mod restore;
+mod rollout;
 mod save;
 mod site;
 mod turn;

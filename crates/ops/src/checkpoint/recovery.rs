@@ -1,20 +1,30 @@
 //! The two ends of a turn. At both, a change that has not reached its own end is finished or taken back.
 
 use arcane_common::{Error, Fault, Result};
-use arcane_engine::{Planner, Reader, Request, Workflow, Writer};
+use arcane_engine::{Planner, Reader, Request, Writer};
 use serde_json::json;
 
 use super::save::is_unchanged;
 use super::site::Site;
 use super::turn::Turn;
-use super::{power, restore};
+use super::{restore, rollout};
+use crate::deploy::{Idle, Lineup};
 use crate::model::{Container, ProjectRow};
-use crate::project::Deploy;
-use crate::vault::format::{Intent, Stage};
+use crate::power;
+use crate::vault::format::{Intent, Shape, Stage, Upgrading};
 use crate::vault::{Lock, Vault};
 
 const TAKEN_BACK: &str = "was taken back";
 const FINISHED: &str = "is now finished";
+const ROLLED_BACK: &str = "is now rolled back";
+
+/// What a call that finds a change unfinished is about to do itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Aim {
+    Change,
+    Replace,
+    Upgrade,
+}
 
 /// Checks that the policy allows a turn, and lets the call settle whatever it may find unfinished.
 pub async fn reserve(cx: &Planner) -> Result<()> {
@@ -39,7 +49,12 @@ pub async fn reserve(cx: &Planner) -> Result<()> {
         (
             &anywhere,
             "project.update",
-            json!({"projectId": Request::LATER, "name": Request::LATER}),
+            json!({"projectId": Request::LATER, "name": Request::LATER, "composeContent": Request::LATER, "envContent": Request::LATER}),
+        ),
+        (
+            &anywhere,
+            "project.update",
+            json!({"projectId": Request::LATER, "overrideContent": Request::LATER}),
         ),
         (
             cx,
@@ -62,15 +77,20 @@ pub async fn begin(cx: &Writer, vault: &Vault, folder: Option<&str>) -> Result<T
 
 /// The second half of [`begin`].
 pub async fn resume(cx: &Writer, turn: Turn) -> Result<Turn> {
-    settle_orphan(cx, turn, false).await
+    settle_orphan(cx, turn, Aim::Change).await
 }
 
 /// The same for a call that replaces the whole project, and so is the way out of a restore that cannot be finished.
 pub async fn resume_or_replace(cx: &Writer, turn: Turn) -> Result<Turn> {
-    settle_orphan(cx, turn, true).await
+    settle_orphan(cx, turn, Aim::Replace).await
 }
 
-async fn settle_orphan(cx: &Writer, mut turn: Turn, replaces: bool) -> Result<Turn> {
+/// The same for an upgrade. If an earlier one is rolled back now, that is its answer.
+pub async fn resume_an_upgrade(cx: &Writer, turn: Turn) -> Result<Turn> {
+    settle_orphan(cx, turn, Aim::Upgrade).await
+}
+
+async fn settle_orphan(cx: &Writer, mut turn: Turn, aim: Aim) -> Result<Turn> {
     let Some(intent) = turn.lock.index().intent.clone() else {
         return Ok(turn);
     };
@@ -90,11 +110,22 @@ async fn settle_orphan(cx: &Writer, mut turn: Turn, replaces: bool) -> Result<Tu
             Err(Error::refused("This call did nothing of its own. A move had been cut short and is now finished, so the project runs on the other host.")
                 .hint("This is the stopped original. Repeat the call if it is still meant for this one."))
         }
+        Ok(ROLLED_BACK) if aim == Aim::Upgrade => {
+            let failure = turn.rolled_back.take().unwrap_or_else(|| {
+                Error::new(Fault::Failed, "Its new version had failed.")
+                    .details(json!({"outcome": rollout::Outcome::RolledBack}))
+            });
+            turn.release(cx).await;
+            Err(failure.context(format!(
+                "This call only saw an earlier `{}` to its end, which had been cut short.",
+                intent.action
+            )))
+        }
         Ok(outcome) => {
             cx.remark(json!({"recovered": format!("An earlier `{}` had been cut short, and {outcome}.", intent.action)}));
             Ok(turn)
         }
-        Err(error) if replaces && restore::is_final(&error) => Ok(turn),
+        Err(error) if aim == Aim::Replace && restore::is_final(&error) => Ok(turn),
         Err(error) => {
             turn.drop_half_made(cx).await;
             let way_out =
@@ -119,9 +150,13 @@ pub async fn end<T>(cx: &Writer, mut turn: Turn, result: Result<T>) -> Result<T>
         || json!({"unfinished": "The next change or `project.up` of this project settles it."});
     let result = match turn.lock.index().intent.clone() {
         None => result,
-        // A restore has had its second try already.
+        // A restore has had its second try already, and a rollout has said why it cannot go on.
         Some(Intent {
-            stage: Stage::Restoring(_),
+            stage:
+                Stage::Restoring(_)
+                | Stage::Upgrading(Upgrading {
+                    is_deploying: true, ..
+                }),
             ..
         }) => result.map_err(|error| error.details(unfinished())),
         Some(intent) => match (
@@ -131,7 +166,10 @@ pub async fn end<T>(cx: &Writer, mut turn: Turn, result: Result<T>) -> Result<T>
             (Ok(outcome), Err(error))
                 if !matches!(
                     intent.stage,
-                    Stage::Saving | Stage::Sending { .. } | Stage::Editing { .. }
+                    Stage::Saving
+                        | Stage::Sending { .. }
+                        | Stage::Editing { .. }
+                        | Stage::Upgrading(_)
                 ) =>
             {
                 Err(error.details(json!({"then": format!("The change {outcome}.")})))
@@ -162,13 +200,35 @@ async fn settle(
         turn.drop_half_made(cx).await;
     }
     let outcome = match &intent.stage {
-        Stage::Saving => power::start(cx, &intent.stopped)
-            .await
-            .map(|()| TAKEN_BACK)?,
+        Stage::Saving => {
+            power::start(cx, &intent.stopped).await?;
+            after_deploy(cx, turn, intent, is_orphan).await?;
+            TAKEN_BACK
+        }
+        Stage::Upgrading(upgrading) => {
+            return match Box::pin(rollout::settle(cx, turn, intent, upgrading)).await? {
+                None => Ok(TAKEN_BACK),
+                Some(Ok(_)) => Ok(FINISHED),
+                Some(Err(failure))
+                    if rollout::Outcome::of(&failure) == Some(rollout::Outcome::RolledBack) =>
+                {
+                    turn.rolled_back = Some(failure);
+                    Ok(ROLLED_BACK)
+                }
+                Some(Err(error)) => Err(error),
+            };
+        }
         Stage::Editing { number, deploys } => {
             power::start(cx, &intent.stopped).await?;
-            if is_orphan && *deploys {
-                deploy(cx, turn, *number).await?;
+            after_deploy(cx, turn, intent, is_orphan).await?;
+            if is_orphan && *deploys && !deploy(cx, turn, intent, *number).await? {
+                return turn
+                    .lock
+                    .conclude_with(cx, |index| {
+                        index.checkpoints.retain(|entry| entry.number != *number)
+                    })
+                    .await
+                    .map(|()| TAKEN_BACK);
             }
             "`project.undo` takes back what it did"
         }
@@ -187,7 +247,13 @@ async fn settle(
         Stage::Restoring(restoration) => {
             return restore::resume(cx, turn, restoration.clone())
                 .await
-                .map(|_| FINISHED);
+                .map(|_| {
+                    if restoration.is_rollback {
+                        ROLLED_BACK
+                    } else {
+                        FINISHED
+                    }
+                });
         }
         Stage::Sending { host, name } => {
             power::start(cx, &intent.stopped).await?;
@@ -212,8 +278,32 @@ async fn settle(
     turn.lock.conclude(cx).await.map(|()| outcome)
 }
 
-/// Deploys an edit, if it was written before its call died.
-async fn deploy(cx: &Writer, turn: &mut Turn, number: u32) -> Result<()> {
+/// Gives back the tags that a deploy has borrowed. If its call has died, it also stops what was to stay stopped.
+async fn after_deploy(
+    cx: &Writer,
+    turn: &mut Turn,
+    intent: &Intent,
+    is_orphan: bool,
+) -> Result<()> {
+    let must_stop = is_orphan && !intent.idle.is_empty();
+    if intent.borrowed_tags.is_empty() && !must_stop {
+        return Ok(());
+    }
+    let site = Site::of_vault(cx, &turn.lock.vault, None).await?;
+    let started: Vec<_> = site
+        .running()
+        .filter(|container| must_stop && intent.idle.contains(&container.labels.service))
+        .collect();
+    power::stop(cx, &power::in_start_order(&started, &site.own)).await?;
+    match &site.project {
+        Some(project) => turn.give_back_tags(cx, &project.files.path).await,
+        None => Ok(()),
+    }
+}
+
+/// Deploys an edit that was written before its call died. One that would put another image on data is taken
+/// back instead, and then this gives false.
+async fn deploy(cx: &Writer, turn: &mut Turn, intent: &Intent, number: u32) -> Result<bool> {
     let id = turn
         .lock
         .index()
@@ -221,26 +311,30 @@ async fn deploy(cx: &Writer, turn: &mut Turn, number: u32) -> Result<()> {
         .and_then(|entry| entry.project_id.as_deref());
     let site = Site::of_vault(cx, &turn.lock.vault, id).await?;
     let Some(project) = &site.project else {
-        return Ok(());
+        return Ok(true);
     };
     let deployed = async {
-        let manifest = turn.lock.manifest(number).await?;
-        turn.open(cx, &site, &manifest.parts, &site.vault, &[])
+        let contents =
+            restore::FromCheckpoint::load(cx, turn, site.vault.id(number), Shape::Same).await?;
+        turn.open(cx, &site, &contents.manifest().parts, &site.vault, &[])
             .await?;
-        let is_unwritten = is_unchanged(turn, &manifest, number).await?;
+        let is_unwritten = is_unchanged(turn, contents.manifest(), number).await?;
         turn.dismiss(cx).await;
-        if is_unwritten {
-            return Ok(());
-        }
-        Deploy::unwatched(&cx.planner(), &project.id, false)
+        let idle = Idle::read(cx, &Lineup::read(cx, &project.id).await?, &intent.idle)
             .await?
-            .apply(cx)
-            .await
-            .map(drop)
+            .stopped;
+        // An upgrade is not left unwatched, even where there is no data.
+        let is_done = is_unwritten
+            || (intent.action != "project.upgrade"
+                && rollout::keeping_images(cx, turn, &site, idle).await?);
+        if !is_done {
+            restore::only_files(cx, turn, contents).await?;
+        }
+        Ok(is_done)
     };
     match deployed.await {
         // The edit would have ended with this failure too, and the next call may be the one that mends it.
-        Err(error) if restore::is_final(&error) => Ok(()),
+        Err(error) if restore::is_final(&error) => Ok(true),
         deployed => deployed,
     }
 }

@@ -1,17 +1,18 @@
 //! Making a checkpoint. All that takes time is done before the containers stop, except the copy itself.
 
+use arcane_common::text::size;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Reader, Writer};
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
 
-use super::coverage::{Coverage, LeftOut, Reason, size};
-use super::power;
+use super::coverage::{Coverage, LeftOut, Reason};
 use super::site::{Site, service_of};
 use super::turn::{Turn, new_intent, tree_of};
 use crate::helper::tree::Tree;
 use crate::helper::{Mounted, Shell};
 use crate::model::{Container, ContainerRow, ImageRow};
+use crate::power;
 use crate::settings::Settings;
 use crate::system::free_disk;
 use crate::vault::format::{Entry, Manifest, Part, Project, Purpose, Seal, Service, Source};
@@ -44,10 +45,16 @@ pub struct Saving {
     pub note: Option<String>,
     /// Every container stops, and not only those that write to what is copied.
     pub stops_all: bool,
+    /// The IDs of containers that stop although they write to none of it.
+    pub also_stops: Vec<String>,
     /// The images are noted in full, so that the project can be made again.
     pub keeps_images: bool,
     /// What the change that follows will write, in place of what is saved.
     pub incoming_bytes: u64,
+    /// How many copies of it the disk must have room for.
+    pub copies: u64,
+    /// A checkpoint of files that have been edited since. They are taken from there, as they were.
+    pub earlier: Option<(u32, Manifest)>,
 }
 
 /// A checkpoint that is whole, but not yet in the index.
@@ -67,26 +74,43 @@ impl Saving {
             stops_all: false,
             keeps_images: false,
             incoming_bytes: 0,
+            also_stops: Vec::new(),
+            copies: 1,
+            earlier: None,
         }
     }
 
     /// The containers that it stops are left stopped, and the intent names them.
     pub async fn run(mut self, cx: &Writer, turn: &mut Turn, site: &Site) -> Result<Saved> {
+        if let Some((_, earlier)) = &self.earlier {
+            self.coverage
+                .parts
+                .retain(|part| earlier.parts.iter().all(|file| file.source != part.source));
+        }
         let bytes = self.survey(cx, turn, site).await?;
         self.coverage.refuse_gaps()?;
         self.refuse_missed_databases(cx, turn, site).await?;
         let trees = turn
             .open(cx, site, &self.coverage.parts, &site.vault, &[])
             .await?;
-        refuse_without_room(cx, turn.shell(), bytes.max(self.incoming_bytes)).await?;
+        refuse_without_room(
+            cx,
+            turn.shell(),
+            (bytes * self.copies).max(self.incoming_bytes),
+        )
+        .await?;
         let project = self.project(cx, turn.shell(), site).await?;
 
         let data: Vec<&Source> = self.coverage.data().map(|part| &part.source).collect();
-        let stopped = if self.stops_all {
+        let mut stopped: Vec<&ContainerRow> = if self.stops_all {
             site.running().collect()
         } else {
             site.writers_of(&data)
         };
+        stopped.extend(
+            site.running()
+                .filter(|container| self.also_stops.contains(&container.id)),
+        );
         power::refuse_unstoppable(&stopped)?;
         let number = turn.lock.begin(new_intent(cx)).await?;
         turn.stop(cx, &power::in_start_order(&stopped, &site.own))
@@ -109,6 +133,17 @@ impl Saving {
                     part.source
                 ))
             })?;
+        }
+
+        if let Some((from, earlier)) = &self.earlier {
+            inherit(
+                turn.shell(),
+                &mut self.coverage.parts,
+                number,
+                *from,
+                earlier,
+            )
+            .await?;
         }
 
         let has_gaps = self
@@ -263,15 +298,23 @@ impl Saving {
         let Some(project) = &site.project else {
             return Ok(None);
         };
-        let folder = tree_of(&Part::new(Source::FOLDER, false))
-            .look(shell)
-            .await?;
+        let inode = match self
+            .earlier
+            .as_ref()
+            .and_then(|(_, earlier)| earlier.project.as_ref())
+        {
+            Some(earlier) => earlier.inode,
+            None => tree_of(&Part::new(Source::FOLDER, false))
+                .look(shell)
+                .await?
+                .map_or(0, |folder| folder.inode),
+        };
         Ok(Some(Project {
             id: project.id.clone(),
             name: project.files.name.clone(),
             path: project.files.path.clone(),
             host_path: project.host_path.clone(),
-            inode: folder.map_or(0, |folder| folder.inode),
+            inode,
             compose_file: project.files.compose_file_name().to_owned(),
             services: services_of(cx, site, self.keeps_images).await?,
         }))
@@ -299,6 +342,7 @@ pub async fn services_of(cx: &Reader, site: &Site, in_full: bool) -> Result<Vec<
             name: service_of(container).to_owned(),
             container_id: container.id.clone(),
             was_running: container.state.is_up(),
+            was_failing: container.is_failing(),
             image,
             image_id: container.image_id.clone(),
             digests: digests.collect(),
@@ -334,6 +378,7 @@ pub fn entry_for(
         has_data: manifest.parts.iter().any(is_bulky),
         has_gaps: false,
         is_set_aside: false,
+        changes_images: false,
         volumes: manifest
             .parts
             .iter()
@@ -445,6 +490,30 @@ async fn copy(
             .await?
     {
         seal(shell, part, number, position).await?;
+    }
+    Ok(())
+}
+
+/// Adds the parts of an earlier checkpoint. They come last, so they win over a folder that holds them.
+async fn inherit(
+    shell: &Shell,
+    parts: &mut Vec<Part>,
+    number: u32,
+    from: u32,
+    earlier: &Manifest,
+) -> Result<()> {
+    for (old_position, part) in earlier.parts.iter().enumerate() {
+        let (mut part, position) = (part.clone(), parts.len());
+        if part.archive.is_some() {
+            shell
+                .copy(
+                    &Lock::path(from, &archive_name(old_position)),
+                    &Lock::path(number, &archive_name(position)),
+                )
+                .await?;
+            seal(shell, &mut part, number, position).await?;
+        }
+        parts.push(part);
     }
     Ok(())
 }

@@ -30,7 +30,7 @@ impl Site {
         let host_path = host_path(&files.path, &containers).unwrap_or_else(|| files.path.clone());
         let (own, others) = containers
             .into_iter()
-            .partition(|container| files.owns(&container.labels));
+            .partition(|container| files.owns(&container.labels) && !container.labels.is_one_off());
         Ok(Self {
             vault: Vault::of(compose_name(&files.name)),
             project: Some(Located {
@@ -275,6 +275,8 @@ async fn containers(cx: &Reader) -> Result<Vec<ContainerRow>> {
     containers.retain(|container| {
         !container.labels.is_internal() || !container.labels.project.is_empty()
     });
+    // What `compose run` has left behind is no part of its project.
+    containers.retain(|container| !container.labels.is_one_off() || container.state.is_up());
     containers.sort_by(|one, other| one.name().cmp(other.name()));
     Ok(containers)
 }

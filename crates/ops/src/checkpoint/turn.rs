@@ -2,12 +2,15 @@
 
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::Writer;
+use arcane_secrets::Secret;
 
-use super::power::{self, Groups};
 use super::site::Site;
+use crate::deploy::{TagMap, Tags, point_tags};
 use crate::helper::tree::Tree;
 use crate::helper::{Helper, Mounted, Shell};
-use crate::vault::format::{Entry, Intent, Part, Restoration, Source, Stage};
+use crate::model::OWN_FILES;
+use crate::power::{self, Groups};
+use crate::vault::format::{Entry, Index, Intent, Part, Restoration, Source, Stage};
 use crate::vault::{Lock, VAULT_MOUNT, Vault, short_hash};
 
 /// What every archive calls the root of its mount.
@@ -19,6 +22,10 @@ pub struct Turn {
     /// The folder of the host that the lock's own helper has as the project's.
     folder: Option<String>,
     worker: Option<(Helper, Vec<Mounted>)>,
+    /// The Compose file that the lock's helper has been seen to find in that folder.
+    confirmed: Option<Secret>,
+    /// Why an earlier call's upgrade was rolled back as this turn began.
+    pub rolled_back: Option<Error>,
 }
 
 impl Turn {
@@ -34,6 +41,8 @@ impl Turn {
             lock,
             folder: folder.map(str::to_owned),
             worker: None,
+            confirmed: None,
+            rolled_back: None,
         })
     }
 
@@ -109,7 +118,7 @@ impl Turn {
 
     /// For when the project's folder may have been replaced by another of its name.
     pub fn forget_folder(&mut self) {
-        self.folder = None;
+        (self.folder, self.confirmed) = (None, None);
     }
 
     /// The containers that the change has stopped.
@@ -161,16 +170,87 @@ impl Turn {
 
     /// Goes on to the next stage. A checkpoint that was made for it enters the index in the same step.
     pub async fn advance(&mut self, cx: &Writer, entry: Option<Entry>, stage: Stage) -> Result<()> {
+        self.advance_with(cx, stage, |index| index.checkpoints.extend(entry))
+            .await
+    }
+
+    /// The same with any other change of the index.
+    pub async fn advance_with(
+        &mut self,
+        cx: &Writer,
+        stage: Stage,
+        change: impl FnOnce(&mut Index),
+    ) -> Result<()> {
         self.lock
             .update(|index| {
-                index.checkpoints.extend(entry);
                 index.intent = Some(Intent {
                     stage,
                     left_at: None,
                     ..index.intent.take().unwrap_or_else(|| new_intent(cx))
                 });
+                change(index);
             })
             .await
+    }
+
+    /// Points tags at other images for a deploy. Those whose present image passes the test are to be given back.
+    pub async fn borrow_tags(
+        &mut self,
+        cx: &Writer,
+        folder: &str,
+        wanted: &TagMap,
+        is_needed: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let tags = Tags::read(cx).await?;
+        let present = |(reference, wanted): (&String, &String)| {
+            let image = tags
+                .image_of(reference)
+                .filter(|image| image.id != *wanted && is_needed(&image.id))?;
+            Some((reference.clone(), image.id.clone()))
+        };
+        let borrowed: TagMap = wanted.iter().filter_map(present).collect();
+        if !borrowed.is_empty() {
+            self.lock
+                .update(|index| {
+                    index
+                        .intent
+                        .get_or_insert_with(|| new_intent(cx))
+                        .borrowed_tags
+                        .extend(borrowed)
+                })
+                .await?;
+        }
+        point_tags(cx, folder, wanted).await
+    }
+
+    /// Otherwise the next deploy of another project would put an older image on its data.
+    pub async fn give_back_tags(&self, cx: &Writer, folder: &str) -> Result<()> {
+        match &self.lock.index().intent {
+            Some(intent) => point_tags(cx, folder, &intent.borrowed_tags).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Takes the lock again if it has been lost, as it is when Arcane restarts. It fails if another call has had it since.
+    pub async fn renew(&mut self, cx: &Writer) -> Result<()> {
+        if self.lock.helper.look(VAULT_MOUNT).await.is_ok() {
+            return Ok(());
+        }
+        self.dismiss(cx).await;
+        power::remove(cx, self.lock.helper.id()).await?;
+        let renewed = Self::take(cx, &self.lock.vault, self.folder.as_deref()).await?;
+        let progress = |index: &Index| (index.last_number, index.intent.is_some());
+        if progress(renewed.lock.index()) != progress(self.lock.index()) {
+            renewed.release(cx).await;
+            return Err(Error::refused(
+                "This call lost the project's lock, and another has settled its change.",
+            ));
+        }
+        *self = renewed;
+        Ok(())
     }
 
     /// Notes how far a restore has come.
@@ -187,33 +267,61 @@ impl Turn {
         self.lock.release(cx).await;
     }
 
+    /// Whether the files that travel with the project are still as the site has them. That takes no request.
+    pub async fn has_files_of(&mut self, site: &Site) -> Result<bool> {
+        let files = &site.located()?.files;
+        for (member, _) in OWN_FILES {
+            if self
+                .text_of(files.path_of(member))
+                .await?
+                .unwrap_or_default()
+                != readable(files.own().text(member).expose())
+            {
+                return Ok(false);
+            }
+        }
+        self.confirmed = Some(files.own().text("composeContent"));
+        Ok(true)
+    }
+
     /// The path on the host is worked out from mounts, so it is trusted only if it has the very Compose file.
-    async fn check_folder(&self, site: &Site) -> Result<()> {
+    async fn check_folder(&mut self, site: &Site) -> Result<()> {
         let project = site.located()?;
-        let path = format!(
-            "{PROJECT_BASE}/{ROOT}/{}",
-            project.files.compose_file_name()
-        );
-        let found = match self.shell().read(&path).await {
-            Err(error) if error.fault() != Fault::Failed => return Err(error),
-            found => found.ok(),
-        };
-        // Arcane replaces bytes that are not UTF-8, and not as Rust does.
-        let readable = |text: &str| text.replace(char::REPLACEMENT_CHARACTER, "");
         let expected = project.files.own().text("composeContent");
-        match found.is_some_and(|found| {
-            readable(&String::from_utf8_lossy(&found)) == readable(expected.expose())
-        }) {
-            true => Ok(()),
-            false => Err(Error::new(
-                Fault::Unsupported,
-                format!(
-                    "The helper does not find the project's files at {} on the host.",
-                    project.host_path
-                ),
-            )),
+        if self.worker.is_none() && self.confirmed.as_ref() == Some(&expected) {
+            return Ok(());
+        }
+        if self.text_of(project.files.compose_file_name()).await?
+            != Some(readable(expected.expose()))
+        {
+            let cause = format!(
+                "The helper does not find the project's files at {} on the host.",
+                project.host_path
+            );
+            return Err(Error::new(Fault::Unsupported, cause));
+        }
+        self.confirmed = Some(expected).filter(|_| self.worker.is_none());
+        Ok(())
+    }
+
+    /// A file of the project's folder, if the helper can read it.
+    async fn text_of(&self, path: &str) -> Result<Option<String>> {
+        match self
+            .shell()
+            .read(&format!("{PROJECT_BASE}/{ROOT}/{path}"))
+            .await
+        {
+            Err(error) if error.fault() != Fault::Failed => Err(error),
+            found => Ok(found
+                .ok()
+                .map(|bytes| readable(&String::from_utf8_lossy(&bytes)))),
         }
     }
+}
+
+/// Arcane replaces bytes that are not UTF-8, and not as Rust does.
+fn readable(text: &str) -> String {
+    text.replace(char::REPLACEMENT_CHARACTER, "")
 }
 
 pub fn new_intent(cx: &Writer) -> Intent {
@@ -222,6 +330,8 @@ pub fn new_intent(cx: &Writer) -> Intent {
         stopped: Vec::new(),
         stage: Stage::Saving,
         left_at: None,
+        borrowed_tags: TagMap::new(),
+        idle: Vec::new(),
     }
 }
 

@@ -134,6 +134,26 @@ impl Workflow for Exec {
     }
 }
 
+impl Exec {
+    /// Runs a command of our own with `sh`, and gives its exit code and its output. The plan must allow it.
+    pub async fn run(cx: &Writer, container_id: &str, command: String) -> Result<(i64, Untrusted)> {
+        let terminal = cx
+            .request(
+                "container.exec",
+                json!({"containerId": container_id, "command": "sh"}),
+            )
+            .await?;
+        let args = Args {
+            command,
+            ..terminal.decode()?
+        };
+        Self { terminal, args }
+            .apply(cx)
+            .await
+            .map(|ran| (ran.exit_code, ran.output))
+    }
+}
+
 impl Received {
     /// Reads until the exit code has come after the marker `end`, or no more can be had.
     async fn read_to(&mut self, end: &str, socket: &mut Socket) {

@@ -2,6 +2,9 @@
 
 mod audit;
 mod overview;
+mod upgrade;
 
 pub use audit::audit;
 pub use overview::overview;
+
+pub use upgrade::Upgrade;

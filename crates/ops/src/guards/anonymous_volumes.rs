@@ -24,9 +24,9 @@ use crate::model::{
 #[serde(rename_all = "camelCase")]
 pub struct Recreate {
     #[serde(alias = "projectId", alias = "containerId")]
-    id: String,
-    #[serde(default)]
-    drop_anonymous_volumes: bool,
+    pub(super) id: String,
+#[serde(default)]
+pub(super) drop_anonymous_volumes: bool,
 }
 
 #[derive(Default, Deserialize)]

@@ -5,8 +5,10 @@
 
 pub mod anonymous_volumes;
 pub mod hosts;
+pub mod new_images;
 pub mod project_names;
 pub mod projects;
+pub mod syncs;
 pub mod versions;
 pub mod volumes;
 

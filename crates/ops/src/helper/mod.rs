@@ -22,6 +22,7 @@ pub use shell::{Shell, Stat};
 use terminal::Terminal;
 
 use crate::model::Container;
+use crate::power;
 use crate::settings::Settings;
 
 const SCRIPT: &str = include_str!("script.sh");
@@ -70,7 +71,7 @@ impl Helper {
         cx.action("container.get").await?;
         let anywhere = cx.on(Request::LATER);
         cx.reserve(terminal_of(&anywhere, Request::LATER).await?);
-        cx.reserve(removal_of(&anywhere, Request::LATER).await?);
+        cx.reserve(power::removal(&anywhere, Request::LATER).await?);
         Ok(())
     }
 
@@ -107,15 +108,19 @@ impl Helper {
         match connect(cx, &id).await {
             Ok(shell) => Ok(Started::Ready(Self { id, shell })),
             Err(error) => {
-                let _ = remove(&cx.to_the_end(), &id).await;
+                let _ = power::remove(&cx.to_the_end(), &id).await;
                 Err(error)
             }
         }
     }
 
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
     /// Removing it also ends whatever it is doing. If that fails, it still ends by itself.
     pub async fn finish(self, cx: &Writer) {
-        let _ = remove(&cx.to_the_end(), &self.id).await;
+        let _ = power::remove(&cx.to_the_end(), &self.id).await;
     }
 }
 
@@ -174,28 +179,6 @@ impl Mounted {
     }
 }
 
-/// Removes a container, whether or not it runs. One that is left keeps its volumes in use, so a failure gets a second try.
-pub async fn remove(cx: &Writer, id: &str) -> Result<()> {
-    match remove_once(cx, id).await {
-        Err(_) => remove_once(&cx.to_the_end(), id).await,
-        removed => removed,
-    }
-}
-
-async fn remove_once(cx: &Writer, id: &str) -> Result<()> {
-    match cx.write(&removal_of(cx, id).await?).await {
-        Err(error) if error.fault() == Fault::NotFound => Ok(()),
-        Err(error)
-            if ["No such container", "already in progress"]
-                .iter()
-                .any(|words| error.quote().unscrubbed().contains(words)) =>
-        {
-            Ok(())
-        }
-        removed => removed.map(drop),
-    }
-}
-
 async fn connect(cx: &Writer, id: &str) -> Result<Shell> {
     let socket = cx
         .write_socket(&terminal_of(cx, id).await?, &[("shell", "/bin/sh")])
@@ -230,14 +213,4 @@ async fn terminal_of(cx: &Reader, id: &str) -> Result<Request> {
         json!({"containerId": id, "command": "sh"}),
     )
     .await
-}
-
-async fn removal_of(cx: &Reader, id: &str) -> Result<Request> {
-    let removal = cx
-        .request(
-            "container.delete",
-            json!({"containerId": id, "force": true}),
-        )
-        .await?;
-    Ok(removal.quick())
 }

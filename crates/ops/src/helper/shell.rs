@@ -142,9 +142,12 @@ impl Shell {
     pub async fn overwrite(&self, path: &str, content: &[u8]) -> Result<()> {
         const DRAFT: &str = "/tmp/draft";
         self.write(DRAFT, content).await?;
-        self.output("copy", &as_bytes(&[DRAFT, path]))
-            .await
-            .map(drop)
+        self.copy(DRAFT, path).await
+    }
+
+    /// Copies a file of up to 16 MiB.
+    pub async fn copy(&self, from: &str, to: &str) -> Result<()> {
+        self.output("copy", &as_bytes(&[from, to])).await.map(drop)
     }
 
     pub async fn make_folder(&self, path: &str) -> Result<()> {

@@ -181,6 +181,8 @@ pub struct Labels {
     pub working_dir: Option<String>,
     #[serde(rename = "com.docker.compose.depends_on")]
     depends_on: String,
+    #[serde(rename = "com.docker.compose.config-hash")]
+    pub config_hash: String,
     #[serde(rename = "com.docker.compose.oneoff")]
     one_off: String,
     #[serde(rename = "com.docker.swarm.task.id")]
@@ -316,6 +318,18 @@ impl ContainerRow {
         says_unhealthy(&self.status)
     }
 
+    /// As far as a list can tell. It shows a slow crash loop as running.
+    pub fn is_failing(&self) -> bool {
+        self.state == Status::Restarting || self.is_unhealthy()
+    }
+
+    /// Whether it uses the network of that container.
+    pub fn rides_on(&self, owner: &Self) -> bool {
+        self.host_config
+            .network_owner()
+            .is_some_and(|id| id == owner.id || id == owner.name())
+    }
+
     pub fn network_names(&self) -> impl Iterator<Item = &str> {
         self.network_settings
             .iter()
@@ -383,6 +397,14 @@ impl Labels {
             .split(',')
             .filter_map(|dependency| dependency.split(':').next())
             .filter(|name| !name.is_empty())
+    }
+
+    /// Whether Compose starts this one only once that service has ended, as a set-up job does.
+    pub fn awaits_the_end_of(&self, service: &str) -> bool {
+        let wanted = format!("{service}:service_completed_successfully");
+        self.depends_on
+            .split(',')
+            .any(|dependency| dependency.starts_with(&wanted))
     }
 
     /// Whether Arcane hides it from its lists, as it does its own helpers and ours.

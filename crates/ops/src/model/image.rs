@@ -4,17 +4,26 @@ use arcane_catalog::names::{familiar, split_tag};
 use arcane_common::Result;
 use arcane_common::text::short_id;
 use arcane_engine::{List, Read, Reader};
+use arcane_secrets::Secret;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
+
 
 use super::or_empty;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Image {
-    #[serde(deserialize_with = "or_empty")]
-    repo_digests: Vec<String>,
+    #[serde(default)]
+    config: Config,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Config {
+    /// Each is `NAME=value`.
+    #[serde(default, deserialize_with = "or_empty")]
+    env: Vec<Secret>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -32,8 +41,17 @@ pub struct ImageRow {
     pub in_use: bool,
     #[serde(default, deserialize_with = "or_empty")]
     pub used_by: Vec<User>,
+    #[serde(default, deserialize_with = "or_empty")]
+    labels: ImageLabels,
     update_info: Option<UpdateInfo>,
     vulnerability_scan: Option<Scan>,
+}
+
+/// Any other label can hold a secret, and is not read.
+#[derive(Debug, Default, Deserialize)]
+struct ImageLabels {
+    #[serde(rename = "org.opencontainers.image.version")]
+    version: Option<String>,
 }
 
 /// A project or a container that uses an image.
@@ -46,7 +64,7 @@ pub struct User {
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct UpdateInfo {
+pub(super) struct UpdateInfo {
     has_update: bool,
     #[serde(default)]
     latest_digest: String,
@@ -69,9 +87,19 @@ struct ScanSummary {
 impl Image {
     pub const GET: Read<Self> = Read::new("image.get");
 
-    /// The digest by which a registry knows it.
-    pub fn digest(&self) -> Option<&str> {
-        Some(self.repo_digests.first()?.split_once('@')?.1)
+    /// PostgreSQL's own image, and those that are built on it, say which version's files they can read.
+    pub fn postgres_major(&self) -> Option<u32> {
+        self.config.env.iter().find_map(|pair| pair.expose().strip_prefix("PG_MAJOR="))?.split('.')
+            .next()?
+            .parse()
+            .ok()
+    }
+}
+
+impl UpdateInfo {
+    pub(super) fn latest_tag(&self) -> Option<&str> {
+        Some(self.latest_version.as_str())
+            .filter(|tag| self.has_update && !tag.is_empty() && !tag.starts_with("sha256:"))
     }
 }
 
@@ -119,6 +147,24 @@ impl ImageRow {
         vec![format!("{was}{made} ({})", short_id(&self.id))]
     }
 
+    /// The digests by which registries know it.
+    pub fn digests(&self) -> impl Iterator<Item = &str> {
+        self.repo_digests
+            .iter()
+            .filter_map(|digest| Some(digest.split_once('@')?.1))
+    }
+
+    /// What its maker calls it, if that looks like a version.
+    pub fn version(&self) -> Option<&str> {
+        let is_plain = |version: &&str| {
+            (1..=40).contains(&version.len())
+                && version
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
+        };
+        self.labels.version.as_deref().filter(is_plain)
+    }
+
     pub fn user_names(&self) -> Vec<&str> {
         self.used_by.iter().map(|user| user.name.as_str()).collect()
     }
@@ -141,9 +187,9 @@ impl ImageRow {
 
     /// A tag that Arcane has found to be newer than any of its own.
     pub fn newer_tag(&self) -> Option<&str> {
-        let latest = self.update_info.as_ref()?.latest_version.as_str();
+        let latest = self.update_info.as_ref()?.latest_tag()?;
         let is_own = self.tags().any(|tag| split_tag(tag).1 == latest);
-        (!latest.is_empty() && !is_own).then_some(latest)
+        (!is_own).then_some(latest)
     }
 
     pub fn is_scanned(&self) -> bool {

@@ -20,8 +20,8 @@ pub use container::{
 pub use host::{ActivityRow, DockerInfo, Event, Network, Settings, Version};
 pub use image::{Image, ImageRow};
 pub use project::{
-    ENV_FILES, OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, Runtime, Service, ServiceConfig,
-    ServiceVolume, compose_name,
+    Definitions, ENV_FILES, OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, PullPolicy, Runtime,
+    Service, ServiceConfig, ServiceVolume, compose_name,
 };
 use serde::{Deserialize, Deserializer};
 pub use time::{age, seconds_since};

@@ -10,6 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::container::{ContainerBrief, Labels};
+use super::image::UpdateInfo;
 use super::or_empty;
 
 /// The files that travel with a project, by their member in its create and update.
@@ -35,6 +36,20 @@ pub struct ProjectRow {
     pub service_count: i64,
     #[serde(default, deserialize_with = "or_empty")]
     runtime_services: Vec<ListedService>,
+    update_info: Option<Updates>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Updates {
+    #[serde(default, deserialize_with = "or_empty")]
+    service_updates: BTreeMap<String, ServiceUpdate>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ServiceUpdate {
+    update_info: Option<UpdateInfo>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -51,6 +66,8 @@ pub struct Runtime {
     pub path: String,
     pub status: String,
     pub configuration_error: Option<Untrusted<Value>>,
+/// The Git sync that writes its files.
+pub git_ops_managed_by: Option<String>,
     /// One for each container, and for each service that has none.
     #[serde(default, rename = "runtimeServices", deserialize_with = "or_empty")]
     pub services: Vec<Service>,
@@ -70,13 +87,35 @@ pub struct Service {
     pub config: ServiceConfig,
 }
 
+/// The same reply, with all of each service's settings.
+#[derive(Debug, Deserialize)]
+pub struct Definitions {
+    #[serde(default, rename = "runtimeServices", deserialize_with = "or_empty")]
+    services: Vec<Definition>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Definition {
+    name: String,
+    #[serde(rename = "serviceConfig")]
+    config: Option<Secret<Value>>,
+}
+
+/// When Arcane's deploy pulls a service's image. The request cannot overrule it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum PullPolicy {
+    IfMissing,
+    Never,
+    Always,
+}
+
 /// The service as Compose has resolved it.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct ServiceConfig {
     pub image: Option<String>,
     pub build: Option<IgnoredAny>,
-    pub pull_policy: String,
+    pull_policy: String,
     #[serde(deserialize_with = "or_empty")]
     pub volumes: Vec<ServiceVolume>,
     pub container_name: String,
@@ -170,6 +209,17 @@ impl ProjectRow {
             .filter(|id| !id.is_empty())
     }
 
+    /// The newest tag that Arcane has found for a service, where it looks for one.
+    pub fn newer_tag_of(&self, service: &str) -> Option<&str> {
+        self.update_info
+            .as_ref()?
+            .service_updates
+            .get(service)?
+            .update_info
+            .as_ref()?
+            .latest_tag()
+    }
+
     /// Whether it is stopped and has no container left.
     pub fn is_down(&self) -> bool {
         self.status == "stopped" && self.container_ids().next().is_none()
@@ -199,6 +249,17 @@ impl Runtime {
         }
     }
 
+    pub fn owns(&self, container: &Labels) -> bool {
+        owns(&self.name, &self.path, container)
+    }
+
+    /// The services that the files define, once for each container.
+    pub fn defined(&self) -> impl Iterator<Item = &Service> {
+        self.services
+            .iter()
+            .filter(|service| service.config.is_known())
+    }
+
     /// The services that have a container, once for each container.
     pub fn deployed(&self) -> impl Iterator<Item = &Service> {
         self.services
@@ -224,7 +285,33 @@ impl Runtime {
     }
 }
 
+impl Definitions {
+    pub const GET: Read<Self> = Read::new("project.runtime");
+
+    pub fn of(&self, service: &str) -> Option<&Secret<Value>> {
+        self.services
+            .iter()
+            .filter(|other| other.name == service)
+            .find_map(|other| other.config.as_ref())
+    }
+}
+
+impl PullPolicy {
+    pub fn allows_a_pull(self) -> bool {
+        self != Self::Never
+    }
+}
+
 impl ServiceConfig {
+    pub fn pull_policy(&self) -> PullPolicy {
+        match self.pull_policy.as_str() {
+            "" | "missing" | "if_not_present" => PullPolicy::IfMissing,
+            "never" | "build" => PullPolicy::Never,
+            // Arcane takes `daily`, `weekly` and `every_12h` for this.
+            _ => PullPolicy::Always,
+        }
+    }
+
     /// Whether the project's files define the service. Arcane also lists those that only have a container.
     pub fn is_known(&self) -> bool {
         self.image.is_some() || self.build.is_some()

@@ -5,14 +5,25 @@ use std::time::Duration;
 
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader, Reply, Request, Workflow, Writer};
+use arcane_secrets::{Secret, set_env};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::model::{NoArgs, ProjectRow};
+use super::unseen::Unseen;
+use crate::model::ProjectRow;
 
 /// Arcane scans the projects' folder half a second after it last changed.
 const SCAN_PAUSE: Duration = Duration::from_millis(500);
 const MAX_SCAN_PAUSES: usize = 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Args {
+    #[serde(default)]
+    env_content: Secret,
+    #[serde(flatten)]
+    unseen: Unseen,
+}
 
 pub struct Create(Request);
 
@@ -31,11 +42,21 @@ impl Create {
 }
 
 impl Workflow for Create {
-    type Args = NoArgs;
+    type Args = Args;
     type Output = Reply;
 
-    async fn plan(cx: &Planner, _: NoArgs) -> Result<Self> {
-        Self::of(cx, cx.own_request()).await
+    async fn plan(cx: &Planner, args: Args) -> Result<Self> {
+        let values = args.unseen.values(cx).await?;
+        let set: Vec<(String, String)> = values
+            .into_iter()
+            .map(|(name, value)| (name, value.expose().clone()))
+            .collect();
+        if set.is_empty() {
+            return Self::of(cx, cx.own_request()).await;
+        }
+        let dotenv = set_env(args.env_content.expose(), &set, &[])
+            .map_err(|error| Error::bad_call(format!("Nothing was created: {error}")))?;
+        Self::of(cx, cx.own_request().with("envContent", dotenv)).await
     }
 
     async fn apply(self, cx: &Writer) -> Result<Reply> {

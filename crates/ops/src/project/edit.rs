@@ -1,241 +1,199 @@
-//! `project.set_env` and `project.edit`: change a file's real text here, so that no secret passes
-//! through the assistant and every other byte stays.
+//! A change of the real text of a project's files. It is made in this server, so that no secret passes through
+//! the assistant and every other byte stays.
 
+use arcane_catalog::Effect;
 use arcane_common::{Error, Result};
-use arcane_engine::{Planner, Workflow, Writer};
-use arcane_secrets::{Declared, EditError, FileKind, Secret};
-use indexmap::IndexMap;
+use arcane_engine::{Planner, Writer};
+use arcane_secrets::{Declared, FileKind, Secret};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::deploy::{Deploy, Verified};
-use super::watch::Seen;
-use crate::files::{ChangesFiles, ProjectFile, Stake, Store, loses_a_masked_value};
+use super::database;
+use super::draft::{Draft, Page, Version};
+use crate::files::{ProjectFile, Stake, Store, loses_a_masked_value};
+use crate::guards::project_names::declared_names;
 
-#[derive(Deserialize)]
-pub struct SetEnvArgs {
-    #[serde(default)]
-    set: IndexMap<String, Secret>,
-    #[serde(default)]
-    unset: Vec<String>,
-    #[serde(flatten)]
-    target: Target,
-}
+/// The arguments of an action that edits files.
+pub trait Editor: DeserializeOwned + Send + Sync + 'static {
+    /// Makes the change in the draft.
+    fn change(
+        self,
+        cx: &Planner,
+        draft: &mut Draft,
+    ) -> impl Future<Output = Result<Remarks>> + Send;
 
-#[derive(Deserialize)]
-pub struct ReplaceArgs {
-    #[serde(default)]
-    file: String,
-    find: String,
-    replace: Secret,
-    #[serde(flatten)]
-    target: Target,
+    fn plan(self, cx: &Planner, project_id: &str) -> impl Future<Output = Result<Edit>> + Send {
+        async move {
+            let mut draft = Draft::read(cx, project_id).await?;
+            let remarks = self.change(cx, &mut draft).await?;
+            if !cx.own_request().decode::<Assurance>()?.database_has_it {
+                database::refuse_new_password(cx, &draft).await?;
+            }
+            Edit::plan(cx, draft, remarks).await
+        }
+    }
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Target {
-    project_id: String,
+struct Assurance {
     #[serde(default)]
-    apply: bool,
-    #[serde(default)]
-    drop_anonymous_volumes: bool,
+    database_has_it: bool,
 }
 
-pub struct SetEnv(Edit);
-pub struct Replace(Edit);
-
-struct Edit {
-    file: ProjectFile,
-    old: Secret,
-    new: Secret,
-    diff: String,
-    /// Nothing if the text stays as it is.
-    save: Option<Store>,
-    deploy: Option<Deploy>,
+/// What an editor has to say besides the diff.
+#[derive(Default)]
+pub struct Remarks {
+    /// The file that it is about, which the answer names if none changes.
+    pub file: String,
+    /// Variables that are set, and that no service gets.
+    pub unread: Vec<String>,
 }
 
-#[derive(Serialize)]
+/// `project.edit`.
+#[derive(Deserialize)]
+pub struct Replace {
+    #[serde(default)]
+    file: String,
+    find: String,
+    replace: Secret,
+}
+
+pub struct Edit {
+    /// The files that change, and their planned writes in the same order.
+    pages: Vec<Page>,
+    stores: Vec<Store>,
+    edited: Edited,
+}
+
+#[derive(Clone, Serialize)]
 pub struct Edited {
     file: String,
     diff: String,
-    changed: bool,
-    applied: Option<Verified>,
-    #[serde(flatten)]
-    seen: Option<Seen>,
-    hint: Option<&'static str>,
+    pub changed: bool,
+    unread: Option<String>,
 }
 
-impl Workflow for SetEnv {
-    type Args = SetEnvArgs;
-    type Output = Edited;
-
-    async fn plan(cx: &Planner, args: SetEnvArgs) -> Result<Self> {
-        if args.set.is_empty() && args.unset.is_empty() {
-            return Err(Error::bad_call("Nothing to change.").hint("Give `set`, `unset` or both."));
-        }
-        let set: Vec<(String, String)> = args
-            .set
-            .into_iter()
-            .map(|(name, value)| (name, value.expose().clone()))
-            .collect();
-        let change = |_, old: &Secret| {
-            arcane_secrets::set_env(old.expose(), &set, &args.unset).map(Secret::new)
-        };
-        Edit::plan(cx, &args.target, ".env", change).await.map(Self)
-    }
-
-    async fn apply(self, cx: &Writer) -> Result<Edited> {
-        self.0.apply(cx).await
-    }
-}
-
-impl Workflow for Replace {
-    type Args = ReplaceArgs;
-    type Output = Edited;
-
-    async fn plan(cx: &Planner, args: ReplaceArgs) -> Result<Self> {
-        let change = |kind, old: &Secret| {
+impl Editor for Replace {
+    async fn change(self, cx: &Planner, draft: &mut Draft) -> Result<Remarks> {
+        let page = draft.open(cx, &self.file).await?;
+        page.change(|kind, text| {
             cx.screen()
-                .edit(kind, old, &args.find, args.replace.expose())
-        };
-        Edit::plan(cx, &args.target, &args.file, change)
-            .await
-            .map(Self)
-    }
-
-    async fn apply(self, cx: &Writer) -> Result<Edited> {
-        self.0.apply(cx).await
+                .edit(kind, text, &self.find, self.replace.expose())
+        })?;
+        Ok(Remarks::on(&page.file.path))
     }
 }
 
-impl ChangesFiles for SetEnv {
-    fn stake(&self) -> Option<Stake> {
-        self.0.stake()
-    }
-}
-
-impl ChangesFiles for Replace {
-    fn stake(&self) -> Option<Stake> {
-        self.0.stake()
+impl Remarks {
+    pub fn on(file: &str) -> Self {
+        Self {
+            file: file.to_owned(),
+            ..Self::default()
+        }
     }
 }
 
 impl Edit {
-    fn stake(&self) -> Option<Stake> {
-        let stake = Stake::of_write(
-            &self.file.path,
-            loses_a_masked_value(self.file.kind, &self.old, &self.new),
-        );
-        self.save.as_ref().map(|_| Stake {
-            deploys: self.deploy.is_some(),
-            ..stake
-        })
-    }
-
-    async fn plan(
-        cx: &Planner,
-        target: &Target,
-        path: &str,
-        change: impl Fn(FileKind, &Secret) -> Result<Secret, EditError>,
-    ) -> Result<Self> {
-        let file = ProjectFile::find(cx, &target.project_id, path).await?;
-        let path = &file.path;
-        if file.is_secret {
-            return Err(Error::refused(format!(
-                "All of {path} is a secret, so nothing in it can be found."
-            ))
-            .hint("`project.write_file` replaces it whole."));
+    pub(super) async fn plan(cx: &Planner, draft: Draft, remarks: Remarks) -> Result<Self> {
+        if declared_names(&draft.own_files(Version::Old))
+            != declared_names(&draft.own_files(Version::New))
+        {
+            cx.raise_to(Effect::Destructive);
+            cx.say("This renames the project. Volumes are named after it, so the next deploy may start on empty ones.");
         }
-        let old = file.text(cx).await?;
-        if old.expose().contains(char::REPLACEMENT_CHARACTER) {
-            let line = old
-                .expose()
-                .lines()
-                .take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER))
-                .count()
-                + 1;
-            return Err(Error::refused(format!("{path} was not changed: line {line} has bytes that are not UTF-8, which Arcane would destroy."))
-                .hint("The file is probably Latin-1. Convert it on the host, for instance with iconv."));
+        let (mut pages, mut stores, mut diffs) = (Vec::new(), Vec::new(), Vec::new());
+        for page in draft.pages.into_iter().filter(Page::is_changed) {
+            let Page { file, old, new } = &page;
+            if file.kind == FileKind::Compose && uncovers_a_file(old, new) {
+                return Err(Error::refused(format!("{} was not changed: a file that it names as a secret or `env_file` would lose its mask.", file.path))
+                    .hint("`project.update` can replace the Compose file whole, after confirmation."));
+            }
+            diffs.push((file.path.clone(), cx.screen().diff(file.kind, old, new)));
+            stores.push(file.plan_to_replace(cx, new).await?);
+pages.push(page);
         }
-        let new = change(file.kind, &old)
-            .map_err(|error| Error::refused(format!("{path} was not changed: {error}")))?;
-        if file.kind == FileKind::Compose && uncovers_a_file(&old, &new) {
-            return Err(Error::refused(format!("{path} was not changed: a file that it names as a secret or `env_file` would lose its mask."))
-                .hint("`project.update` can replace the Compose file whole, after confirmation."));
-        }
-        let (diff, save) = match new == old {
-            true => ("no change".to_owned(), None),
-            false => (
-                cx.screen().diff(file.kind, &old, &new),
-                Some(file.plan_to_replace(cx, &new).await?),
-            ),
+        let (file, diff) = match &diffs[..] {
+            [] => (remarks.file, "no change".to_owned()),
+            [only] => only.clone(),
+            several => {
+                let paths: Vec<&str> = several.iter().map(|(path, _)| path.as_str()).collect();
+                let diffs: Vec<String> = several
+                    .iter()
+                    .map(|(path, diff)| format!("--- {path}\n{}", diff.trim_end()))
+                    .collect();
+                (paths.join(", "), diffs.join("\n"))
+            }
         };
-        cx.show(json!({"diff": diff}));
-        let deploy = match target.apply {
-            true => Some(
-                Deploy::after_change(cx, &target.project_id, target.drop_anonymous_volumes).await?,
-            ),
-            false => None,
-        };
+        let unread = (!remarks.unread.is_empty()).then(|| {
+            format!("No service reads {}: no Compose file refers to it, and none has that file as `env_file`.", remarks.unread.join(" or "))
+        });
+        cx.show(json!({"diff": diff, "unread": unread}));
         Ok(Self {
-            file,
-            old,
-            new,
-            diff,
-            save,
-            deploy,
+            edited: Edited {
+                file,
+                diff,
+                changed: !pages.is_empty(), unread }, pages, stores })
+    }
+
+    /// Nothing if every file stays as it is.
+    pub fn stake(&self) -> Option<Stake> {
+        let stakes = self.pages.iter().map(|Page { file, old, new }| {
+            Stake::of_write(&file.path, loses_a_masked_value(file.kind, old, new))
+        });
+        stakes.reduce(|all, one| Stake {
+            paths: [all.paths, one.paths].concat(),
+            loses: all.loses || one.loses,
+            ..one
         })
     }
 
-    async fn apply(self, cx: &Writer) -> Result<Edited> {
-        let Self {
-            file,
-            old,
-            new,
-            diff,
-            save,
-            deploy,
-        } = self;
-        let mut edited = Edited {
-            file: file.path.clone(),
-            diff,
-            changed: save.is_some(),
-            applied: None,
-            seen: None,
-            hint: None,
-        };
-        if let Some(save) = save {
-            // Arcane has no version check for these files, so this narrows the window as far as it can be.
-            if ProjectFile::find(cx, &file.project_id, &file.path)
-                .await?
-                .text(cx)
-                .await?
-                != old
-            {
-                return Err(Error::refused(format!(
-                    "{} changed meanwhile, and was left as it is now.",
-                    file.path
-                ))
-                .hint("Try again."));
-            }
-            save.apply(cx).await?;
-            file.read_back(cx, &new).await?;
+    pub async fn write(&mut self, cx: &Writer) -> Result<Edited> {
+        for (Page { file, old, new }, store) in self.pages.iter().zip(std::mem::take(&mut self.stores)) { replace(cx, file, store, old, new).await?;
         }
-        let Some(deploy) = deploy else {
-            return Ok(Edited {
-                hint: Some("It takes effect with `project.up`, not with a restart."),
-                ..edited
-            });
-        };
-        match deploy.apply(cx).await {
-            Ok(deployed) => {
-                (edited.applied, edited.seen) = (Some(deployed.verified), deployed.seen)
-            }
-            Err(error) => return Err(error.context("The change is saved.").details(edited)),
-        }
-        Ok(edited)
+        Ok(self.edited.clone())
     }
+
+    /// Writes the old texts again.
+    pub async fn take_back(&self, cx: &Writer) -> Result<()> {
+        for Page { file, old, new } in self.pages.iter().rev() {
+            let file = ProjectFile::find(cx, &file.project_id, &file.path).await?;
+            replace(
+                cx,
+                &file,
+                file.plan_to_replace(&cx.planner(), old).await?,
+                new,
+                old,
+            )
+            .await?;
+        }
+        Ok(())
+    }
+}
+
+async fn replace(
+    cx: &Writer,
+    file: &ProjectFile,
+    store: Store,
+    from: &Secret,
+    to: &Secret,
+) -> Result<()> {
+    // Arcane has no version check for these files, so this narrows the window as far as it can be.
+    if ProjectFile::find(cx, &file.project_id, &file.path)
+        .await?
+        .text(cx)
+        .await?
+        != *from
+    {
+        return Err(Error::refused(format!(
+            "{} changed meanwhile, and was left as it is now.",
+            file.path
+        ))
+        .hint("Try again."));
+    }
+    store.apply(cx).await?;
+    file.read_back(cx, to).await
 }
 
 /// Whether a file would stop being masked because the Compose file no longer says what it is.

@@ -1,21 +1,28 @@
 //! The workflows of one Compose project.
+//!
+//! An edit is made in a `draft` of the project's files, by `edit`, `variables`, `configure`, `images` or
+//! `password`. The `checkpoint` folder saves the files first, and deploys them afterwards.
 
+mod configure;
 mod create;
-mod deploy;
+mod database;
 mod diagnose;
+mod draft;
 mod edit;
-mod pins;
+mod images;
+mod password;
 pub mod preview;
-mod tags;
+mod unseen;
 mod update;
-mod upgrade;
-mod watch;
+mod variables;
 
+pub use configure::Configure;
 pub use create::{Create, lasting_id};
-pub use deploy::Deploy;
+pub use database::{Login, follow_the_files};
 pub use diagnose::{diagnose, runtime};
-pub use edit::{Replace, SetEnv};
-pub use tags::Retag;
+pub use edit::{Edit, Edited, Editor, Replace};
+pub use images::with_tag;
+pub use password::NewPassword;
+pub use unseen::new_password;
 pub use update::Update;
-pub use upgrade::Upgrade;
-pub use watch::{Seen, Watch};
+pub use variables::SetEnv;

@@ -20,6 +20,8 @@ pub struct App {
     pub tags: BTreeMap<&'static str, String>,
     /// The image that each service runs.
     pub running: BTreeMap<&'static str, String>,
+    /// The state of each container in a list. Before the first deploy they may be stopped, so that it starts them.
+    pub listed_as: &'static str,
     pub deploys: usize,
     pub dotenv: String,
     pub compose: String,
@@ -35,6 +37,7 @@ pub fn running_app(
     let app = Arc::new(Mutex::new(App {
         tags: old.clone(),
         running: old,
+        listed_as: "running",
         deploys: 0,
         dotenv: "PORT=80\nDB_PASSWORD=correct-horse\n".to_owned(),
         compose: "services:\n  web:\n    image: web:1\n".to_owned(),
@@ -45,6 +48,16 @@ pub fn running_app(
         let app = &mut *lock(&shared);
         twist(sent, app).unwrap_or_else(|| app.answer(sent))
     });
+    (arcane, app)
+}
+
+/// The same with its containers made and not started, so that a deploy has something to watch.
+pub fn unstarted_app(
+    policy: Policy,
+    twist: impl FnMut(&Sent, &mut App) -> Option<Scripted> + Send + 'static,
+) -> (FakeArcane, Arc<Mutex<App>>) {
+    let (arcane, app) = running_app(policy, twist);
+    lock(&app).listed_as = "created";
     (arcane, app)
 }
 
@@ -70,7 +83,10 @@ impl App {
 
     /// The project with its services. `config` goes into the Compose configuration of each.
     pub fn runtime(&self, config: &Value) -> Value {
-        let service = |(name, image): (&&str, &String)| json!({"name": name, "image": format!("{name}:1"), "containerId": image, "serviceConfig": config});
+        let service = |(name, image): (&&str, &String)| {
+            let config = patched(json!({"image": format!("{name}:1")}), config.clone());
+            json!({"name": name, "image": format!("{name}:1"), "containerId": image, "serviceConfig": config})
+        };
         let services: Value = self.running.iter().map(service).collect();
         patched(
             project(),
@@ -93,6 +109,7 @@ impl App {
             ),
             "project.up" | "project.redeploy" => {
                 self.running = self.tags.clone();
+                self.listed_as = "running";
                 self.deploys += 1;
                 self.deployed_at = Instant::now();
             }
@@ -111,11 +128,17 @@ impl App {
         Scripted::Value(json!({}))
     }
 
+    /// Does what the request asks, and gives another answer all the same.
+    pub fn obey_but_answer(&mut self, sent: &Sent, answer: Scripted) -> Option<Scripted> {
+        self.answer(sent);
+        Some(answer)
+    }
+
     fn read(&self, sent: &Sent) -> Scripted {
         let image = |(service, id): (&&str, &String)| json!({"id": id, "repoTags": [format!("{service}:1")], "size": 1, "inUse": true});
         Scripted::Value(match sent.action.as_str() {
-            "project.list" => json!([self.runtime(&Value::Null)]),
-            "project.runtime" => self.runtime(&Value::Null),
+            "project.list" => json!([self.runtime(&json!({}))]),
+            "project.runtime" => self.runtime(&json!({})),
             "project.compose" => patched(
                 project(),
                 json!({"composeContent": self.compose, "envContent": self.dotenv}),
@@ -124,17 +147,14 @@ impl App {
             "container.list" => self
                 .running
                 .values()
-                .map(|id| inspected(id))
-                .map(|container| patched(container, json!({"state": "running"})))
+                .map(|id| patched(inspected(id), json!({"state": self.listed_as})))
                 .collect(),
             "container.logs" => {
                 let line = json!({"seq": 1, "message": "cannot log in with correct-horse", "timestamp": "2026-01-01T00:00:00Z"});
                 return Scripted::Frames(vec![line]);
             }
             "image.list" => self.tags.iter().map(image).collect(),
-            "image.get" => {
-                json!({"repoDigests": [format!("any@sha256:{}", subject(sent, "images"))]})
-            }
+            "image.get" => json!({}),
             _ => return quiet_host(sent),
         })
     }

@@ -39,3 +39,8 @@ fn crashing() -> Value {
 fn health(status: &str) -> Value {
     json!({"health": {"status": status, "failingStreak": 0}})
 }
+
+/// Arcane has tried, and failed with these words.
+fn said(words: &str) -> Scripted {
+    Scripted::Fail(arcane_engine::reported(words))
+}

@@ -36,11 +36,16 @@ const NOT_PARAMETERS: [&str; 2] = [
     "syncName of gitops.create",
 ];
 
-/// The registry cannot see the arguments of code that flattens a struct, so its source is searched for them.
-const FLATTENED: [(&str, &str); 2] = [
-    ("project.edit", include_str!("../project/edit.rs")),
-    ("project.set_env", include_str!("../project/edit.rs")),
+/// The registry cannot see the arguments of code that flattens a struct or wraps other code, so its source is
+/// searched for them.
+const FLATTENED: [(&[&str], &str); 5] = [
+    (EDITS, include_str!("../project/edit.rs")),
+    (EDITS, include_str!("../checkpoint/actions/applied.rs")),
+    (&["project.set_env"], include_str!("../project/variables.rs")),
+    (&["project.set_env", "project.create"], include_str!("../project/unseen.rs")),
+    (&["fleet.upgrade"], include_str!("../fleet/upgrade.rs")),
 ];
+const EDITS: &[&str] = &["project.configure", "project.edit", "project.set_env"];
 
 /// The action on each version.
 fn versions(id: &str) -> impl Iterator<Item = &'static Action> {
@@ -152,7 +157,7 @@ fn every_own_parameter_of_an_entry_is_read_by_some_code() {
             registry.arguments().iter().any(reads)
                 || FLATTENED
                     .iter()
-                    .any(|(served, source)| *served == id && has_field(source, name))
+                    .any(|(served, source)| served.contains(&id.as_str()) && has_field(source, name))
         };
         unread.extend(
             entry

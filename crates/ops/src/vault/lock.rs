@@ -15,8 +15,9 @@ use tokio::time::Instant;
 
 use super::format::{self, Index, Intent, Manifest, Stage};
 use super::{INDEX, MANIFEST, STORE, Vault};
-use crate::helper::{self, HIDDEN_LABEL, Helper, Mounted, SUBJECT_LABEL, Spec, Started};
+use crate::helper::{HIDDEN_LABEL, Helper, Mounted, SUBJECT_LABEL, Spec, Started};
 use crate::model::{Container, Status};
+use crate::power;
 use crate::settings::Settings;
 
 /// Where a helper has a vault.
@@ -28,6 +29,8 @@ const START_PATIENCE: Duration = Duration::from_secs(30);
 pub struct Lock {
     pub vault: Vault,
     pub helper: Helper,
+    /// Nobody else had it when this call came, and no change was left unfinished.
+    pub was_free: bool,
     /// As it is stored.
     index: Index,
 }
@@ -42,7 +45,7 @@ impl Lock {
 
     /// Waits for the lock. Its helper has the vault, and `mounts`.
     pub async fn take(cx: &Writer, vault: &Vault, mounts: &[Mounted]) -> Result<Self> {
-        if !vault.exists(cx).await? {
+        if !vault.is_known_to_exist && !vault.exists(cx).await? {
             create_volume(cx, vault).await?;
         }
         let mounts = [&[Mounted::new(&vault.volume(), VAULT_MOUNT, true)], mounts].concat();
@@ -63,6 +66,7 @@ impl Lock {
         let mut lock = Self {
             vault: vault.clone(),
             helper,
+            was_free: !had_holder,
             index: Index::default(),
         };
         if had_holder {
@@ -94,8 +98,18 @@ impl Lock {
 
     /// Ends the change that was intended, and drops the checkpoints that have expired.
     pub async fn conclude(&mut self, cx: &Writer) -> Result<()> {
+        self.conclude_with(cx, |_| {}).await
+    }
+
+    /// The same with another change of the index, in one step.
+    pub async fn conclude_with(
+        &mut self,
+        cx: &Writer,
+        change: impl FnOnce(&mut Index),
+    ) -> Result<()> {
         let keep = cx.settings::<Settings>().keep;
         self.update(|index| {
+            change(index);
             index.intent = None;
             index.expire(Timestamp::now(), keep);
         })
@@ -148,7 +162,7 @@ impl Lock {
         for _ in 0..3 {
             match Helper::start(cx, &spec).await? {
                 Started::Ready(helper) => return Ok(helper),
-                Started::Taken(old) => helper::remove(cx, &old.id).await?,
+                Started::Taken(old) => power::remove(cx, &old.id).await?,
                 Started::Again => cx.sleep(POLL_INTERVAL).await?,
             }
         }
@@ -160,14 +174,18 @@ impl Lock {
 
     /// A dead holder's worker may still be copying.
     pub async fn end_old_worker(&self, cx: &Writer) -> Result<()> {
-        helper::remove(cx, &self.worker_name()).await
+        power::remove(cx, &self.worker_name()).await
     }
 
     /// With a change left unfinished the container only stops, and so shows in the overview.
     pub async fn release(self, cx: &Writer) {
         // Files that were being saved are no change, and go the next time.
-        let is_nothing =
-            |intent: &Intent| matches!(intent.stage, Stage::Saving) && intent.stopped.is_empty();
+        let is_nothing = |intent: &Intent| {
+            matches!(intent.stage, Stage::Saving)
+                && intent.stopped.is_empty()
+                && intent.borrowed_tags.is_empty()
+                && intent.idle.is_empty()
+        };
         if self.index.intent.as_ref().is_none_or(is_nothing) {
             self.helper.finish(cx).await;
         }
@@ -189,6 +207,7 @@ impl Lock {
         self.index = self.vault.parse_index(&self.helper.read(&path).await?)?;
         if let Some(intent) = &mut self.index.intent {
             intent.left_at.get_or_insert(stat.modified);
+            self.was_free = false;
         }
         Ok(())
     }
@@ -252,7 +271,7 @@ async fn wait_for(cx: &Writer, vault: &Vault, mut holder: Container) -> Result<(
         match holder.state.status {
             Status::Running | Status::Removing => {}
             Status::Created if began.elapsed() < START_PATIENCE => {}
-            _ => return helper::remove(cx, &holder.id).await,
+            _ => return power::remove(cx, &holder.id).await,
         }
         let who = Untrusted::new(&holder.labels.holder)
             .after(format_args!("{} is held by ", vault.subject));

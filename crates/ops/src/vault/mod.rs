@@ -7,6 +7,7 @@ mod lock;
 
 use std::collections::HashSet;
 
+use arcane_common::text::size;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Reader, Request};
 use arcane_secrets::Secret;
@@ -17,7 +18,7 @@ use sha2::{Digest, Sha256};
 
 use crate::files::Root;
 use crate::helper::SUBJECT_LABEL;
-use crate::model::{VAULT_PREFIX, Volume};
+use crate::model::{Container, VAULT_PREFIX, Volume};
 
 const LOCK_PREFIX: &str = "arcane-mcp-lock-";
 /// All lies in this folder of the volume, which only root can enter.
@@ -26,9 +27,11 @@ const INDEX: &str = "index.json";
 pub const MANIFEST: &str = "manifest.json";
 
 /// The vault of one subject, whether or not it exists.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Vault {
     pub subject: String,
+    /// The call has seen its volume, so taking the lock need not look again.
+    is_known_to_exist: bool,
 }
 
 /// What the checkpoints of one host hold.
@@ -43,6 +46,15 @@ impl Vault {
     pub fn of(subject: impl Into<String>) -> Self {
         Self {
             subject: subject.into(),
+            is_known_to_exist: false,
+        }
+    }
+
+    /// The same, after a look at whether it exists. A plan can take that look beside its other reads.
+    pub async fn looked_up(self, cx: &Reader) -> Self {
+        Self {
+            is_known_to_exist: self.exists(cx).await.unwrap_or(false),
+            ..self
         }
     }
 
@@ -122,6 +134,14 @@ impl Vault {
         }
     }
 
+    /// Whether a call has its lock, or has died with it.
+    pub async fn is_locked(&self, cx: &Reader) -> Result<bool> {
+        match Container::get(cx, &self.lock_name()).await {
+            Err(error) if error.fault() == Fault::NotFound => Ok(false),
+            holder => holder.map(|_| true),
+        }
+    }
+
     pub async fn index(&self, cx: &Reader) -> Result<Index> {
         // Reading a file would create the volume.
         match self.exists(cx).await? {
@@ -192,9 +212,15 @@ impl Vault {
     }
 }
 
+impl PartialEq for Vault {
+    fn eq(&self, other: &Self) -> bool {
+        self.subject == other.subject
+    }
+}
+
 impl Holdings {
     pub fn sentence(&self) -> Option<String> {
-        let size = arcane_common::text::bytes(self.bytes.try_into().unwrap_or(i64::MAX));
+        let size = size(self.bytes);
         (self.count > 0).then(|| {
             format!(
                 "{} checkpoints stay ({size}); see `checkpoint.list`.",

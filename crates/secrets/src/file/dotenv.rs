@@ -104,7 +104,7 @@ impl<'t> Value<'t> {
     }
 
     /// The value as a container gets it, but for references.
-    fn unescaped(&self) -> String {
+    pub(super) fn unescaped(&self) -> String {
         match self.quote {
             Some('\'') => self.content().replace("\\'", "'"),
             Some(_) => {

@@ -82,4 +82,20 @@ pub enum EditError {
 
     #[error("the value of {0} holds a NUL character, which no environment variable can. Remove it")]
     NulInValue(String),
+
+    #[error(
+        "{0} leads through a plain value or past the end of a list, or is given a value that cannot stand there"
+    )]
+    BadPath(String),
+
+    #[error(
+        "that key is shared with other services through a YAML anchor. Give all of them the change, or edit the text"
+    )]
+    Shared,
+
+    #[error("it holds several YAML documents, so a path names no single key. Edit its text")]
+    SeveralDocuments,
+
+    #[error("its YAML aliases stand for more than a million values")]
+    TooManyAliases,
 }

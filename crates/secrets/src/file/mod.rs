@@ -5,23 +5,28 @@
 
 mod comment;
 mod compose;
+mod configure;
 mod declared;
 mod diff;
 mod dotenv;
 mod edit;
 mod error;
+mod image;
 mod interpolation;
 mod layout;
 mod set_env;
+mod tree;
 mod unit;
 mod variables;
 mod yaml;
 
 pub(crate) use comment::mask_snippet;
+pub use configure::{Compose, KeyChange, configure};
 pub use declared::{Declared, dotenv_value, interpolated};
 pub use error::{EditError, SyntaxError};
-pub use set_env::set_env;
 pub use variables::{Wanted, Written};
+pub use image::{ImageEdit, move_image};
+pub use set_env::{literal_value, refers_to, set_env, variable_names};
 
 use self::layout::{Hidden, Layout};
 use crate::text::replace;

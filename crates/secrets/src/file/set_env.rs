@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::dotenv::{self, Statement, Variable, is_blank};
-use super::{EditError, FileKind, line_end, without_bom};
+use super::{EditError, FileKind, interpolated, interpolation, line_end, without_bom};
 use crate::placeholder::holds_placeholder;
 use crate::text::{Span, leading, span_of, splice};
 
@@ -51,6 +51,44 @@ pub fn set_env(
         .check(&result)
         .map_err(EditError::WouldNotParse)?;
     Ok(result)
+}
+
+/// The names that `.env` text sets.
+pub fn variable_names(text: &str) -> HashSet<&str> {
+    variables(text).map(|variable| variable.name).collect()
+}
+
+/// The value that a container gets for a variable of `.env` text.
+pub fn literal_value(text: &str, name: &str) -> Option<String> {
+    let value = variables(text)
+        .filter(|variable| variable.name == name)
+        .last()?
+        .value?;
+    let has_references =
+        value.quote != Some('\'') && refers_to_any(&value.content().replace("\\$", ""));
+    Some(match has_references {
+        true => interpolated(value.content(), text),
+        false => value.unescaped(),
+    })
+}
+
+/// Whether a Compose or `.env` text takes the value of this variable anywhere.
+pub fn refers_to(text: &str, name: &str) -> bool {
+    interpolation::names(text).any(|other| other == name)
+}
+
+fn refers_to_any(value: &str) -> bool {
+    interpolation::names(value).next().is_some()
+}
+
+fn variables(text: &str) -> impl Iterator<Item = Variable<'_>> {
+    dotenv::parse(text)
+        .into_iter()
+        .flatten()
+        .filter_map(|statement| match statement {
+            Statement::Variable(variable) => Some(variable),
+            Statement::Comment(_) => None,
+        })
 }
 
 /// The new value of each name, or `None` to remove it.

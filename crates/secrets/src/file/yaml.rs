@@ -9,10 +9,10 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
 
-use libyaml_safer::{EventData, Parser, ScalarStyle};
+use libyaml_safer::{EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 
 use super::{SyntaxError, without_bom};
-use crate::text::{leading, span_of};
+use crate::text::{Span, leading, span_of};
 
 const DEEPEST: usize = 100;
 
@@ -23,6 +23,8 @@ const LINE_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 #[derive(Default)]
 pub(super) struct Yaml<'t> {
     pub(super) nodes: Vec<Node<'t>>,
+    /// One for each node.
+    pub(super) places: Vec<Place>,
     /// One for each document.
     pub(super) roots: Vec<NodeId>,
     pub(super) comments: Vec<&'t str>,
@@ -38,6 +40,16 @@ pub(super) enum Node<'t> {
     /// Keys and values in turn.
     Mapping(Vec<NodeId>),
     Alias(NodeId),
+}
+
+/// Where and how a node is written.
+pub(super) struct Place {
+    /// In the text without its byte-order mark. That of a block runs on to whatever follows it.
+    pub(super) span: Span,
+    /// It is a list or a map in brackets.
+    pub(super) is_flow: bool,
+    /// It is a scalar without quotes.
+    pub(super) is_plain: bool,
 }
 
 pub(super) struct Scalar<'t> {
@@ -83,6 +95,26 @@ impl<'t> Yaml<'t> {
             let event = event.map_err(|error| syntax_error(text, &error, offset))?;
             let refuse = |cause| SyntaxError::at(text, offset(event.start_mark), cause);
             let id = yaml.nodes.len();
+            let place = Place {
+                span: offset(event.start_mark)..offset(event.end_mark),
+                is_flow: matches!(
+                    event.data,
+                    EventData::SequenceStart {
+                        style: SequenceStyle::Flow,
+                        ..
+                    } | EventData::MappingStart {
+                        style: MappingStyle::Flow,
+                        ..
+                    }
+                ),
+                is_plain: matches!(
+                    event.data,
+                    EventData::Scalar {
+                        style: ScalarStyle::Plain,
+                        ..
+                    }
+                ),
+            };
             let (node, anchor) = match event.data {
                 EventData::Scalar {
                     value,
@@ -105,7 +137,10 @@ impl<'t> Yaml<'t> {
                 EventData::SequenceStart { anchor, .. } => (Node::Sequence(Vec::new()), anchor),
                 EventData::MappingStart { anchor, .. } => (Node::Mapping(Vec::new()), anchor),
                 EventData::SequenceEnd | EventData::MappingEnd => {
-                    anchors.extend(open.pop().and_then(|(id, anchor)| Some((anchor?, id))));
+                    if let Some((id, anchor)) = open.pop() {
+                        yaml.places[id].span.end = place.span.end;
+                        anchors.extend(anchor.map(|anchor| (anchor, id)));
+                    }
                     continue;
                 }
                 EventData::Alias { anchor } => {
@@ -127,6 +162,7 @@ impl<'t> Yaml<'t> {
                 return Err(refuse("lists and mappings are nested too deeply"));
             }
             yaml.nodes.push(node);
+            yaml.places.push(place);
         }
         yaml.find_comments(&text[done..]);
         Ok(yaml)

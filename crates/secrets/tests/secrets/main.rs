@@ -4,6 +4,7 @@
 
 mod beside_names;
 mod commands;
+mod configure;
 mod edit;
 mod files;
 mod free_text;

@@ -9,12 +9,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::tell_undo;
+use crate::checkpoint::recovery;
 use crate::checkpoint::restore::{self, Contents, FromBackup};
 use crate::checkpoint::site::Site;
-use crate::checkpoint::{power, recovery};
 use crate::files::file_path;
 use crate::guards::versions::has_broken_restore;
 use crate::model::{Backup, Volume};
+use crate::power;
 use crate::vault::Vault;
 
 #[derive(Deserialize)]
@@ -111,6 +112,9 @@ impl Workflow for RestoreBackup {
     }
 
     async fn preview(&self, cx: &Planner) -> Result<()> {
+        if matches!(self, Self::ByArcane(request) if request.args().contains_key("paths")) {
+            cx.say("A folder that is named can lose the files that the backup lacks.");
+        }
         cx.say(match self {
             Self::ByArcane(_) => "Arcane backs up what the volume holds now, and stops its containers meanwhile.",
             Self::ByHelper { skipped, .. } if !skipped.is_empty() => "Its containers stop meanwhile. What it holds now is not saved, and cannot be brought back.",

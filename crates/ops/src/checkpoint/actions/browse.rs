@@ -1,5 +1,6 @@
 //! `checkpoint.list` and `checkpoint.get`. They are reads, so they make no helper of ours.
 
+use arcane_common::text::size;
 use arcane_common::{Result, Untrusted};
 use arcane_engine::Reader;
 use arcane_secrets::{FileKind, Secret};
@@ -7,7 +8,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Found, History, OfCheckpoint, vaults_of};
-use crate::checkpoint::coverage::size;
 use crate::checkpoint::save::copy_name;
 use crate::checkpoint::site::{Located, Site};
 use crate::files::ProjectFile;

@@ -2,11 +2,12 @@
 
 use arcane_catalog::Effect;
 use arcane_common::Result;
+use arcane_common::text::size;
 use arcane_engine::{Planner, Workflow, Writer};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::checkpoint::coverage::{Coverage, size};
+use crate::checkpoint::coverage::Coverage;
 use crate::checkpoint::recovery;
 use crate::checkpoint::save::Saving;
 use crate::checkpoint::site::Site;

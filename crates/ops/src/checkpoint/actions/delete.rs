@@ -1,11 +1,11 @@
 //! `checkpoint.delete`.
 
+use arcane_common::text::size;
 use arcane_common::{Error, Result};
 use arcane_engine::{Planner, Workflow, Writer};
 use serde::Serialize;
 
 use super::{Found, OfCheckpoint};
-use crate::checkpoint::coverage::size;
 use crate::checkpoint::recovery;
 use crate::checkpoint::turn::Turn;
 use crate::vault::format::CheckpointId;

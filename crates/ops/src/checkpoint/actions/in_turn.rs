@@ -1,108 +1,116 @@
-//! Has a workflow that makes no checkpoint respect the lock of its project.
+//! Has a change that makes no checkpoint respect the lock of its project.
 
-use arcane_common::{Fault, Result};
-use arcane_engine::{Planner, Reply, Request, Workflow, Writer};
+use arcane_common::{Error, Result};
+use arcane_engine::{Planner, Reader, Reply, Request, Workflow, Writer};
 
-use super::why_no_turn;
+use super::{is_impossible, why_no_turn};
 use crate::checkpoint::recovery;
+use crate::checkpoint::site::{Site, service_of};
 use crate::checkpoint::turn::Turn;
 use crate::guards::projects::ProjectId;
-use crate::model::{Container, NoArgs, ProjectRow, compose_name};
+use crate::model::{ProjectRow, compose_name};
 use crate::vault::Vault;
 
-/// Holds the lock while it works.
-pub type Alone<W> = InTurn<W, true>;
-/// Takes the lock only if another has it or may have died with it, and so mostly needs no helper.
-pub type AfterOthers<W> = InTurn<W, false>;
-
-pub struct InTurn<W, const ALWAYS: bool> {
-    work: W,
+/// The call's own request, sent once no other change of the project is going on.
+pub struct InTurn {
+    request: Request,
+    project_id: String,
     /// Nothing if no lock can be taken.
     vault: Option<Vault>,
     /// All its services run, as they never do where a restore was cut short.
     is_running: bool,
 }
 
-/// The call's own request, as it is.
-pub struct PassOn(Request);
+impl Workflow for InTurn {
+    type Args = ProjectId;
+    type Output = Reply;
 
-impl<W: Workflow, const ALWAYS: bool> Workflow for InTurn<W, ALWAYS> {
-    type Args = W::Args;
-    type Output = W::Output;
-
-    async fn plan(cx: &Planner, args: W::Args) -> Result<Self> {
-        let work = W::plan(cx, args).await?;
-        if why_no_turn(cx).await?.is_some() {
-            return Ok(Self {
-                work,
-                vault: None,
-                is_running: false,
-            });
-        }
-        let id = cx.own_request().decode::<ProjectId>()?.project_id;
-        let project = ProjectRow::all(cx)
-            .await?
-            .into_iter()
-            .find(|project| project.id == id);
+    async fn plan(cx: &Planner, args: ProjectId) -> Result<Self> {
+        let request = cx.add(cx.own_request()).await?;
+        let projects = match why_no_turn(cx).await? {
+            Some(_) => Vec::new(),
+            None => ProjectRow::all(cx).await?,
+        };
+        let project = projects
+            .iter()
+            .find(|project| project.id == args.project_id);
         Ok(Self {
-            work,
-            is_running: project
-                .as_ref()
-                .is_some_and(|project| project.status == "running"),
+            request,
+            is_running: project.is_some_and(|project| project.status == "running"),
             vault: project.map(|project| Vault::of(compose_name(&project.name))),
+            project_id: args.project_id,
         })
     }
 
-    async fn preview(&self, cx: &Planner) -> Result<()> {
-        self.work.preview(cx).await
-    }
-
-    async fn apply(self, cx: &Writer) -> Result<W::Output> {
-        let Some(vault) = self.vault else {
-            return self.work.apply(cx).await;
+    async fn apply(self, cx: &Writer) -> Result<Reply> {
+        let Some(vault) = &self.vault else {
+            return cx.write(&self.request).await;
         };
-        let is_held = match Container::get(cx, &vault.lock_name()).await {
-            Err(error) if error.fault() == Fault::NotFound || error.is_unavailable() => false,
-            holder => holder.map(|_| true)?,
-        };
-        // A prune of containers can have removed the lock of a change that was cut short.
-        if !ALWAYS
-            && !is_held
-            && (self.is_running
-                || !vault.exists(cx).await.or_else(|error| {
-                    if error.is_unavailable() {
-                        Ok(false)
-                    } else {
-                        Err(error)
-                    }
-                })?)
-        {
-            return self.work.apply(cx).await;
+        let is_down = self.request.action().id() == "project.down";
+        let has_images_to_note = is_down && self.site_with_data(cx).await?.is_some();
+        if !has_images_to_note && !must_wait(cx, vault, self.is_running).await? {
+            return cx.write(&self.request).await;
         }
-        let turn = match Turn::take(cx, &vault, None).await {
-            Err(_) if !is_held && cx.interruption().is_none() => {
-                return self.work.apply(cx).await;
+        let Ok(mut turn) = take_turn(cx, vault, None).await? else {
+            return cx.write(&self.request).await;
+        };
+        let result = async {
+            // With the containers goes the only record of which images the data belongs to.
+            if is_down && let Some(site) = self.site_with_data(cx).await? {
+                let ran = site
+                    .own
+                    .iter()
+                    .map(|row| (service_of(row).to_owned(), row.image_id.clone()));
+                turn.lock
+                    .update(|index| index.last_ran = ran.collect())
+                    .await?;
             }
-            turn => recovery::resume(cx, turn?).await?,
-        };
-        let work = match is_held || !ALWAYS {
-            true => async { W::plan(&cx.planner(), cx.own_request().decode()?).await }.await,
-            false => Ok(self.work),
-        };
-        let result = async { work?.apply(cx).await }.await;
+            cx.write(&self.request).await
+        }
+        .await;
         recovery::end(cx, turn, result).await
     }
 }
 
-impl Workflow for PassOn {
-    type Args = NoArgs;
-    type Output = Reply;
-
-    async fn plan(cx: &Planner, _: NoArgs) -> Result<Self> {
-        cx.add(cx.own_request()).await.map(Self)
+impl InTurn {
+    async fn site_with_data(&self, cx: &Reader) -> Result<Option<Site>> {
+        let site = Site::of_project(cx, &self.project_id).await?;
+        let has_data = site.written_by(&site.own).next().is_some();
+        Ok(has_data.then_some(site))
     }
+}
 
-    async fn apply(self, cx: &Writer) -> Result<Reply> {
-        cx.write(&self.0).await
+/// Whether another call has the lock, or may have died with it. If not, a change needs no helper.
+pub(super) async fn must_wait(cx: &Reader, vault: &Vault, is_running: bool) -> Result<bool> {
+    // A prune of containers can have removed the lock of a change that was cut short.
+    let may_be_unfinished = async { Ok(!is_running && vault.exists(cx).await?) };
+    let (is_locked, may_be_unfinished) = tokio::join!(vault.is_locked(cx), may_be_unfinished);
+    let unless_denied = |found: Result<bool>| {
+        found.or_else(|error| {
+            if error.is_unavailable() {
+                Ok(false)
+            } else {
+                Err(error)
+            }
+        })
+    };
+    Ok(unless_denied(is_locked)? || unless_denied(may_be_unfinished)?)
+}
+
+/// Waits for the turn. It gives the reason instead where no helper can ever run, and nobody else holds the lock.
+pub(super) async fn take_turn(
+    cx: &Writer,
+    vault: &Vault,
+    folder: Option<&str>,
+) -> Result<Result<Turn, Error>> {
+    match Turn::take(cx, vault, folder).await {
+        Ok(turn) => recovery::resume(cx, turn).await.map(Ok),
+        Err(why) if is_impossible(&why) && !vault.is_locked(cx).await.unwrap_or(false) => {
+            Ok(Err(why))
+        }
+        Err(error) => {
+            Err(error
+                .context("Nothing was changed, because the project's lock could not be taken."))
+        }
     }
 }

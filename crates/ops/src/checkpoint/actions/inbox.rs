@@ -1,12 +1,12 @@
 //! Moving a checkpoint's archives out of one vault and into another, a piece at a time.
 
+use arcane_common::text::size;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Download, Writer};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::archive::header;
-use crate::checkpoint::coverage::size;
 use crate::checkpoint::save::{archive_name, seal};
 use crate::files::next_chunk;
 

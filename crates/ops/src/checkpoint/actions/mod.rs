@@ -1,5 +1,6 @@
 //! The workflows that make, use or wait for checkpoints.
 
+mod applied;
 mod archive;
 mod backup;
 mod browse;
@@ -12,11 +13,15 @@ mod inbox;
 mod preflight;
 mod protect;
 mod restore;
+mod rotate;
 mod stop;
 mod transfer;
 mod undo;
+mod up;
+mod upgrade;
 mod upload;
 
+pub use applied::Editing;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader, Writer};
 pub use backup::RestoreBackup;
@@ -25,14 +30,17 @@ pub use create::Create;
 pub use delete::Delete;
 pub use destroy::Destroy;
 pub use download::Download;
-pub use in_turn::{AfterOthers, Alone, PassOn};
+pub use in_turn::InTurn;
 pub use protect::Checkpointed;
 pub use restore::Restore;
+pub use rotate::Rotate;
 use serde::Deserialize;
 use serde_json::json;
 pub use stop::{Start, Stop};
 pub use transfer::Transfer;
 pub use undo::Undo;
+pub use up::Up;
+pub use upgrade::Upgrade;
 pub use upload::Upload;
 
 use super::recovery;
@@ -144,7 +152,7 @@ async fn vault_of(cx: &Reader, project: &str) -> Result<(Vault, Index)> {
 }
 
 /// Lets the call take a turn, unless automatic checkpoints are off or not allowed. Then it gives the reason.
-async fn why_no_turn(cx: &Planner) -> Result<Option<Error>> {
+pub async fn why_no_turn(cx: &Planner) -> Result<Option<Error>> {
     let off = |why: &str| Ok(Some(Error::new(Fault::Forbidden, why)));
     if cx.own_request().args().get("noCheckpoint") == Some(&true.into()) {
         return off("`noCheckpoint` is set.");

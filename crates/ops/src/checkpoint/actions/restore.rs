@@ -70,8 +70,10 @@ impl Workflow for Restore {
             .those(|part| args.data || !part.is_data);
         let site = contents.site(cx).await?;
         // An old image must not meet newer data, so it comes back only with all of its own.
-        let is_whole =
-            found.entry.purpose == Purpose::Kept || found.entry.has_data || site.project.is_none();
+        let is_whole = found.entry.changes_images
+            || found.entry.purpose == Purpose::Kept
+            || found.entry.has_data
+            || site.project.is_none();
         let with_services =
             !found.entry.images.is_empty() && (is_drill || (is_whole && !leaves_data));
         if site.project.is_some() || is_foreign {

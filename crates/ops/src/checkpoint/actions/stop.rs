@@ -5,11 +5,12 @@ use arcane_engine::{Planner, Reader, Workflow, Writer};
 use serde::{Deserialize, Serialize};
 
 use super::why_no_turn;
+use crate::checkpoint::recovery;
 use crate::checkpoint::site::{Site, service_of};
 use crate::checkpoint::turn::Turn;
-use crate::checkpoint::{power, recovery};
 use crate::container::preview::warn_if_arcane;
 use crate::model::ContainerRow;
+use crate::power;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arcane_catalog::Effect;
+use arcane_common::text::size;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Attachment, Content, Planner, Reader, Workflow, Writer};
 
@@ -12,7 +13,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::inbox;
 use super::preflight::{Route, relocated};
-use crate::checkpoint::coverage::{Coverage, size};
+use crate::checkpoint::coverage::Coverage;
 use crate::checkpoint::recovery;
 use crate::checkpoint::restore::{self, FromCheckpoint, Restored, fetch_missing, local_id};
 use crate::checkpoint::save::{Saved, Saving, entry_for, refuse_without_room, services_of};

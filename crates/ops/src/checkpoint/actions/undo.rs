@@ -12,7 +12,7 @@ use super::{Found, Restore, vault_of};
 use crate::checkpoint::recovery;
 use crate::checkpoint::restore::{Contents, FromCheckpoint, Restored};
 use crate::checkpoint::turn::Turn;
-use crate::model::{Container, ProjectRow, compose_name};
+use crate::model::{ProjectRow, compose_name};
 use crate::vault::Vault;
 use crate::vault::format::{Index, Manifest, Shape, Source, Stage};
 
@@ -54,10 +54,7 @@ impl Workflow for Undo {
     async fn plan(cx: &Planner, args: Args) -> Result<Self> {
         recovery::reserve(cx).await?;
         match Self::by_reading(cx, &args).await {
-            Err(error)
-                if error.is_unavailable()
-                    || error.fault() == Fault::NoRoute
-                    || error.status() == Some(501) => {}
+            Err(error) if error.is_unavailable() || error.lacks_the_route() => {}
             planned => return planned,
         }
         let row = ProjectRow::all(cx)
@@ -121,7 +118,7 @@ impl Undo {
             Err(error) if error.fault() == Fault::NotFound => {
                 let vault = Vault::of(compose_name(&args.project_id));
                 let has_intent = vault.index(cx).await?.intent.is_some();
-                return match has_intent || is_locked(cx, &vault).await? {
+                return match has_intent || vault.is_locked(cx).await? {
                     true => settling(vault),
                     false => Err(error),
                 };
@@ -135,7 +132,7 @@ impl Undo {
                 .all(|entry| entry.cause == "project.transfer")
         };
         if is_cut_short(&index)
-            || ((index.last_change().is_none() || only_arrived()) && is_locked(cx, &vault).await?)
+            || ((index.last_change().is_none() || only_arrived()) && vault.is_locked(cx).await?)
         {
             return settling(vault);
         }
@@ -214,10 +211,17 @@ async fn restore_of(
         }
         inode = Some(saved.inode);
     }
+    if found.entry.cause == "project.rotate_password"
+        && site.project.is_some()
+        && site.running().next().is_none()
+    {
+        return Err(Error::refused("The database must run, or it would keep the new password while the files get the old one.").hint("See `project.up`."));
+    }
     let is_gone = site.project.is_none() && saved.is_some();
     // An old image must not meet newer data, which a destroy cannot have left.
-    let with_services =
-        !found.entry.images.is_empty() && (!found.entry.has_gaps || found.entry.cause == DESTROY);
+    let with_services = found.entry.changes_images
+        || (!found.entry.images.is_empty()
+            && (!found.entry.has_gaps || found.entry.cause == DESTROY));
     let contents = contents
         .those(|part| part.is_at_risk || is_gone)
         .with_services(with_services);
@@ -226,20 +230,14 @@ async fn restore_of(
     Ok(restore)
 }
 
-async fn is_locked(cx: &Planner, vault: &Vault) -> Result<bool> {
-    match Container::get(cx, &vault.lock_name()).await {
-        Err(error) if error.fault() == Fault::NotFound => Ok(false),
-        holder => holder.map(|_| true),
-    }
-}
-
 /// Whether the last thing that happened has left nothing to undo but itself.
 fn is_cut_short(index: &Index) -> bool {
     index
         .intent
         .as_ref()
         .is_some_and(|intent| match intent.stage {
-            Stage::Saving | Stage::Sending { .. } => true,
+            Stage::Saving | Stage::Sending { .. } | Stage::Upgrading(_) => true,
+            Stage::Restoring(ref restoration) if restoration.is_rollback => true,
             // A transfer brings a project that was not here, so no earlier state is there to go back to.
             Stage::Restoring(_) => {
                 ["project.undo", "project.transfer"].contains(&intent.action.as_str())

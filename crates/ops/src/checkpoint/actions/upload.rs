@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::sync::Arc;
 
+use arcane_common::text::size;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Workflow, Writer};
 use futures_util::StreamExt;
@@ -13,7 +14,6 @@ use tokio_util::io::ReaderStream;
 
 use super::archive::{self, Packed};
 use super::{inbox, on_this_host};
-use crate::checkpoint::coverage::size;
 use crate::checkpoint::recovery;
 use crate::checkpoint::save::{archive_name, entry_for, refuse_without_room};
 use crate::checkpoint::turn::{Turn, new_intent};

@@ -256,6 +256,14 @@ impl Contents for FromCheckpoint {
         Ok(parts)
     }
 
+    async fn has_its_containers(&self, cx: &Reader) -> bool {
+        let strays =
+            async { images::strays(cx, &self.site(cx).await?, self.manifest.services()).await };
+        !self.with_services
+            || self.shape != Shape::Same
+            || strays.await.is_ok_and(|strays| strays.is_empty())
+    }
+
     fn needs_quiet(&self, site: &Site) -> bool {
         let is_mounted = |part: &Part| {
             site.mounts()

@@ -1,13 +1,16 @@
 //! Having a deploy use the very images that a checkpoint ran.
 
+use arcane_catalog::names::familiar;
 use arcane_common::Result;
 use arcane_engine::{Reader, Writer};
+use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::checkpoint::site::{Site, service_of};
 use crate::checkpoint::turn::Turn;
-use crate::model::ImageRow;
-use crate::project::Retag;
+use crate::deploy::Lineup;
+use crate::model::{ImageRow, PullPolicy};
+use crate::project::Edit;
 use crate::vault::format::Service;
 
 /// The ID of the service's image on this host. Two kinds of image store give one image different IDs.
@@ -52,7 +55,7 @@ pub async fn fetch_missing(cx: &Writer, services: &[Service]) -> Result<()> {
     Ok(())
 }
 
-/// Points each service's tag at its image. A tag that others rely on is only borrowed, and the intent says so.
+/// Points each service's tag at its image. A tag that others rely on is only borrowed.
 pub async fn pin(
     cx: &Writer,
     turn: &mut Turn,
@@ -60,70 +63,59 @@ pub async fn pin(
     services: &[Service],
     is_a_copy: bool,
 ) -> Result<()> {
-    let (images, folder, mut pinned) = (
-        ImageRow::all(cx).await?,
+    let images = ImageRow::all(cx).await?;
+    let tagged = services
+        .iter()
+        .rev()
+        .filter(|service| !service.image.contains("sha256:"));
+    let wanted = tagged.filter_map(|service| {
+        Some((
+            service.image.clone(),
+            local_id(&images, service)?.to_owned(),
+        ))
+    });
+    let is_relied_on =
+        |id: &str| is_a_copy || site.others.iter().any(|container| container.image_id == id);
+    turn.borrow_tags(
+        cx,
         &site.located()?.files.path,
-        Vec::new(),
-    );
-    for service in services {
-        let (reference, tagged) = (
-            service.image.as_str(),
-            images.iter().find(|image| image.has_tag(&service.image)),
-        );
-        let Some(image_id) =
-            local_id(&images, service).filter(|id| tagged.is_none_or(|image| image.id != *id))
-        else {
-            continue;
-        };
-        if reference.contains("sha256:") || pinned.contains(&reference) {
-            continue;
-        }
-        if let Some(image) = tagged.filter(|image| {
-            is_a_copy
-                || site
-                    .others
-                    .iter()
-                    .any(|container| container.image_id == image.id)
-        }) {
-            turn.note(cx, |restoration| {
-                drop(
-                    restoration
-                        .borrowed_tags
-                        .insert(reference.to_owned(), image.id.clone()),
-                )
-            })
-            .await?;
-        }
-        Retag {
-            reference,
-            image_id,
-            folder,
-        }
-        .run(cx)
-        .await?;
-        pinned.push(reference);
-    }
-    Ok(())
+        &wanted.collect(),
+        is_relied_on,
+    )
+    .await
 }
 
-/// Otherwise the next deploy of another project would put an older image on its data.
-pub async fn give_back(cx: &Writer, turn: &Turn, site: &Site) -> Result<()> {
-    for (reference, image_id) in turn
-        .lock
-        .index()
-        .restoration()
-        .iter()
-        .flat_map(|restoration| &restoration.borrowed_tags)
-    {
-        Retag {
-            reference,
-            image_id,
-            folder: &site.located()?.files.path,
-        }
-        .run(cx)
-        .await?;
+/// Edits the files where a deploy would not give a service its image whatever the tags say: they name another
+/// one, or have Arcane pull. It says whether it did.
+pub async fn name_in_files(cx: &Writer, site: &Site, services: &[Service]) -> Result<bool> {
+    let (id, strays) = (&site.located()?.id, strays(cx, site, services).await?);
+    let lineup = Lineup::read(cx, id).await?;
+    let configs = lineup.services();
+    let wanted = |service: &Service| {
+        let config = configs.get(service.name.as_str())?;
+        let is_pulled =
+            config.pull_policy() == PullPolicy::Always && strays.contains(&service.name);
+        let image = match service
+            .digests
+            .first()
+            .and_then(|digest| digest.split_once('@'))
+        {
+            Some((_, digest)) if is_pulled && !service.image.contains('@') => {
+                format!("{}@{digest}", service.image)
+            }
+            _ => service.image.clone(),
+        };
+        (familiar(config.image.as_ref()?) != familiar(&image))
+            .then(|| (service.name.clone(), image))
+    };
+    let wanted: IndexMap<String, String> = services.iter().filter_map(wanted).collect();
+    if !wanted.is_empty() {
+        Edit::of_images(&cx.planner(), id, &wanted)
+            .await?
+            .write(cx)
+            .await?;
     }
-    Ok(())
+    Ok(!wanted.is_empty())
 }
 
 /// The services that have a container on another image than the saved one.

@@ -15,6 +15,7 @@ mod replace;
 mod revive;
 mod services;
 
+use arcane_common::text::size;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Reader, Writer};
 pub use backup::FromBackup;
@@ -23,13 +24,13 @@ pub use images::{fetch_missing, local_id};
 pub use newcomer::{reserve_discard, run_as_new};
 use serde::Serialize;
 
-use super::coverage::{Coverage, size};
-use super::power;
+use super::coverage::Coverage;
 use super::recovery::has_run_since;
 use super::save::Saving;
 use super::site::Site;
 use super::turn::Turn;
-use crate::project::Seen;
+use crate::deploy::Seen;
+use crate::power;
 use crate::vault::format::{CheckpointId, Entry, Origin, Part, Purpose, Restoration, Shape, Stage};
 
 /// Something that can be restored.
@@ -48,6 +49,11 @@ pub trait Contents: Send + Sync {
 
     /// What it would replace, as far as that exists.
     fn replaces(&self, cx: &Reader, site: &Site) -> impl Future<Output = Result<Vec<Part>>> + Send;
+
+    /// Whether the containers that are there may run on what it has restored.
+    fn has_its_containers(&self, _cx: &Reader) -> impl Future<Output = bool> + Send {
+        async { true }
+    }
 
     /// Whether no container of the site may run meanwhile.
     fn needs_quiet(&self, site: &Site) -> bool;
@@ -83,8 +89,32 @@ pub struct Restored {
 pub async fn run(
     cx: &Writer,
     turn: &mut Turn,
+    contents: impl Contents,
+    skipped: &[String],
+) -> Result<Restored> {
+    restore(cx, turn, contents, skipped, false).await
+}
+
+/// Takes back a change that has failed. What that left is set aside, but `project.undo` does not return to it.
+pub async fn roll_back(cx: &Writer, turn: &mut Turn, contents: FromCheckpoint) -> Result<Restored> {
+    Box::pin(restore(cx, turn, contents, &[], true)).await
+}
+
+/// Puts back the files of an edit that was never deployed. The intent stays as it is, and each step can be repeated.
+pub async fn only_files(cx: &Writer, turn: &mut Turn, contents: FromCheckpoint) -> Result<()> {
+    let mut contents = contents.those(|part| part.is_at_risk && !part.is_data);
+    if contents.parts().next().is_none() {
+        return Ok(());
+    }
+    write(cx, turn, &mut contents).await
+}
+
+async fn restore(
+    cx: &Writer,
+    turn: &mut Turn,
     mut contents: impl Contents,
     skipped: &[String],
+    is_rollback: bool,
 ) -> Result<Restored> {
     cx.progress("Checking the archives");
     let incoming_bytes = contents
@@ -94,6 +124,11 @@ pub async fn run(
     let site = contents.site(cx).await?;
     let saving = Saving {
         incoming_bytes,
+        purpose: if is_rollback {
+            Purpose::Spare
+        } else {
+            Purpose::Undo
+        },
         ..saving(cx, &site, &contents, skipped).await?
     };
     let saved = saving.run(cx, turn, &site).await?;
@@ -111,7 +146,8 @@ pub async fn run(
     let has_way_back =
         saved.gaps.is_empty() && (site.project.is_some() || !contents.is_of_a_project());
     let restoration = Restoration {
-        replaced: has_way_back.then_some(number),
+        replaced: (has_way_back && !is_rollback).then_some(number),
+        is_rollback,
         skipped: skipped.to_vec(),
         ..Restoration::of(contents.origin())
     };
@@ -259,10 +295,12 @@ async fn finish(
         .index()
         .restoration()
         .is_none_or(|restoration| restoration.is_written);
-    if started.as_ref().err().is_none_or(is_final)
-        && is_written
-        && turn.lock.index().intent.is_some()
-    {
+    // The containers of another version must not start on the data that has come back.
+    let may_end = match &started {
+        Ok(_) => true,
+        Err(error) => is_final(error) && contents.has_its_containers(cx).await,
+    };
+    if may_end && is_written && turn.lock.index().intent.is_some() {
         turn.dismiss(cx).await;
         if started.is_err() {
             let _ = power::start(cx, &turn.stopped()).await;

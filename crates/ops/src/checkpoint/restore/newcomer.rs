@@ -8,8 +8,8 @@ use super::revive::PLACEHOLDER;
 use super::{Contents, FromCheckpoint, Restored, is_final, run};
 use crate::checkpoint::site::Site;
 use crate::checkpoint::turn::{ROOT, Turn};
-use crate::helper;
 use crate::model::Volume;
+use crate::power;
 use crate::vault::format::{Part, Shape, Source};
 
 /// Lets the call remove what it has made on this host.
@@ -81,7 +81,7 @@ async fn discard(
             .iter()
             .filter(|container| container.labels.project == site.vault.subject);
         for container in own {
-            helper::remove(cx, &container.id).await?;
+            power::remove(cx, &container.id).await?;
         }
         targets.retain(|part| matches!(part.source, Source::Host(_)));
         targets.insert(0, Part::new(Source::FOLDER, false));

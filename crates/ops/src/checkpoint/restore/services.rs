@@ -3,19 +3,21 @@
 use std::time::Duration;
 
 use arcane_common::{Error, Fault, Result};
-use arcane_engine::{Reader, Workflow, Writer};
+use arcane_engine::Writer;
 use serde_json::json;
 
 use super::{Contents, FromCheckpoint, Restored, images, quieten};
-use crate::checkpoint::coverage::{Reason, reason_against};
-use crate::checkpoint::power;
+use crate::checkpoint::rollout::keeping_images;
 use crate::checkpoint::site::{Site, service_of};
 use crate::checkpoint::turn::Turn;
-use crate::model::{ContainerRow, ImageRow, Runtime, Storage, Volume};
-use crate::project::{Deploy, Watch};
+use crate::deploy::{Idle, Launch, Lineup, Watch};
+use crate::model::{ContainerRow, Storage, Volume};
+use crate::power;
+
 use crate::vault::format::{Service, Shape, Source};
 
 const WATCH: Duration = Duration::from_secs(5);
+const IMAGES_EDITED: &str = "The files would have brought another image, so they now name the one that ran. See `project.compose`.";
 const UNDEPLOYED: &str = "It is not deployed. `project.up` does that.";
 
 pub async fn bring_back(
@@ -79,13 +81,13 @@ async fn follow_files(
     if !site.own.iter().any(should_run) && turn.stopped().is_empty() {
         return Ok(hinting(UNDEPLOYED));
     }
-    if changes_an_image_on_data(cx, site).await? {
+    let idle = site.own.iter().map(service_of).filter(|name| is_idle(name));
+    if !keeping_images(cx, turn, site, idle.map(str::to_owned).collect()).await? {
         return Ok(hinting(
             "It is not deployed, because another image would then run on data that the present one may have changed. `project.up` does that.",
         ));
     }
-    deploy(cx, &site.located()?.id, false).await?;
-    verify(cx, turn, &contents.site(cx).await?, is_idle).await
+    verify(cx, turn, &contents.site(cx).await?, saved, is_idle).await
 }
 
 /// The services come back as they were: on their images, and running if they ran.
@@ -106,22 +108,26 @@ async fn as_it_was(
             .index()
             .restoration()
             .is_some_and(|restoration| restoration.is_deployed);
+    let mut has_edited = false;
     if !is_deployed {
         let is_wanted = contents.shape != Shape::Undeployed
             && (saved.iter().any(|service| service.was_running) || contents.writes_twice());
+        if is_wanted && contents.shape == Shape::Same && !contents.manifest.is_foreign {
+            has_edited = images::name_in_files(cx, site, saved).await?;
+        }
         images::pin(cx, turn, site, saved, is_a_copy).await?;
         let deployed = if is_wanted {
             recreate(cx, turn, contents, site).await
         } else {
             Ok(())
         };
-        images::give_back(cx, turn, site).await?;
+        turn.give_back_tags(cx, &site.located()?.files.path).await?;
         deployed?;
         if !is_wanted {
             return Ok(hinting(UNDEPLOYED));
         }
     } else {
-        images::give_back(cx, turn, site).await?;
+        turn.give_back_tags(cx, &site.located()?.files.path).await?;
     }
     let site = contents.site(cx).await?;
     refuse_misplaced_data(cx, turn, contents, &site).await?;
@@ -134,7 +140,8 @@ async fn as_it_was(
     let other_images = images::strays(cx, &site, saved).await?;
     Ok(Restored {
         other_images,
-        ..verify(cx, turn, &site, |name| was_stopped(saved, name)).await?
+        hint: has_edited.then_some(IMAGES_EDITED),
+        ..verify(cx, turn, &site, saved, |name| was_stopped(saved, name)).await?
     })
 }
 
@@ -152,10 +159,24 @@ async fn recreate(
     let mut anonymous = before
         .mounts()
         .filter(|(mount, _)| matches!(before.source_of(mount), Some(Source::Anonymous(_))));
+    // What a failed version has written to new anonymous volumes must not hold up its rollback.
+    let is_rollback = turn
+        .lock
+        .index()
+        .restoration()
+        .is_some_and(|restoration| restoration.is_rollback);
+    let drops_anonymous = is_rollback || anonymous.all(|(_, point)| is_restored(point));
+    let saved = contents.manifest.services();
+    let idle = saved
+        .iter()
+        .map(|service| service.name.clone())
+        .filter(|name| was_stopped(saved, name));
     let deployed = deploy(
         cx,
         &before.located()?.id,
-        anonymous.all(|(_, point)| is_restored(point)),
+        drops_anonymous,
+        idle.collect(),
+        saved,
     )
     .await;
     if !contents.writes_twice() {
@@ -226,32 +247,6 @@ async fn refuse_misplaced_data(
     Ok(())
 }
 
-async fn changes_an_image_on_data(cx: &Reader, site: &Site) -> Result<bool> {
-    if site
-        .written_by(&site.own)
-        .all(|(_, source)| reason_against(site, &source) == Some(Reason::System))
-    {
-        return Ok(false);
-    }
-    let project_id = &site.located()?.id;
-    let (runtime, images) = tokio::try_join!(Runtime::get(cx, project_id), ImageRow::all(cx))?;
-    let changes = |container: &ContainerRow| {
-        let wanted = runtime
-            .services
-            .iter()
-            .filter(|service| service.name == service_of(container))
-            .find_map(|service| service.config.image.as_deref());
-        let is_it = |reference: &str| {
-            reference == container.image
-                || images
-                    .iter()
-                    .any(|image| image.id == container.image_id && image.has_tag(reference))
-        };
-        wanted.is_some_and(|reference| !is_it(reference))
-    };
-    Ok(site.own.iter().any(changes))
-}
-
 fn is_saved(saved: &[Service], container: &ContainerRow) -> bool {
     saved
         .iter()
@@ -275,12 +270,31 @@ fn hinting(hint: &'static str) -> Restored {
     }
 }
 
-async fn deploy(cx: &Writer, project_id: &str, drops_anonymous: bool) -> Result<()> {
-    Deploy::unwatched(&cx.planner(), project_id, drops_anonymous)
-        .await?
-        .apply(cx)
-        .await
-        .map(drop)
+async fn deploy(
+    cx: &Writer,
+    project_id: &str,
+    drops_anonymous: bool,
+    idle: Vec<String>,
+    saved: &[Service],
+) -> Result<()> {
+    let (lineup, request) = (
+        Lineup::read(cx, project_id).await?,
+        Launch::request(cx, project_id, drops_anonymous).await?,
+    );
+    let mut watch = Watch::of(&lineup, Duration::ZERO);
+    watch.ignored = failing(saved);
+    let ending = Launch::new(watch, Idle::of(idle))
+        .run(cx, &cx.planner().add(request).await?, false)
+        .await;
+    ending.into_result().map(drop)
+}
+
+fn failing(saved: &[Service]) -> Vec<String> {
+    saved
+        .iter()
+        .filter(|service| service.was_failing)
+        .map(|service| service.name.clone())
+        .collect()
 }
 
 /// Stops the services that are to be idle, and those that the files no longer have. Then it watches the rest.
@@ -288,20 +302,13 @@ async fn verify(
     cx: &Writer,
     turn: &mut Turn,
     site: &Site,
+    saved: &[Service],
     is_idle: impl Fn(&str) -> bool,
 ) -> Result<Restored> {
     let project_id = &site.located()?.id;
-    let runtime = Runtime::get(cx, project_id).await?;
-    let defined: Vec<&str> = runtime
-        .services
-        .iter()
-        .filter(|service| service.config.is_known())
-        .map(|service| service.name.as_str())
-        .collect();
-    let is_off = |container: &&ContainerRow| {
-        is_idle(service_of(container))
-            || !(defined.is_empty() || defined.contains(&service_of(container)))
-    };
+    let lineup = Lineup::read(cx, project_id).await?;
+    let is_off =
+        |container: &&ContainerRow| is_idle(service_of(container)) || !lineup.owns(container);
     let off: Vec<&ContainerRow> = site.own.iter().filter(is_off).collect();
     let ignored: Vec<String> = off.iter().map(|container| container.id.clone()).collect();
     let running: Vec<&ContainerRow> = off
@@ -316,13 +323,9 @@ async fn verify(
         return Ok(Restored::default());
     }
 
-    let verdict = Watch {
-        duration: WATCH,
-        ignored: &ignored,
-        ..Watch::of(project_id)
-    }
-    .run(cx)
-    .await?;
+    let mut watch = Watch::of(&lineup, WATCH);
+    watch.ignored = [ignored, failing(saved)].concat();
+    let verdict = watch.run(cx).await?;
     match verdict.failures.is_empty() {
         true => Ok(Restored {
             verified: Some(verdict.seen.sentence()),

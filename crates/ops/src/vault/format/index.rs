@@ -1,15 +1,16 @@
 //! `index.json`: which checkpoints a vault has, and how long each stays.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckpointId, FORMAT, Intent, Origin, Restoration, Stage};
+use super::{CheckpointId, FORMAT, Intent, Origin, Restoration, Stage, Upgrading};
 
 const MOST_OF_FILES: usize = 20;
-
 const MOST_WITH_DATA: usize = 2;
+const MOST_REJECTED: usize = 20;
 
 /// The list of a vault's checkpoints, and the state of its project. A checkpoint exists once it is here.
 #[derive(Debug, Clone, Deserialize, Serialize)]
@@ -26,6 +27,20 @@ pub struct Index {
     /// The services that each `project.stop` has stopped, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stops: Vec<Vec<String>>,
+    /// The images that have been rolled back, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected: Vec<Rejected>,
+    /// The image that each service ran when `project.down` removed its container.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub last_ran: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rejected {
+    pub image_id: String,
+    /// By these Arcane's update checks name it.
+    pub digests: Vec<String>,
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]
@@ -46,6 +61,9 @@ pub struct Entry {
     /// It holds what a restore replaced.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_set_aside: bool,
+    /// The change put other images on the project, so an undo brings the old ones back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changes_images: bool,
     /// What it is of, if that is not the project.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<String>,
@@ -88,9 +106,26 @@ impl Index {
         }
     }
 
+    /// The upgrade that has begun and not ended.
+    pub fn upgrading(&self) -> Option<&Upgrading> {
+        match &self.intent.as_ref()?.stage {
+            Stage::Upgrading(upgrading) => Some(upgrading),
+            _ => None,
+        }
+    }
+
+    /// Remembers images that have failed.
+    pub fn reject(&mut self, images: &[Rejected]) {
+        self.rejected.retain(|earlier| !images.contains(earlier));
+        self.rejected.extend_from_slice(images);
+        self.rejected
+            .drain(..self.rejected.len().saturating_sub(MOST_REJECTED));
+    }
+
     /// Whether the change that has not ended may still read this checkpoint.
     pub fn is_needed(&self, checkpoint: &CheckpointId) -> bool {
         match self.intent.as_ref().map(|intent| &intent.stage) {
+            Some(Stage::Upgrading(upgrading)) => upgrading.checkpoint == Some(checkpoint.number),
             Some(Stage::Destroying { .. }) => checkpoint.number == self.last_number,
             Some(Stage::Restoring(Restoration { from, replaced, .. })) => {
                 *replaced == Some(checkpoint.number)
@@ -152,6 +187,8 @@ impl Default for Index {
             checkpoints: Vec::new(),
             intent: None,
             stops: Vec::new(),
+            rejected: Vec::new(),
+            last_ran: BTreeMap::new(),
         }
     }
 }
@@ -174,6 +211,7 @@ mod tests {
             has_data,
             has_gaps: false,
             is_set_aside: false,
+            changes_images: false,
             volumes: Vec::new(),
             project_id: None,
             images: Vec::new(),
@@ -222,7 +260,7 @@ mod tests {
         let restoring = |from: &str| {
             format!(
                 r#"{{"restoring": {{"from": {from}, "replaced": 8, "skipped": ["./films"], "isWritten": true,
-                "isDeployed": false, "borrowedTags": {{"app:1": "sha256:1"}}}}}}"#
+                "isDeployed": false, "isRollback": true}}}}"#
             )
         };
         let of_shape = |shape: &str| {
@@ -234,6 +272,8 @@ mod tests {
             r#""saving""#,
             r#"{"editing": {"number": 8, "deploys": true}}"#,
             r#"{"destroying": {"projectId": "p", "removeFiles": true, "removeVolumes": false}}"#,
+            r#"{"upgrading": {"projectId": "p", "checkpoint": 8, "pulledTags": {"app:1": "sha256:1"}, "newImages": {"app": "sha256:2"},
+            "candidates": [{"imageId": "sha256:2", "digests": ["sha256:3"]}], "watchSeconds": 30, "isDeploying": true, "hasFailed": false}}"#,
             r#"{"sending": {"host": "2", "name": "blog"}}"#,
             r#"{"moving": {"host": "2", "name": "blog"}}"#,
             &restoring(r#"{"backup": {"volume": "data", "backupId": "b", "paths": ["a"]}}"#),
@@ -243,7 +283,9 @@ mod tests {
         ] {
             let text = format!(
                 r#"{{"format": 1, "lastNumber": 8, "checkpoints": [], "stops": [["web"]],
-                "intent": {{"action": "a", "stopped": [["db"], ["web"]], "leftAt": 9, "stage": {stage}}}}}"#
+                "rejected": [{{"imageId": "sha256:2", "digests": []}}], "lastRan": {{"web": "sha256:1"}},
+                "intent": {{"action": "a", "stopped": [["db"], ["web"]], "leftAt": 9, "idle": ["game"],
+                "borrowedTags": {{"app:1": "sha256:1"}}, "stage": {stage}}}}}"#
             );
             let index: Index = parse("The index", text.as_bytes()).unwrap();
             let stored: serde_json::Value = serde_json::from_str(&text).unwrap();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::CheckpointId;
+use super::{CheckpointId, Rejected};
 
 #[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +17,12 @@ pub struct Intent {
     /// When its own call last wrote it, in seconds on the host's clock. The next holder takes that from the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_at: Option<i64>,
+    /// The tags that it has moved for a deploy and must move back, each with the image that it had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub borrowed_tags: BTreeMap<String, String>,
+    /// The services that were stopped on purpose, and that a deploy starts all the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub idle: Vec<String>,
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]
@@ -35,6 +41,7 @@ pub enum Stage {
         remove_volumes: bool,
     },
     Restoring(Restoration),
+    Upgrading(Upgrading),
     /// A checkpoint is being made and sent to another host, where nothing runs yet.
     Sending {
         host: String,
@@ -61,9 +68,9 @@ pub struct Restoration {
     /// The containers have been made, and at most remain to be started.
     #[serde(default)]
     pub is_deployed: bool,
-    /// The tags that it has moved and must move back, each with the image that it had.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub borrowed_tags: BTreeMap<String, String>,
+    /// It takes back a change that has failed, and so is no change of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rollback: bool,
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]
@@ -81,6 +88,26 @@ pub enum Origin {
         backup_id: String,
         paths: Vec<String>,
     },
+}
+
+/// A deploy that may put other images on the project's data.
+#[derive(Debug, Clone, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Upgrading {
+    pub project_id: String,
+    /// What takes it back: at first the checkpoint of the files that it has edited, and then that of all.
+    pub checkpoint: Option<u32>,
+    /// The tags that it pulls, each with the image that it had.
+    pub pulled_tags: BTreeMap<String, String>,
+    /// The image that each service is to get, where that is another one.
+    pub new_images: BTreeMap<String, String>,
+    /// What is remembered if those fail.
+    pub candidates: Vec<Rejected>,
+    pub watch_seconds: u64,
+    /// The checkpoint is whole, and Arcane may have been asked to deploy.
+    pub is_deploying: bool,
+    /// The new version has been judged, and must go.
+    pub has_failed: bool,
 }
 
 /// What a restored project is to be.
@@ -103,7 +130,7 @@ impl Restoration {
             skipped: Vec::new(),
             is_written: false,
             is_deployed: false,
-            borrowed_tags: BTreeMap::new(),
+            is_rollback: false,
         }
     }
 }

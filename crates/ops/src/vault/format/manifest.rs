@@ -43,6 +43,9 @@ pub struct Service {
     pub name: String,
     pub container_id: String,
     pub was_running: bool,
+    /// It was crashing or unhealthy, so it says nothing about a restore if it is so again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_failing: bool,
     /// As the Compose file names it.
     pub image: String,
     pub image_id: String,

@@ -9,8 +9,8 @@ use std::fmt;
 
 use arcane_common::{Error, Fault, Result};
 
-pub use index::{Entry, Index, Purpose};
-pub use intent::{Intent, Origin, Restoration, Shape, Stage};
+pub use index::{Entry, Index, Purpose, Rejected};
+pub use intent::{Intent, Origin, Restoration, Shape, Stage, Upgrading};
 pub use manifest::{Manifest, MountPoint, Part, Project, Seal, Service, Source, names_of};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! Stopping containers and starting them again, in the order that Compose would.
+//! Stopping containers and starting them again, in the order that Compose would, and removing them.
 
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Reader, Request, Writer};
@@ -12,16 +12,9 @@ pub type Groups = Vec<Vec<String>>;
 
 /// The chosen containers, and those of `all` that would lose their network with them.
 pub fn in_start_order(chosen: &[&ContainerRow], all: &[ContainerRow]) -> Groups {
-    let rides_on = |rider: &ContainerRow, host: &ContainerRow| {
-        rider
-            .host_config
-            .network_mode
-            .strip_prefix("container:")
-            .is_some_and(|id| id == host.id || id == host.name())
-    };
     let is_taken = |container: &&ContainerRow| {
         chosen.iter().any(|other| {
-            other.id == container.id || (container.state.is_up() && rides_on(container, other))
+            other.id == container.id || (container.state.is_up() && container.rides_on(other))
         })
     };
     let (mut left, mut groups): (Vec<&ContainerRow>, Groups) =
@@ -29,7 +22,7 @@ pub fn in_start_order(chosen: &[&ContainerRow], all: &[ContainerRow]) -> Groups 
     while !left.is_empty() {
         let waits = |container: &&ContainerRow| {
             left.iter().any(|other| {
-                rides_on(container, other)
+                container.rides_on(other)
                     || container
                         .labels
                         .dependencies()
@@ -92,9 +85,6 @@ pub async fn start(cx: &Writer, groups: &Groups) -> Result<()> {
 /// Stopping or starting twice is the same as once, so a failure gets a second try. A container that has gone needs neither.
 async fn switch(cx: &Writer, action: &str, id: &str) -> Result<()> {
     let request = request(cx, action, id).await?;
-    let is_gone = |error: &Error| {
-        error.fault() == Fault::NotFound || error.quote().unscrubbed().contains("No such container")
-    };
     match cx.write(&request).await {
         Err(error) if !is_gone(&error) => match cx.write(&request).await {
             Err(error) if !is_gone(&error) => Err(error),
@@ -102,6 +92,39 @@ async fn switch(cx: &Writer, action: &str, id: &str) -> Result<()> {
         },
         _ => Ok(()),
     }
+}
+
+/// Removes a container, whether or not it runs. One that is left keeps its volumes in use, so a failure gets a second try.
+pub async fn remove(cx: &Writer, id: &str) -> Result<()> {
+    match remove_once(cx, id).await {
+        Err(_) => remove_once(&cx.to_the_end(), id).await,
+        removed => removed,
+    }
+}
+
+async fn remove_once(cx: &Writer, id: &str) -> Result<()> {
+    match cx.write(&removal(cx, id).await?).await {
+        Err(error)
+            if is_gone(&error) || error.quote().unscrubbed().contains("already in progress") =>
+        {
+            Ok(())
+        }
+        removed => removed.map(drop),
+    }
+}
+
+pub async fn removal(cx: &Reader, id: &str) -> Result<Request> {
+    let removal = cx
+        .request(
+            "container.delete",
+            json!({"containerId": id, "force": true}),
+        )
+        .await?;
+    Ok(removal.quick())
+}
+
+fn is_gone(error: &Error) -> bool {
+    error.fault() == Fault::NotFound || error.quote().unscrubbed().contains("No such container")
 }
 
 #[cfg(test)]
