@@ -60,7 +60,7 @@ pub fn excluding(patterns: &str) -> Policy {
 pub fn quiet_host(sent: &Sent) -> Scripted {
     Scripted::Value(match sent.action.as_str() {
         "project.list" => json!([project()]),
-"project.runtime" => project(),
+        "project.runtime" => project(),
         "project.compose" => patched(
             project(),
             json!({"composeContent": "services: {}\n", "envContent": "A=1\n"}),

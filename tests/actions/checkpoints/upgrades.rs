@@ -273,7 +273,13 @@ async fn an_upgrade_that_was_promised_a_checkpoint_does_not_go_on_without_one() 
 async fn the_plan_names_the_edits_that_would_come_along() {
     let (demo, client) = connected(&[]).await;
     running_store(&demo, &client).await;
-    let plan = async || client.act("project.upgrade", store(json!({}))).await.text().to_owned();
+    let plan = async || {
+        client
+            .act("project.upgrade", store(json!({})))
+            .await
+            .text()
+            .to_owned()
+    };
     assert!(!plan().await.contains("come along"));
     demo.write_project_file("store", ".env", "MODE=new\n");
     assert!(plan().await.contains("come along: app"), "{}", plan().await);

@@ -239,7 +239,8 @@ impl<'l> Launch<'l> {
                 .iter()
                 .any(|row| names(row) && self.watch.ignores(row));
             let has_run_out = said.contains("not healthy after")
-                || ((said.contains("timeout") || said.contains("timed out")) && (self.watch.is_starting() || self.has_unstarted()));
+                || ((said.contains("timeout") || said.contains("timed out"))
+                    && (self.watch.is_starting() || self.has_unstarted()));
             // Compose's last wait comes when it has started everything.
             if said.contains("exited (0)") && !said.contains("dependency failed") {
                 self.watch.asleep.clear();

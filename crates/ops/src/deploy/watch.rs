@@ -312,7 +312,9 @@ impl<'w> Watch<'w> {
     }
 
     fn has_lasted(&self, track: &Track, time: Instant) -> bool {
-        self.duration.is_zero() || !track.container.state.status.is_up() || (track.looks >= MIN_LOOKS && time - track.steady_since >= self.duration)
+        self.duration.is_zero()
+            || !track.container.state.status.is_up()
+            || (track.looks >= MIN_LOOKS && time - track.steady_since >= self.duration)
     }
 
     async fn verdict(&mut self, cx: &Reader, time: Instant) -> Verdict {

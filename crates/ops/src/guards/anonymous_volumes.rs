@@ -25,8 +25,8 @@ use crate::model::{
 pub struct Recreate {
     #[serde(alias = "projectId", alias = "containerId")]
     pub(super) id: String,
-#[serde(default)]
-pub(super) drop_anonymous_volumes: bool,
+    #[serde(default)]
+    pub(super) drop_anonymous_volumes: bool,
 }
 
 #[derive(Default, Deserialize)]

@@ -2,12 +2,12 @@
 
 use arcane_catalog::Effect;
 use arcane_common::{Error, Result};
-use arcane_secrets::interpolated;
 use arcane_engine::{Planner, Reader};
+use arcane_secrets::interpolated;
 use serde::Deserialize;
 
 use crate::files::Sources;
-use crate::model::{ProjectFiles, Runtime, OWN_FILES, OwnFiles, ProjectRow};
+use crate::model::{OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, Runtime};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,18 +38,34 @@ pub async fn has_containers(cx: Planner, args: ProjectId) -> Result<()> {
 /// the project comes from Git. No argument turns that off.
 pub async fn orphans_need_a_yes(cx: Planner, args: ProjectId) -> Result<()> {
     let project = Runtime::get(&cx, &args.project_id).await?;
-    let orphans: Vec<&str> = project.deployed().filter(|service| !service.config.is_known()).map(|service| service.name.as_str()).collect();
+    let orphans: Vec<&str> = project
+        .deployed()
+        .filter(|service| !service.config.is_known())
+        .map(|service| service.name.as_str())
+        .collect();
     if orphans.is_empty() || project.defined().next().is_none() {
         return Ok(());
     }
-    let sources = Sources::read(&cx, &args.project_id, &ProjectFiles::get(&cx, &args.project_id).await?).await;
+    let sources = Sources::read(
+        &cx,
+        &args.project_id,
+        &ProjectFiles::get(&cx, &args.project_id).await?,
+    )
+    .await;
     let is_asked_for = sources.map_or(true, |sources| {
         let value = interpolated("$COMPOSE_REMOVE_ORPHANS", sources.dotenv().expose());
         ["1", "t", "true"].contains(&value.to_lowercase().as_str())
     });
-    if is_asked_for || project.git_ops_managed_by.is_some_and(|sync| !sync.is_empty()) {
+    if is_asked_for
+        || project
+            .git_ops_managed_by
+            .is_some_and(|sync| !sync.is_empty())
+    {
         cx.raise_to(Effect::Destructive);
-        cx.say_names("Removed, because the files no longer have their services", &orphans);
+        cx.say_names(
+            "Removed, because the files no longer have their services",
+            &orphans,
+        );
     }
     Ok(())
 }

@@ -22,13 +22,26 @@ struct Sync {
 }
 
 pub async fn deploy_safely(cx: Planner, args: Args) -> Result<()> {
-    let sync = cx.request("gitops.get", cx.own_request().identifiers().into()).await?;
-    let Some(id) = cx.send(&sync).await?.decode::<Sync>()?.project_id.filter(|id| !id.is_empty()) else {
+    let sync = cx
+        .request("gitops.get", cx.own_request().identifiers().into())
+        .await?;
+    let Some(id) = cx
+        .send(&sync)
+        .await?
+        .decode::<Sync>()?
+        .project_id
+        .filter(|id| !id.is_empty())
+    else {
         return Ok(());
     };
-    let project = || ProjectId { project_id: id.clone() };
+    let project = || ProjectId {
+        project_id: id.clone(),
+    };
     projects::take_turns(cx.clone(), project()).await?;
     project_names::is_unshared(cx.clone(), project()).await?;
-    let recreate = anonymous_volumes::Recreate { id, drop_anonymous_volumes: args.drop_anonymous_volumes };
+    let recreate = anonymous_volumes::Recreate {
+        id,
+        drop_anonymous_volumes: args.drop_anonymous_volumes,
+    };
     anonymous_volumes::of_project(cx, recreate).await
 }

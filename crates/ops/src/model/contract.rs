@@ -18,13 +18,13 @@ use crate::testing::contract::{Differences, Rows, recorded};
 /// The members that a view does without on the versions that lack them.
 const LACKING: &[&str] = &[
     // Labels are a map, which the description gives no members.
-"image.list items.labels.org.opencontainers.image.version: 2.0 2.8 3.0",
-"project.compose composeFiles: 2.0 2.8",
+    "image.list items.labels.org.opencontainers.image.version: 2.0 2.8 3.0",
+    "project.compose composeFiles: 2.0 2.8",
     "project.compose overrideContent: 2.0",
     "project.compose overrideFileName: 2.0",
     "project.get updateInfo.serviceUpdates: 2.0 2.8",
-"project.list items.updateInfo.serviceUpdates: 2.0 2.8",
-"project.runtime configurationError: 2.0 2.8",
+    "project.list items.updateInfo.serviceUpdates: 2.0 2.8",
+    "project.runtime configurationError: 2.0 2.8",
     // These are two names of one member, and each version has the other.
     "settings.get items: 3.0",
     "settings.get settings: 2.0 2.8",

@@ -9,7 +9,6 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-
 use super::or_empty;
 
 #[derive(Debug, Deserialize)]
@@ -89,7 +88,11 @@ impl Image {
 
     /// PostgreSQL's own image, and those that are built on it, say which version's files they can read.
     pub fn postgres_major(&self) -> Option<u32> {
-        self.config.env.iter().find_map(|pair| pair.expose().strip_prefix("PG_MAJOR="))?.split('.')
+        self.config
+            .env
+            .iter()
+            .find_map(|pair| pair.expose().strip_prefix("PG_MAJOR="))?
+            .split('.')
             .next()?
             .parse()
             .ok()

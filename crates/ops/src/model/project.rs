@@ -66,8 +66,8 @@ pub struct Runtime {
     pub path: String,
     pub status: String,
     pub configuration_error: Option<Untrusted<Value>>,
-/// The Git sync that writes its files.
-pub git_ops_managed_by: Option<String>,
+    /// The Git sync that writes its files.
+    pub git_ops_managed_by: Option<String>,
     /// One for each container, and for each service that has none.
     #[serde(default, rename = "runtimeServices", deserialize_with = "or_empty")]
     pub services: Vec<Service>,

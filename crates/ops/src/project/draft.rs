@@ -52,10 +52,16 @@ impl Draft {
             .get("overrideContent")
             .map(|_| project.path_of("overrideContent").to_owned());
         let top_files = match &project.compose_files[..] {
- [] => [project.compose_file_name().to_owned()].into_iter().chain(overrides).collect(),
- picked => Vec::from_iter(picked.iter().map(|path| path.trim_start_matches(&format!("{}/", project.path)).to_owned())),
-};
-let compose_paths = includes.chain(top_files).collect();
+            [] => [project.compose_file_name().to_owned()]
+                .into_iter()
+                .chain(overrides)
+                .collect(),
+            picked => Vec::from_iter(picked.iter().map(|path| {
+                path.trim_start_matches(&format!("{}/", project.path))
+                    .to_owned()
+            })),
+        };
+        let compose_paths = includes.chain(top_files).collect();
         let mut draft = Self {
             project_id: project_id.to_owned(),
             pages: Vec::new(),

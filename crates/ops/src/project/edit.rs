@@ -112,7 +112,7 @@ impl Edit {
             }
             diffs.push((file.path.clone(), cx.screen().diff(file.kind, old, new)));
             stores.push(file.plan_to_replace(cx, new).await?);
-pages.push(page);
+            pages.push(page);
         }
         let (file, diff) = match &diffs[..] {
             [] => (remarks.file, "no change".to_owned()),
@@ -134,7 +134,12 @@ pages.push(page);
             edited: Edited {
                 file,
                 diff,
-                changed: !pages.is_empty(), unread }, pages, stores })
+                changed: !pages.is_empty(),
+                unread,
+            },
+            pages,
+            stores,
+        })
     }
 
     /// Nothing if every file stays as it is.
@@ -150,7 +155,10 @@ pages.push(page);
     }
 
     pub async fn write(&mut self, cx: &Writer) -> Result<Edited> {
-        for (Page { file, old, new }, store) in self.pages.iter().zip(std::mem::take(&mut self.stores)) { replace(cx, file, store, old, new).await?;
+        for (Page { file, old, new }, store) in
+            self.pages.iter().zip(std::mem::take(&mut self.stores))
+        {
+            replace(cx, file, store, old, new).await?;
         }
         Ok(self.edited.clone())
     }

@@ -149,8 +149,13 @@ impl<'d> Readers<'d> {
 
     fn reads(&self, file: &str, name: &str) -> bool {
         // Where a Compose file has not been read, nobody can say that it does not.
-        let extends = |(_, compose): &(String, Compose)| compose.services().any(|service| compose.has(&format!("services.{service}.extends.file")));
-        let is_unsure = self.composes.len() < self.draft.compose_paths().len() || self.composes.iter().any(extends);
+        let extends = |(_, compose): &(String, Compose)| {
+            compose
+                .services()
+                .any(|service| compose.has(&format!("services.{service}.extends.file")))
+        };
+        let is_unsure = self.composes.len() < self.draft.compose_paths().len()
+            || self.composes.iter().any(extends);
         self.env_files.contains_key(file)
             || (file == DOTENV
                 && (is_unsure || name.starts_with("COMPOSE_") || self.is_referred_to(name)))

@@ -151,7 +151,8 @@ async fn services_that_wait_for_a_slow_one_are_deployed_once_it_is_healthy() {
     let began = tokio::time::Instant::now();
     let is_migrating = move || began.elapsed().as_secs() < 140;
     let (arcane, app) = unstarted_app(Policy::default(), move |sent, app| match sent.writes {
-        true => is_migrating().then(|| said("dependency failed to start: timeout waiting for dependencies")),
+        true => is_migrating()
+            .then(|| said("dependency failed to start: timeout waiting for dependencies")),
         false if sent.action == "container.list" && app.deploys == 0 => {
             let rows = [("db", "running"), ("web", "created")];
             let row = |(name, state)| {

@@ -55,7 +55,9 @@ async fn an_edit_cannot_find_a_secret() {
 
 #[tokio::test(start_paused = true)]
 async fn a_deploy_that_fails_after_the_save_says_that_the_file_changed() {
-    let (arcane, _) = unstarted_app(Policy::default(), |sent, app| { app.in_state(sent, "web", crashing()) });
+    let (arcane, _) = unstarted_app(Policy::default(), |sent, app| {
+        app.in_state(sent, "web", crashing())
+    });
     let ended = set_env(&arcane, patched(port("81"), json!({"apply": true}))).await;
     let facts = failed(ended, Fault::Failed);
     assert_eq!(facts["changed"], true);
@@ -78,7 +80,8 @@ async fn two_edits_at_once_take_turns_and_both_are_kept() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_edit_waits_until_a_deploy_has_been_watched() { let (arcane, _) = unstarted_app(Policy::default(), |_, _| None);
+async fn an_edit_waits_until_a_deploy_has_been_watched() {
+    let (arcane, _) = unstarted_app(Policy::default(), |_, _| None);
     let moment = Duration::from_secs(1);
     arcane
         .begin(moment, "project.up", on_project(json!({})))

@@ -41,8 +41,14 @@ const NOT_PARAMETERS: [&str; 2] = [
 const FLATTENED: [(&[&str], &str); 5] = [
     (EDITS, include_str!("../project/edit.rs")),
     (EDITS, include_str!("../checkpoint/actions/applied.rs")),
-    (&["project.set_env"], include_str!("../project/variables.rs")),
-    (&["project.set_env", "project.create"], include_str!("../project/unseen.rs")),
+    (
+        &["project.set_env"],
+        include_str!("../project/variables.rs"),
+    ),
+    (
+        &["project.set_env", "project.create"],
+        include_str!("../project/unseen.rs"),
+    ),
     (&["fleet.upgrade"], include_str!("../fleet/upgrade.rs")),
 ];
 const EDITS: &[&str] = &["project.configure", "project.edit", "project.set_env"];
@@ -155,9 +161,9 @@ fn every_own_parameter_of_an_entry_is_read_by_some_code() {
                 ids.contains(&id.as_str()) && arguments.contains(&name)
             };
             registry.arguments().iter().any(reads)
-                || FLATTENED
-                    .iter()
-                    .any(|(served, source)| served.contains(&id.as_str()) && has_field(source, name))
+                || FLATTENED.iter().any(|(served, source)| {
+                    served.contains(&id.as_str()) && has_field(source, name)
+                })
         };
         unread.extend(
             entry

@@ -81,7 +81,8 @@ async fn a_job_that_ends_well_is_no_trouble() {
     let result = deploy_with(2, json!({"status": "exited", "running": false})).await;
     assert_eq!(
         result.unwrap()["verified"],
-        "watched for 20 s: 2 running, no crash; no health check proves db");
+        "watched for 20 s: 2 running, no crash; no health check proves db"
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -172,7 +172,7 @@ fn a_change_that_would_reach_another_service_is_refused_unless_that_one_gets_it_
         set(ANCHORED, "services.one.user", json!("app")),
         Err(EditError::Shared)
     );
-    
+
     let both = ["one", "two"].map(|name| (format!("services.{name}.user"), Some(json!("app"))));
     assert_eq!(
         configure(ANCHORED, &both)

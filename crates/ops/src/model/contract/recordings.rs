@@ -78,7 +78,10 @@ fn images_have_their_tags_users_and_digest() {
     assert_eq!([unused.in_use, nginx.in_use], [false, true]);
     assert_eq!(nginx.names(), ["localhost:5000/homelab/nginx:1.27"]);
     assert_eq!(nginx.user_names()[1..], ["chatty", "blog"]);
-    assert_eq!(nginx.digests().next().map(str::len), Some("sha256:".len() + 64));
+    assert_eq!(
+        nginx.digests().next().map(str::len),
+        Some("sha256:".len() + 64)
+    );
     assert_eq!(one(Image::GET).postgres_major(), None);
 }
 

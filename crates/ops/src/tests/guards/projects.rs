@@ -53,20 +53,45 @@ async fn files_that_parse_are_saved() {
 
 #[tokio::test(start_paused = true)]
 async fn a_deploy_that_would_remove_orphans_unasked_needs_a_yes() {
-    for (dotenv, sync, needs_a_yes) in [("COMPOSE_REMOVE_ORPHANS=True", "", true), ("", "a-sync", true), ("COMPOSE_REMOVE_ORPHANS=0", "", false)] {
+    for (dotenv, sync, needs_a_yes) in [
+        ("COMPOSE_REMOVE_ORPHANS=True", "", true),
+        ("", "a-sync", true),
+        ("COMPOSE_REMOVE_ORPHANS=0", "", false),
+    ] {
         let services = json!([{"name": "web", "image": "web:1", "serviceConfig": {"image": "web:1"}}, {"name": "old", "image": "old:1", "containerId": "old"}]);
         let arcane = arcane_answering([
-            ("project.runtime", patched(project(), json!({"runtimeServices": services, "gitOpsManagedBy": sync}))),
-            ("project.compose", patched(project(), json!({"composeContent": "services: {}", "envContent": dotenv}))),
+            (
+                "project.runtime",
+                patched(
+                    project(),
+                    json!({"runtimeServices": services, "gitOpsManagedBy": sync}),
+                ),
+            ),
+            (
+                "project.compose",
+                patched(
+                    project(),
+                    json!({"composeContent": "services: {}", "envContent": dotenv}),
+                ),
+            ),
         ]);
-        let ended = arcane.call("project.up", on_project(json!({"verifySeconds": 0}))).await;
-        assert_eq!(ended.is_err_and(|failure| failure.fault() == Fault::Unconfirmed), needs_a_yes, "{dotenv}");
+        let ended = arcane
+            .call("project.up", on_project(json!({"verifySeconds": 0})))
+            .await;
+        assert_eq!(
+            ended.is_err_and(|failure| failure.fault() == Fault::Unconfirmed),
+            needs_a_yes,
+            "{dotenv}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_git_sync_of_a_project_whose_name_is_shared_is_refused() {
     let twin = patched(project(), json!({"id": "twin"}));
-    let arcane = arcane_answering([("gitops.get", json!({"projectId": PROJECT_ID})), ("project.list", json!([project(), twin]))]);
+    let arcane = arcane_answering([
+        ("gitops.get", json!({"projectId": PROJECT_ID})),
+        ("project.list", json!([project(), twin])),
+    ]);
     assert_refused(arcane, "gitops.sync", json!({"syncId": PROJECT_ID})).await;
 }
