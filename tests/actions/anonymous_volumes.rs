@@ -61,6 +61,7 @@ async fn every_action_that_recreates_is_refused_while_an_anonymous_volume_holds_
         "container.redeploy": worker,
         "container.update": worker,
         "project.edit": {"projectId": "blog", "find": "8080:80", "replace": "8081:80", "apply": true},
+        "project.configure": {"projectId": "blog", "set": {"mem_limit": "1g"}, "apply": true},
         "project.redeploy": blog,
         "project.set_env": {"projectId": "blog", "set": {"A": "1"}, "apply": true},
         "project.up": blog,
@@ -68,7 +69,9 @@ async fn every_action_that_recreates_is_refused_while_an_anonymous_volume_holds_
         "project.upgrade": blog,
         "updater.run": {"forceUpdate": true},
     });
-    let recreating = || table::entries().filter(|(_, entry)| entry.recreates);
+    // The simulation has no Git syncs and no database in the blog. Unit tests have the guard of the former.
+    let is_simulated = |id: &str| !["gitops.sync", "project.rotate_password"].contains(&id);
+    let recreating = || table::entries().filter(|(id, entry)| entry.recreates && is_simulated(id));
     let mut untried: Vec<String> = recreating().map(|(id, _)| id).collect();
     assert_eq!(
         untried.len(),

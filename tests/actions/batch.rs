@@ -248,7 +248,7 @@ async fn a_prune_takes_no_volume_that_an_earlier_call_set_free() {
         ("volume.prune", json!({"all": true})),
     ]);
     for is_previewed in [true, false] {
-        let (demo, client) = connected(&[]).await;
+        let (demo, client) = connected(&[crate::support::NO_CHECKPOINTS]).await;
         if is_previewed {
             client
                 .act("batch.run", calls.clone())

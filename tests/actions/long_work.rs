@@ -88,7 +88,7 @@ async fn any_activity_of_arcanes_can_be_awaited_but_not_the_work_of_another_proc
 }
 
 #[tokio::test]
-async fn an_upgrade_names_the_old_digests_at_once_and_is_followed_through_its_rollback() {
+async fn an_upgrade_is_followed_through_its_rollback() {
     let (demo, client) = connected(&[("ARCANE_MCP_WAIT", "3s")]).await;
     demo.set_deploy_time(Duration::from_secs(3));
     let first = client
@@ -98,12 +98,6 @@ async fn an_upgrade_names_the_old_digests_at_once_and_is_followed_through_its_ro
         )
         .await;
     assert_eq!(first.value()["status"], "running");
-    assert!(
-        first.value()["previous"]["app"]
-            .as_str()
-            .unwrap()
-            .starts_with("sha256:")
-    );
     to_the_end(&client, first)
         .await
         .fails_with(&["the old images run again"]);

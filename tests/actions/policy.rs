@@ -90,7 +90,7 @@ async fn safe_mode_shows_the_planned_steps_of_a_workflow() {
         .value();
     assert_eq!(
         column(&plan["steps"], "action"),
-        ["image.tag", "image.pull", "project.up", ""]
+        ["image.pull", "", "project.up", "", ""]
     );
     client
         .act(

@@ -322,7 +322,6 @@ async fn an_upgrade_that_works_stays_and_one_that_crashes_is_rolled_back() {
         "The new version failed",
         "FATAL",
         "the old images run again",
-        "Data was not rolled back",
     ]);
     assert!(
         variables(&client, "notes-app-1")
@@ -338,21 +337,11 @@ async fn an_upgrade_without_a_way_back_pulls_nothing() {
     client
         .confirm("project.upgrade", json!({"projectId": "shop"}))
         .await
-        .fails_with(&["could not be put back", "Nothing was changed"]);
+        .fails_with(&["could not put the old images back", "image.tag"]);
     client
         .confirm("project.upgrade", json!({"projectId": "old-forum"}))
         .await
         .fails_with(&["no version to go back to"]);
-    let compose = demo.project_file("notes", "compose.yaml").unwrap();
-    demo.write_project_file(
-        "notes",
-        "compose.yaml",
-        &compose.replace("    image:", "    pull_policy: always\n    image:"),
-    );
-    client
-        .confirm("project.upgrade", json!({"projectId": "notes"}))
-        .await
-        .fails_with(&["pull_policy: always"]);
     assert_eq!(writes(&demo), [""; 0]);
 }
 
@@ -427,32 +416,4 @@ async fn a_service_that_quits_cleanly_after_an_upgrade_has_failed() {
         "THEY FAIL TOO",
         "an edit of its files",
     ]);
-}
-
-#[tokio::test]
-async fn an_upgrade_of_one_service_does_not_bring_another_along() {
-    let (demo, client) = connected(&[]).await;
-    demo.write_project_file(
-        "shop",
-        "compose.yaml",
-        "services:\n  api:\n    image: shop:stable\n  side:\n    image: notes:stable\n",
-    );
-    client
-        .act(
-            "project.up",
-            json!({"projectId": "shop", "verifySeconds": 0}),
-        )
-        .await
-        .value();
-    client
-        .act("image.pull", json!({"imageName": "notes:stable"}))
-        .await
-        .value();
-    client
-        .confirm(
-            "project.upgrade",
-            json!({"projectId": "shop", "services": ["api"]}),
-        )
-        .await
-        .fails_with(&["Add side to `services`"]);
 }

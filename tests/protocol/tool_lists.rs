@@ -242,7 +242,7 @@ async fn annotations_tell_the_worst_that_a_tool_can_do() {
             ("read_action", read),
             ("execute_action", destructive),
         ],
-        &[("fleet", read), ("container", destructive)],
+        &[("fleet", destructive), ("container", destructive)],
         &[
             ("container_logs", read),
             ("container_start", write),

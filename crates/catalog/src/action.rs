@@ -114,7 +114,7 @@ impl Action {
 
     /// The effect of a call with these arguments. That of a composite action comes from its calls.
     pub fn effect_with(&self, arguments: &Object) -> Effect {
-        if self.entry.composite {
+        if self.runs_any_call() {
             Effect::Read
         } else if self.is_harmless_with(arguments) {
             Effect::Write
@@ -128,9 +128,14 @@ impl Action {
         }
     }
 
+    /// Whether the caller chooses its parts, so that it has no effect of its own. Any other composite names them.
+    fn runs_any_call(&self) -> bool {
+        self.entry.composite && self.entry.needs.is_empty()
+    }
+
     /// Whether a call can be a mere read.
     pub fn can_be_read(&self) -> bool {
-        self.effect() == Effect::Read || self.entry.composite
+        self.effect() == Effect::Read || self.runs_any_call()
     }
 
     /// Why this Arcane cannot serve the action.

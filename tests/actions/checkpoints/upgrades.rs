@@ -342,3 +342,26 @@ async fn the_fleet_is_upgraded_with_one_yes_and_one_report() {
         .await
         .fails_with(&["shpo"]);
 }
+
+#[tokio::test]
+async fn an_image_that_arcane_would_pull_again_is_pinned_by_its_digest_for_the_rollback() {
+    let (demo, client) = connected(&[]).await;
+    running_store(&demo, &client).await;
+    demo.write_project_file(
+        "store",
+        "compose.yaml",
+        &STORE.replacen("    restart:", "    pull_policy: always\n    restart:", 1),
+    );
+    demo.publish("redis:7", BAD);
+    client
+        .confirm("project.upgrade", quickly(json!({})))
+        .await
+        .fails_with(&["rolled_back"]);
+    assert!(
+        demo.project_file("store", "compose.yaml")
+            .unwrap()
+            .contains("redis:${TAG:-7}@sha256:")
+    );
+    assert_eq!(version_of(&demo, "store-app-1"), "redis:7 v1 up");
+    assert_eq!(demo.volume_file("store_data", "rows").unwrap(), "precious");
+}

@@ -171,7 +171,9 @@ fn version_of(image: &ImageRow, reference: &str) -> String {
 pub fn expected_changes(asked: &[&Slot], tags: &Tags, known: &[Change]) -> Vec<String> {
     let announced = |slot: &&Slot| {
         let image = tags.image_of(&slot.reference).filter(|image| {
-            image.has_update() && known.iter().all(|change| change.service != slot.service)
+            image.has_update()
+                && image.newer_tag().is_none()
+                && known.iter().all(|change| change.service != slot.service)
         })?;
         let to = short_id(image.latest_digest()?).to_owned();
         Some(

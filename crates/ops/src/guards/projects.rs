@@ -58,7 +58,9 @@ pub async fn orphans_need_a_yes(cx: Planner, args: ProjectId) -> Result<()> {
     });
     if is_asked_for
         || project
-            .git_ops_managed_by.as_ref().is_some_and(|sync| !sync.is_empty())
+            .git_ops_managed_by
+            .as_ref()
+            .is_some_and(|sync| !sync.is_empty())
     {
         cx.raise_to(Effect::Destructive);
         cx.say_names(

@@ -84,7 +84,8 @@ impl Helper {
         let id = match cx.write(&spec.creation(cx, &holder).await?).await {
             Ok(reply) => reply.decode::<Created>()?.id,
             Err(error) => {
-                let is_conflict = error.quote().unscrubbed().contains("already in use");
+                let is_conflict = error.status() == Some(409)
+                    || error.quote().unscrubbed().contains("already in use");
                 if !is_conflict && error.fault() != Fault::OutcomeUnknown {
                     return Err(error);
                 }

@@ -1,6 +1,8 @@
 //! The passwords of PostgreSQL, MariaDB and MySQL. Their images read them from variables only while the data
 //! folder is empty, so a later change of the variable reaches the clients and not the database.
 
+use std::path::Path;
+
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Reader, Writer};
 use arcane_secrets::Secret;
@@ -51,23 +53,38 @@ impl Login {
             let targets: Vec<&String> = mounted
                 .chain(service.config.volumes.iter().map(|mount| &mount.target))
                 .collect();
-            let image = service.config.image.as_deref().unwrap_or_default();
+            let container = match row {
+                Some(row)
+                    if PASSWORDS.iter().any(|(variable, _)| {
+                        service.config.environment.contains_key(*variable)
+                    }) =>
+                {
+                    Some(Container::get(cx, &row.id).await?)
+                }
+                _ => None,
+            };
+            let setting = |name: &str| {
+                container
+                    .as_ref()
+                    .and_then(|container| container.config.variable(name))
+                    .or(service
+                        .config
+                        .environment
+                        .get(name)
+                        .and_then(|value| Some(value.as_ref()?.expose().as_str())))
+            };
             for (variable, account) in PASSWORDS
                 .into_iter()
-                .filter(|(_, account)| account.is_served_by(image, &targets))
+                .filter(|(_, account)| account.keeps_its_files_in(&targets, setting))
             {
                 let Some(Some(password)) = service.config.environment.get(variable) else {
                     continue;
-                };
-                let container = match row {
-                    Some(row) => Some(Container::get(cx, &row.id).await?),
-                    None => None,
                 };
                 logins.push(Self {
                     service: service.name.clone(),
                     variable,
                     password: password.clone(),
-                    container,
+                    container: container.clone(),
                     account,
                 });
             }
@@ -128,27 +145,28 @@ impl Login {
 }
 
 impl Account {
-    fn is_served_by(self, image: &str, mounted_at: &[&String]) -> bool {
-        let (names, folder): (&[&str], _) = match self {
-            Self::Postgres => (
-                &[
-                    "postgres",
-                    "postgis",
-                    "pgvector",
-                    "pgvecto-rs",
-                    "timescaledb",
-                ],
-                "/var/lib/postgresql",
-            ),
-            _ => (&["mariadb", "mysql", "percona"], "/var/lib/mysql"),
+    /// Whether one of these mounts holds the folder of such a database, or lies in it.
+    fn keeps_its_files_in<'s>(
+        self,
+        mounted_at: &[&String],
+        setting: impl Fn(&str) -> Option<&'s str>,
+    ) -> bool {
+        let folders = match self {
+            Self::Postgres => [
+                setting("PGDATA").unwrap_or("/var/lib/postgresql"),
+                "/bitnami/postgresql",
+            ],
+            _ => [
+                setting("DATADIR").unwrap_or("/var/lib/mysql"),
+                "/bitnami/mariadb",
+            ],
         };
-        let name = arcane_catalog::names::split_tag(image)
-            .0
-            .rsplit('/')
-            .next()
-            .unwrap_or_default();
-        mounted_at.iter().any(|target| target.starts_with(folder))
-            || (names.contains(&name) && !mounted_at.is_empty())
+        let overlap = |folder: &&str| {
+            mounted_at.iter().any(|target| {
+                Path::new(folder).starts_with(target) || Path::new(target).starts_with(folder)
+            })
+        };
+        folders.iter().any(overlap)
     }
 
     /// It sends the statement on standard input, and tries each of the `known` passwords to log in.

@@ -284,7 +284,7 @@ impl Contents for FromCheckpoint {
             revive::create(cx, name).await?;
             turn.forget_folder();
             site = self.site(cx).await?;
-            site.located()?;
+            revive::save_what_was_there(cx, turn, &site).await?;
         }
         if self.needs_quiet(&site) {
             quieten(cx, turn, &site).await?;

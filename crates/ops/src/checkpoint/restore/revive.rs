@@ -4,10 +4,13 @@ use arcane_common::Result;
 use arcane_engine::{Workflow, Writer};
 use serde_json::json;
 
+use crate::checkpoint::coverage::Coverage;
+use crate::checkpoint::save::Saving;
+use crate::checkpoint::site::Site;
 use crate::checkpoint::turn::Turn;
 use crate::helper::Mounted;
 use crate::project::{Create, lasting_id};
-use crate::vault::format::Project;
+use crate::vault::format::{Part, Project, Purpose, Source};
 
 const PROJECTS: &str = "/mnt/projects";
 /// Arcane checks a new project's Compose file, and the real one may need files that are not there yet.
@@ -62,4 +65,42 @@ pub async fn create(cx: &Writer, name: &str) -> Result<()> {
         .apply(cx)
         .await
         .map(drop)
+}
+
+/// Arcane 3 gives a new project a folder of its name that is there already. What that holds is about to be replaced.
+pub async fn save_what_was_there(cx: &Writer, turn: &mut Turn, site: &Site) -> Result<()> {
+    let folder = Part::new(Source::FOLDER, false);
+    let path = turn
+        .open(cx, site, std::slice::from_ref(&folder), &site.vault, &[])
+        .await?[0]
+        .path();
+    let mut entries = turn.shell().children(path.as_bytes()).await?;
+    let placeholder = format!("{path}/{}", site.located()?.files.compose_file_name());
+    entries.retain(|entry| entry != placeholder.as_bytes());
+    let found = turn.shell().look_at_all(&entries).await?;
+    let stage = turn
+        .lock
+        .index()
+        .intent
+        .as_ref()
+        .map(|intent| intent.stage.clone());
+    let Some(stage) = stage.filter(|_| {
+        found
+            .iter()
+            .flatten()
+            .any(|stat| stat.bytes > 0 || stat.is_folder())
+    }) else {
+        return Ok(());
+    };
+    let mut coverage = Coverage::of_files(site, &[]);
+    coverage.add(folder);
+    let note = Some("Found in the folder that Arcane gave the project".to_owned());
+    let saving = Saving {
+        purpose: Purpose::Kept,
+        note,
+        ..Saving::before_change(coverage)
+    };
+    let saved = saving.run(cx, turn, site).await?;
+    cx.remark(json!({"folderSavedAs": site.vault.id(saved.entry.number)}));
+    turn.advance(cx, Some(saved.entry), stage).await
 }

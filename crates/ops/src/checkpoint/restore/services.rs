@@ -160,12 +160,7 @@ async fn recreate(
         .mounts()
         .filter(|(mount, _)| matches!(before.source_of(mount), Some(Source::Anonymous(_))));
     // What a failed version has written to new anonymous volumes must not hold up its rollback.
-    let is_rollback = turn
-        .lock
-        .index()
-        .restoration()
-        .is_some_and(|restoration| restoration.is_rollback);
-    let drops_anonymous = is_rollback || anonymous.all(|(_, point)| is_restored(point));
+    let drops_anonymous = is_rollback(turn) || anonymous.all(|(_, point)| is_restored(point));
     let saved = contents.manifest.services();
     let idle = saved
         .iter()
@@ -289,6 +284,13 @@ async fn deploy(
     ending.into_result().map(drop)
 }
 
+fn is_rollback(turn: &Turn) -> bool {
+    turn.lock
+        .index()
+        .restoration()
+        .is_some_and(|restoration| restoration.is_rollback)
+}
+
 fn failing(saved: &[Service]) -> Vec<String> {
     saved
         .iter()
@@ -316,6 +318,7 @@ async fn verify(
         .filter(|container| container.state.is_up())
         .collect();
     power::stop(cx, &power::in_start_order(&running, &site.own)).await?;
+    let is_rollback = is_rollback(turn);
     // The change is whole, whatever the watch will see. If this is not noted, it is tried again afterwards.
     turn.dismiss(cx).await;
     let _ = turn.lock.conclude(cx).await;
@@ -325,6 +328,13 @@ async fn verify(
 
     let mut watch = Watch::of(&lineup, WATCH);
     watch.ignored = [ignored, failing(saved)].concat();
+    if is_rollback {
+        watch.must_run = saved
+            .iter()
+            .filter(|service| service.was_running)
+            .map(|service| service.name.clone())
+            .collect();
+    }
     let verdict = watch.run(cx).await?;
     match verdict.failures.is_empty() {
         true => Ok(Restored {

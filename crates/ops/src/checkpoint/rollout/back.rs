@@ -108,7 +108,7 @@ impl Rollout<'_> {
                 failure
                     .details(outcome)
                     .details(details)
-                    .hint(format!("{hint} See `project.diagnose {{projectId}}`.").trim())
+                    .hint(format!("{hint} The cause may be an edit of its files that had not been deployed before. See `project.diagnose {{projectId}}`.").trim())
             }
         }
     }

@@ -188,6 +188,7 @@ impl<'r> Rollout<'r> {
             }
         }
         self.report.changes.clone_from(&changes);
+        cx.note_while_running(json!({"changes": changes}));
         if order.is_upgrade && changes.is_empty() && !self.has_edited() {
             self.give_back().await?;
             self.report.outcome = Some(Outcome::UpToDate);

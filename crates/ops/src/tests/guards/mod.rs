@@ -23,7 +23,12 @@ async fn assert_refused(arcane: FakeArcane, action: &str, args: Value) -> Value 
 /// The request reaches Arcane. What a workflow makes of the answer is not the guard's business.
 async fn assert_sent(arcane: FakeArcane, action: &str, args: Value) {
     let ended = arcane.call(action, confirmed(args.clone())).await;
-    assert_eq!(arcane.writes(), [action], "{args}: {ended:?}");
+    let sent = if action == "project.redeploy" {
+        "project.up"
+    } else {
+        action
+    };
+    assert_eq!(arcane.writes(), [sent], "{args}: {ended:?}");
 }
 
 /// The row of a project that runs in the container with this ID.
