@@ -21,9 +21,13 @@ mod secret;
 mod text;
 
 pub use file::{
-Compose, Declared, EditError, FileKind, ImageEdit, KeyChange, SyntaxError, Wanted, Written, configure, dotenv_value, interpolated, literal_value, move_image, refers_to, set_env, variable_names,
+    Compose, Declared, EditError, FileKind, ImageEdit, KeyChange, SyntaxError, Wanted, Written,
+    configure, dotenv_value, interpolated, literal_value, move_image, refers_to, set_env,
+    variable_names,
 };
-pub use json::{is_described_name, mask_reply, mask_request, mask_urls, redact_resource, undescribed_members};
+pub use json::{
+    is_described_name, mask_reply, mask_request, mask_urls, redact_resource, undescribed_members,
+};
 pub use known::Known;
 pub use placeholder::find_placeholder;
 pub use positions::is_reviewed;

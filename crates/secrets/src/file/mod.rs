@@ -24,9 +24,9 @@ pub(crate) use comment::mask_snippet;
 pub use configure::{Compose, KeyChange, configure};
 pub use declared::{Declared, dotenv_value, interpolated};
 pub use error::{EditError, SyntaxError};
-pub use variables::{Wanted, Written};
 pub use image::{ImageEdit, move_image};
 pub use set_env::{literal_value, refers_to, set_env, variable_names};
+pub use variables::{Wanted, Written};
 
 use self::layout::{Hidden, Layout};
 use crate::text::replace;
