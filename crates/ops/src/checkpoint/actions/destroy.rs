@@ -54,6 +54,11 @@ impl Workflow for Destroy {
             Err(why) if why.is_unavailable() => {}
             Err(error) => return Err(error.clone()),
         }
+        if (args.remove_files || args.remove_volumes)
+            && (protection.is_err() || !args.skip_data.is_empty())
+        {
+            cx.cannot_be_undone();
+        }
         Ok(Self {
             request,
             args,

@@ -1,6 +1,5 @@
 //! Wraps a change of a project's files in its lock and a checkpoint.
 
-use arcane_catalog::Effect;
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Workflow, Writer};
 use serde_json::json;
@@ -70,7 +69,7 @@ impl<W: Protected> Workflow for Checkpointed<W> {
             }
             Err(why) if why.is_unavailable() => {
                 if stake.loses {
-                    cx.raise_to(Effect::Destructive);
+                    cx.cannot_be_undone();
                 }
                 cx.say(why.cause().after("It cannot be taken back: "));
                 Protection::None(why)
@@ -225,7 +224,7 @@ pub(super) async fn save_files(
 
 /// The plan has promised a checkpoint, and none can be made. What loses something then goes on only with a yes.
 async fn go_without<W: Protected>(cx: &Writer, change: W, why: Error) -> Result<W::Output> {
-    if change.stake().is_some_and(|stake| stake.loses) && !cx.is_confirmed() {
+    if change.stake().is_some_and(|stake| stake.loses) && !cx.may_be_irreversible() {
         return Err(Error::new(Fault::Unconfirmed, "Nothing was done: with no checkpoint this change is destructive, and needs confirmation.")
             .details(json!({"impact": [why.cause().after("It cannot be taken back: ")]}))
             .hint("Tell the user. If they agree, repeat the call with noCheckpoint: true and confirm: true."));

@@ -152,6 +152,9 @@ impl Restore {
             .await?
             .iter()
             .any(|part| part.is_data);
+        if replaces_data && !skipped.is_empty() {
+            cx.cannot_be_undone();
+        }
         let stops = contents.needs_quiet(&site) && site.running().next().is_some();
         let is_destructive = replaces_data || stops;
         cx.raise_to(if is_destructive {
