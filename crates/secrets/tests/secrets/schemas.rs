@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arcane_harness::described::{DESCRIPTIONS, Description};
-use arcane_secrets::{Known, is_reviewed, mask_reply, redact_resource};
-use serde_json::Value;
+use arcane_secrets::{Known, MASK, is_reviewed, mask_reply, redact_resource, undescribed_members};
+use serde_json::{Value, json};
 
 const RESOURCE_OPERATIONS: [&str; 8] = [
     "getAppVersion",
@@ -115,6 +115,56 @@ fn every_described_operation_is_in_the_table() {
     let mut left_out = operations();
     left_out.retain(|id| !is_reviewed(id));
     assert_eq!(left_out, BTreeSet::new());
+}
+
+#[test]
+fn the_masks_know_every_member_that_a_description_has() {
+    for description in &*DESCRIPTIONS {
+        for id in description.operations() {
+            let reply = description
+                .reply(id)
+                .map(|reply| description.sample(&reply));
+            let unknown = undescribed_members(id, &reply.unwrap_or_default());
+            assert_eq!(unknown, BTreeSet::new(), "{id}");
+        }
+    }
+}
+
+#[test]
+fn a_member_that_no_description_has_is_masked_cautiously_and_can_be_named() {
+    let mut project = json!({
+        "name": "blog",
+        "composeName": "blog",
+        "volumes": {"data": {"name": "blog_data", "driver_opts": {"o": "username=me,password=tulip-meadow"}}},
+        "vault": {"unseal": "amber-canyon"},
+        "urls": [{"label": "cedar-harbor"}],
+        "services": [{"image": "blog:1", "networks": {"private": {"wireguard": "ivory-lagoon"}}}],
+    });
+    let expected = [
+        "composeName",
+        "services.networks.*.wireguard",
+        "urls.*",
+        "vault",
+        "volumes",
+    ];
+    assert_eq!(
+        Vec::from_iter(undescribed_members("get-project", &project)),
+        expected
+    );
+
+    let mut resource = project.clone();
+    redact_resource("get-project", "project.get", &mut resource);
+    assert!(!resource.to_string().contains("tulip-meadow"));
+    mask_reply("get-project", &mut project, &mut Known::default());
+    let expected = json!({
+        "name": "blog",
+        "composeName": "blog",
+        "volumes": {"data": {"name": "blog_data", "driver_opts": {"o": MASK}}},
+        "vault": {"unseal": MASK},
+        "urls": [{"label": MASK}],
+        "services": [{"image": "blog:1", "networks": {"private": {"wireguard": MASK}}}],
+    });
+    assert_eq!(project, expected);
 }
 
 fn string_pointers(value: &Value, at: &str) -> Vec<String> {
