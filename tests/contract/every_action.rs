@@ -10,8 +10,6 @@ use serde_json::{Value, json};
 
 use crate::support::{NO_CHECKPOINTS, VERSIONS, demo_of, described, server, with};
 
-/// The ID of every object. It has the form of one, so no name is looked up.
-const ID: &str = "11111111-1111-4111-8111-111111111111";
 const FILE: &str = "sample.tar.gz";
 
 fn example(schema: &Schema, is_full: bool) -> Value {
@@ -25,7 +23,10 @@ fn example(schema: &Schema, is_full: bool) -> Value {
         Kind::Array => Value::from_iter(inner()),
         Kind::Object | Kind::Any => (schema.properties.iter())
             .filter(|(name, _)| is_full || schema.required.contains(name))
-            .map(|(name, member)| (name, example(member, is_full)))
+            .map(|(name, member)| match name.as_str() {
+                HOST => (name, json!("0")),
+                _ => (name, example(member, is_full)),
+            })
             .collect(),
     }
 }
@@ -33,11 +34,25 @@ fn example(schema: &Schema, is_full: bool) -> Value {
 fn arguments(action: &Action, is_full: bool) -> Value {
     let value = |param: &Param| match param.name.as_str() {
         HOST => json!("0"),
+        name if name.ends_with("EnvironmentId") => json!("0"),
+        "path" if action.id() == "project.read_file" => json!("notes.txt"),
         "file" => json!(FILE),
         "saveAs" => json!(format!("{}-{is_full}", action.id())),
         "composeContent" | "overrideContent" => json!("services: {}\n"),
         "envContent" => json!("A=1\n"),
-        name if name.ends_with("Id") => json!(ID),
+        // These have to be new, and that one real.
+        "name" | "projectName" => json!("fresh"),
+        "volumeName" => json!("blog_data"),
+        "environmentIds" => json!(["0"]),
+        "containers" if action.id() == "system.prune" => json!({"mode": "stopped"}),
+        "images" | "networks" | "volumes" | "buildCache" if action.id() == "system.prune" => {
+            json!({"mode": "none"})
+        }
+        "items" if action.id() == "gitops.import" => {
+            let mut syncs = example(&param.schema, is_full);
+            syncs[0]["syncName"] = "fresh".into();
+            syncs
+        }
         _ => example(&param.schema, is_full),
     };
     // A file's text is given in one of two ways, and the first is enough.
@@ -59,7 +74,8 @@ async fn call_all(version: &'static str) -> String {
     demo.set_stand_in(move |operation| {
         noted.lock().unwrap().insert(operation.to_owned());
         let body = description.body(operation);
-        let is_simulated = ["getEnvironmentVersion", "listEnvironments"].contains(&operation);
+        let is_simulated =
+            ["getEnvironmentVersion", "listEnvironments", "get-volume"].contains(&operation);
         (!is_simulated).then(|| body.map_or(json!({}), |body| description.sample(body)))
     });
     let settings = [

@@ -129,6 +129,23 @@ async fn a_backup_that_fails_in_the_background_is_a_failure() {
 }
 
 #[tokio::test]
+async fn the_preview_of_restoring_a_folder_says_that_containers_stop_and_newer_files_go() {
+    let (demo, _stub, client) = stubbed_of(NEWEST, &[]).await;
+    demo.write_volume_file("blog_data", "posts/old.txt", "old");
+    let volume = json!({"volumeName": "blog_data"});
+    let made = client.act("volume_backup.create", volume).await.value();
+
+    let restore = json!({"volumeName": "blog_data", "backupId": made["id"], "paths": ["posts"]});
+    let asked = client.act("volume_backup.restore_files", restore).await;
+    for phrase in [
+        "stops its containers",
+        "lose the files that the backup lacks",
+    ] {
+        assert!(asked.text().contains(phrase), "{}", asked.text());
+    }
+}
+
+#[tokio::test]
 async fn a_hidden_container_is_listed_and_counts_for_a_guard() {
     let (_demo, _stub, client) = stubbed_of(NEWEST, &[]).await;
     let labels =

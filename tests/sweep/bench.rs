@@ -24,7 +24,7 @@ const MAX_WAITS: usize = 600;
 pub struct Bench {
     pub demo: Demo,
     pub folder: TempDir,
-    version: &'static str,
+    pub version: &'static str,
     stub: Stub,
     client: Client,
 }

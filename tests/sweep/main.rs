@@ -35,6 +35,22 @@ const BENCHES: usize = 32;
 /// beside a kill at every write. It is a prime, so that the kinds of mishap take turns.
 const SHARE: usize = 23;
 
+/// The simulation holds each request to that version's description meanwhile.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn every_workflow_does_the_same_on_3_0() {
+    let mut workflows = workflows::all();
+    workflows.retain(|workflow| workflow.version == VERSIONS[0]);
+    for workflow in &mut workflows {
+        workflow.version = VERSIONS[1];
+    }
+    let mut benches = join_all((0..BENCHES / 4).map(|_| Bench::start(VERSIONS[1]))).await;
+    share_out(&mut benches, &workflows, async |bench, workflow| {
+        let prepared = bench.prepare(workflow).await;
+        promises::of_clean_run(workflow, &bench.run(&prepared, None).await);
+    })
+    .await;
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_answer_is_true_of_the_state_whichever_step_fails() {
     let wanted = std::env::var("SWEEP").unwrap_or_default();

@@ -578,13 +578,14 @@ fn endless_pull<'b>(bench: &'b Bench, params: &'b mut Value) -> LocalBoxFuture<'
     Box::pin(async {
         bench.demo.set_deploy_time(Duration::from_secs(3_600));
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+        let hosts = match bench.version == VERSIONS[0] {
+            true => "environments",
+            false => "agents",
+        };
         let pull = http
             .build()
             .unwrap()
-            .post(format!(
-                "{}/api/environments/0/images/pull",
-                bench.demo.url()
-            ))
+            .post(format!("{}/api/{hosts}/0/images/pull", bench.demo.url()))
             .header("X-API-Key", arcane_demo::API_KEY)
             .header("Content-Type", "application/json")
             .body(json!({"imageName": "caddy:2"}).to_string());
