@@ -174,7 +174,11 @@ impl Report {
     }
 }
 
-async fn call(session: &Session, action: &str, params: Value) -> Result<Object, Failure> {
+pub(super) async fn call(
+    session: &Session,
+    action: &str,
+    params: Value,
+) -> Result<Object, Failure> {
     let origin = Origin {
         message: "tool call",
         surface: "cli",

@@ -5,6 +5,7 @@ mod catalog;
 mod client_config;
 mod doctor;
 mod printing;
+mod report;
 mod serve;
 
 use std::io::IsTerminal;
@@ -63,7 +64,11 @@ enum Command {
     /// Run an action
     Call(call::Arguments),
     /// Check the connection to Arcane and to each host, and say how to mend what fails
-    Doctor,
+    Doctor {
+        /// Print instead where this Arcane differs from the versions that are known, with none of your data
+        #[arg(long)]
+        report: bool,
+    },
     /// Exit with 0 if the HTTP server at ARCANE_MCP_HTTP_ADDR answers, else with 1
     Health,
     /// Print the configuration for an MCP client
@@ -124,7 +129,7 @@ async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<Ex
     } else {
         None
     };
-    if matches!(subcommand, Some(Command::Doctor)) {
+    if matches!(subcommand, Some(Command::Doctor { .. })) {
         settings.engine.audit_log = false;
     }
     let registry = arcane_ops::registry().with_settings(settings.checkpoints.clone());
@@ -147,7 +152,8 @@ async fn dispatch(
     let session = arcane.session(Principal::local(settings.credential.clone()));
     match subcommand {
         Command::Call(arguments) => return call::run(&session, arguments, settings.demo).await,
-        Command::Doctor => return Ok(doctor::run(&session).await),
+        Command::Doctor { report: false } => return Ok(doctor::run(&session).await),
+        Command::Doctor { report: true } => return Ok(report::run(&session).await),
         Command::Health => {
             if let Err(error) = http::probe(&settings.listener).await {
                 eprintln!("arcane-mcp: {error:#}");

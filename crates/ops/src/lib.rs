@@ -8,6 +8,7 @@
 mod activity;
 mod batch;
 mod checkpoint;
+mod compatibility;
 mod container;
 mod deploy;
 mod files;
@@ -17,6 +18,7 @@ mod helper;
 mod logs;
 mod merge;
 mod model;
+mod network;
 mod next;
 mod power;
 mod project;

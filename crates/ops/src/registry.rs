@@ -4,8 +4,8 @@ use arcane_engine::Registry;
 
 use crate::checkpoint::actions::{self as checkpoint, Checkpointed, Editing};
 use crate::{
-    activity, batch, container, files, fleet, guards, logs, merge, project, swarm_stack, system,
-    vault, volume,
+    activity, batch, compatibility, container, files, fleet, guards, logs, merge, network, project,
+    swarm_stack, system, vault, volume,
 };
 
 const DEPLOYS: &[&str] = &[
@@ -41,6 +41,7 @@ fn with_reads(registry: Registry) -> Registry {
         .read(&["checkpoint.get"], checkpoint::get)
         .read(&["checkpoint.list"], checkpoint::list)
         .read(&["container.diagnose"], container::diagnose)
+        .read(&["container.ports"], network::ports)
         .read(&["container.stats"], container::stats)
         .read(
             &["container.logs", "swarm_service.logs", "project.logs"],
@@ -62,6 +63,8 @@ fn with_reads(registry: Registry) -> Registry {
         .read(&["project.runtime"], project::runtime)
         .read(&["fleet.audit"], fleet::audit)
         .read(&["fleet.overview"], fleet::overview)
+        .read(&["network.get"], network::get)
+        .read(&["server.check_replies"], compatibility::check_replies)
         .read(&["system.health"], system::health)
         .read(&["system.reclaimable"], system::reclaimable)
         .read(&["system.stats"], system::stats)

@@ -1,6 +1,6 @@
 //! Every view against the descriptions of Arcane 2.0, 2.8 and 3.0, and against a real reply.
 //!
-//! A new view needs a line in `views!` and a recording.
+//! A new view needs a line in `views!`, one in `compatibility.rs`, and a recording.
 
 mod recordings;
 
@@ -143,6 +143,15 @@ fn every_view_in_the_model_is_listed_here() {
     }
     let listed: BTreeSet<String> = VIEWS.iter().map(|(name, _)| (*name).to_owned()).collect();
     assert_eq!(listed, declared);
+}
+
+#[test]
+fn every_view_in_the_model_is_checked_for_a_report() {
+    let source = include_str!("../compatibility.rs");
+    let names = VIEWS.iter().map(|(name, _)| *name);
+    let unchecked = names.filter(|name| !source.contains(&format!("({name},")));
+    // That view is this file's own.
+    assert_eq!(Vec::from_iter(unchecked), ["Record::GET"]);
 }
 
 #[test]
