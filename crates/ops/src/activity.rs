@@ -4,12 +4,10 @@
 use arcane_catalog::HOST;
 use arcane_common::{Error, Fault, Result, Untrusted};
 use arcane_engine::{Draft, OtherJob, Output, Planner, Reader, Reply, Request, Workflow, Writer};
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-/// How many objects of a list have their secrets read.
-const MAX_LEARNED: usize = 8;
+use crate::guards::known_secrets::with_records;
+use crate::model::NoArgs;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,23 +15,6 @@ pub struct Args {
     /// A list has none.
     #[serde(default)]
     activity_id: String,
-}
-
-#[derive(Deserialize)]
-struct Records {
-    #[serde(default)]
-    items: Vec<Record>,
-    activity: Option<Record>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Record {
-    #[serde(rename = "type")]
-    kind: String,
-    resource_type: String,
-    resource_id: String,
-    error: Untrusted,
 }
 
 #[derive(Serialize)]
@@ -71,24 +52,12 @@ pub async fn read(cx: Reader, args: Args) -> Result<Reply> {
                 .hint("Use `activity.wait {activityId}`.")
         })?,
     };
-    let reply = cx.send(&request).await?;
-    if cx.screen().shows_secrets() {
-        return Ok(reply);
-    }
-    let Records { items, activity } = reply.decode()?;
-    let mut records: Vec<Record> = items.into_iter().chain(activity).collect();
-    // A list's rows show text only for failures.
-    records.sort_by_key(|record| record.error.is_empty());
-    let mut reads = Vec::new();
-    for read in records.iter().filter_map(Record::secret_bearer) {
-        if !reads.contains(&read) && reads.len() < MAX_LEARNED {
-            reads.push(read);
-        }
-    }
-    // An object that has gone has no secrets left to read.
-    let cx = cx.on(request.host());
-    join_all(reads.into_iter().map(|(id, args)| cx.learn_from(id, args))).await;
-    Ok(reply)
+    with_records(&cx, &request).await
+}
+
+/// Events can quote the same.
+pub async fn read_events(cx: Reader, _: NoArgs) -> Result<Reply> {
+    with_records(&cx, &cx.own_request()).await
 }
 
 pub async fn wait(cx: Reader, args: Args) -> Result<Draft> {
@@ -159,18 +128,6 @@ impl Workflow for Cancel {
             note,
         }
         .into_draft())
-    }
-}
-
-impl Record {
-    /// The read that shows the secrets which its messages can quote.
-    fn secret_bearer(&self) -> Option<(&'static str, Value)> {
-        match (self.kind.as_str(), self.resource_type.as_str()) {
-            ("image_build", _) => Some(("build.list", json!({"limit": 100}))),
-            (_, "project") => Some(("project.compose", json!({"projectId": self.resource_id}))),
-            (_, "container") => Some(("container.get", json!({"containerId": self.resource_id}))),
-            _ => None,
-        }
     }
 }
 

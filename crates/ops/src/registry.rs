@@ -3,6 +3,7 @@
 use arcane_engine::Registry;
 
 use crate::checkpoint::actions::{self as checkpoint, Checkpointed, Editing};
+use crate::guards::{handover, known_secrets};
 use crate::{
     activity, batch, compatibility, container, files, fleet, guards, logs, merge, network, project,
     swarm_stack, system, vault, volume,
@@ -27,16 +28,25 @@ pub fn registry() -> Registry {
     let registry = Registry::default()
         .check_calls(guards::refuse_placeholders)
         .check_calls(vault::refuse_direct_use)
-        .secrets_of("containerId", "container.get")
-        .secrets_of("projectId", "project.compose")
+        .secrets_around("containerId", known_secrets::of_container)
+        .secrets_around("projectId", known_secrets::of_project)
+        .secrets_around("volumeName", known_secrets::of_volume)
+        .secrets_around("activityId", known_secrets::of_activity)
         .secrets_of("serviceId", "swarm_service.get")
         .secrets_of("provider", "notification.get");
-    with_previews(with_guards(with_workflows(with_reads(registry))))
+    with_previews(with_hand_overs(with_guards(with_workflows(with_reads(
+        registry,
+    )))))
 }
 
 fn with_reads(registry: Registry) -> Registry {
     registry
         .read(&["activity.list", "activity.get"], activity::read)
+        .read(
+            &["event.list", "event.list_for_environment"],
+            activity::read_events,
+        )
+        .read(&["container.get"], known_secrets::with_container)
         .read(&["activity.wait"], activity::wait)
         .read(&["checkpoint.get"], checkpoint::get)
         .read(&["checkpoint.list"], checkpoint::list)
@@ -195,7 +205,52 @@ fn with_guards(registry: Registry) -> Registry {
             &["job.run", "settings.update", "settings.update_global"],
             volumes::scheduled_prune_spares_them,
         )
+        .guard(
+            &[
+                "container.exec",
+                "project.edit",
+                "project.read_file",
+                "volume.read_file",
+            ],
+            known_secrets::are_read,
+        )
         .guard(&["environment.sync"], hosts::answers)
+}
+
+/// These sit on the requests that define containers, so a workflow that makes one needs no line here.
+fn with_hand_overs(registry: Registry) -> Registry {
+    registry
+        .guard(&["project.create"], handover::of_new_project)
+        .guard(&["project.update"], handover::of_update)
+        .guard(
+            &[
+                "project.write_file",
+                "project.delete_file",
+                "volume.write_file",
+            ],
+            handover::of_file,
+        )
+        .guard(
+            &["project.transfer", "project.start_transfer"],
+            handover::of_transfer,
+        )
+        .guard(
+            &["container.create", "container.edit"],
+            handover::of_container,
+        )
+        .guard(&["volume.create"], handover::of_volume)
+        .guard(
+            &["swarm_service.create", "swarm_service.update"],
+            handover::of_swarm_service,
+        )
+        .guard(
+            &["swarm_stack.deploy", "swarm_stack.update_source"],
+            handover::of_stack,
+        )
+        .guard(
+            &["variable.create", "variable.update", "variable.set_on_host"],
+            handover::of_variable,
+        )
 }
 
 fn with_previews(registry: Registry) -> Registry {

@@ -22,7 +22,7 @@ mod text;
 
 pub use file::{
     Compose, Declared, EditError, FileKind, ImageEdit, KeyChange, SyntaxError, Wanted, Written,
-    configure, dotenv_value, interpolated, literal_value, move_image, refers_to, set_env,
+    configure, dotenv_value, expanded, interpolated, literal_value, move_image, refers_to, set_env,
     variable_names,
 };
 pub use json::{

@@ -129,6 +129,15 @@ impl Planner {
         lock(&self.plan).impact.push(json!(line));
     }
 
+    /// Adds a line to the preview, unless it is there. A yes holds only while no other such line comes to be.
+    pub fn say_once(&self, line: impl Serialize) {
+        let (line, mut plan) = (json!(line), lock(&self.plan));
+        if !plan.impact.contains(&line) {
+            plan.subjects.push(line.to_string());
+            plan.impact.push(line);
+        }
+    }
+
     /// Adds `what: a, b, c` to the preview, unless there are none. A yes holds for these names only.
     pub fn say_names(&self, what: &str, names: &[impl AsRef<str>]) {
         if !names.is_empty() {

@@ -73,7 +73,9 @@ impl Request {
 
     /// What it does that nothing can take back, as the end of "It …".
     pub(crate) fn irreversible(&self) -> Option<&str> {
-        self.action.irreversible_with(&self.args)
+        let is_unknown = self.action.entry().derived && self.effect() == Effect::Destructive;
+        let listed = self.action.irreversible_with(&self.args);
+        listed.or(is_unknown.then_some("is new to this server, which cannot tell what it takes"))
     }
 
     /// Whether the operation that this Arcane has for the action takes the parameter.

@@ -53,11 +53,38 @@ pub struct Named {
 impl Sources {
     /// Fails if a file that may exist cannot be read, since that one could declare anything.
     pub async fn read(cx: &Reader, project_id: &str, project: &ProjectFiles) -> Result<Self> {
+        Self::after(cx, project_id, project, &[]).await
+    }
+
+    /// The same as it would be once the files at these paths had these texts.
+    pub async fn after(
+        cx: &Reader,
+        project_id: &str,
+        project: &ProjectFiles,
+        unsaved: &[(String, Secret)],
+    ) -> Result<Self> {
         let (mut sources, root) = (Self::own(project)?, Root::of_project(project_id));
+        for (path, text) in unsaved {
+            if path == ".env" {
+                sources.variables = vec![(path.clone(), text.clone())];
+            } else if ["composeContent", "overrideContent"]
+                .iter()
+                .any(|member| project.path_of(member) == path)
+            {
+                let place = Place {
+                    path: path.clone(),
+                    is_merged: true,
+                    ..Place::default()
+                };
+                sources.files.retain(|file| file.place.path != *path);
+                sources.files.insert(0, Source::new(place, text.clone()));
+            }
+        }
         let mut reader = FileReader {
             cx,
             root: &root,
             project,
+            unsaved,
             seen: sources.files().map(|(path, ..)| path.to_owned()).collect(),
         };
         for path in sources.list_in("COMPOSE_ENV_FILES", ",") {
@@ -102,7 +129,7 @@ impl Sources {
             next += 1;
         }
         // Arcane knows its global variables, and so can name an include that we would look for elsewhere.
-        for include in &project.include_files {
+        for include in project.include_files.iter().filter(|_| unsaved.is_empty()) {
             let named = sources.named("", &include.relative_path);
             if let Some((path, _)) = reader.read(&named).await? {
                 return Err(unreadable(format!(
@@ -141,6 +168,13 @@ impl Sources {
         files
             .map(|file| (file.place.path.as_str(), FileKind::Compose, &file.text))
             .chain(variables.map(|(path, text)| (path.as_str(), FileKind::Dotenv, text)))
+    }
+
+    /// The text of each Compose file, after the folder in which its paths start.
+    pub fn compose_files(&self) -> impl Iterator<Item = (&str, &Secret)> {
+        self.files
+            .iter()
+            .map(|file| (file.place.folder.as_str(), &file.text))
     }
 
     /// The variables that fill the files in, as one `.env` text.
@@ -273,6 +307,7 @@ struct FileReader<'r> {
     cx: &'r Reader,
     root: &'r Root,
     project: &'r ProjectFiles,
+    unsaved: &'r [(String, Secret)],
     seen: HashSet<String>,
 }
 
@@ -288,6 +323,9 @@ impl FileReader<'_> {
             return Err(unreadable(format!(
                 "It loads more than the limit of {MAX_FILES} files."
             )));
+        }
+        if let Some(unsaved) = self.unsaved.iter().find(|(changed, _)| *changed == path) {
+            return Ok(Some(unsaved.clone()));
         }
         match self.root.text(self.cx, &path).await {
             Err(error) if error.fault() != Fault::NotFound => Err(error),

@@ -1,11 +1,13 @@
-//! Arcane's known ways to lose data, and the checks that keep a call out of them.
+//! Arcane's known ways to lose data, and the checks that keep a call out of them, or from giving away a host or a secret.
 //!
-//! A guard lets a request pass or refuses it; it never warns. The bug in Arcane's volume prune needs no
+//! A guard lets a request pass, refuses it, or makes it need a yes; it never warns. The bug in Arcane's volume prune needs no
 //! guard, because `volume.prune` never calls that route.
 
 pub mod anonymous_volumes;
+pub mod handover;
 pub mod hosts;
 pub mod new_images;
+pub mod known_secrets;
 pub mod project_names;
 pub mod projects;
 pub mod syncs;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::dotenv::{self, Statement};
+use super::variables::merged;
 use super::yaml::{Node, NodeId, Yaml};
 use super::{SyntaxError, interpolation};
 use crate::text::span_of;
@@ -15,7 +16,7 @@ const LONGEST_VALUE: usize = 4_096;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Declared {
     pub name: Option<String>,
-    /// Every value under a `secrets` key, the paths of the secret files among them.
+    /// The paths of the files that hold one secret each.
     pub secrets: Vec<String>,
     /// Every value under an `env_file` key.
     pub env_files: Vec<String>,
@@ -59,7 +60,7 @@ impl Declared {
         Ok(Self {
             // A later document overrides an earlier one.
             name: yaml.roots.iter().rev().find_map(name_in),
-            secrets: anywhere_under("secrets"),
+            secrets: secret_files(&yaml),
             env_files: anywhere_under("env_file"),
             volumes: (yaml
                 .roots
@@ -71,6 +72,18 @@ impl Declared {
             loads: loads(&yaml),
         })
     }
+}
+
+fn secret_files(yaml: &Yaml) -> Vec<String> {
+    let sections = yaml
+        .roots
+        .iter()
+        .flat_map(|&root| inherited(yaml, root, "secrets"));
+    let secrets = sections.flat_map(|section| merged(yaml, section));
+    scalars(
+        yaml,
+        secrets.flat_map(|(_, secret)| inherited(yaml, secret, "file")),
+    )
 }
 
 fn loads(yaml: &Yaml) -> Vec<Load> {

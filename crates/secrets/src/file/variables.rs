@@ -117,7 +117,7 @@ fn assignments<'y>(yaml: &'y Yaml, node: NodeId) -> Vec<(&'y str, &'y str)> {
 }
 
 /// The pairs of a mapping, after those that its `<<` keys bring in.
-fn merged<'y>(yaml: &'y Yaml, mapping: NodeId) -> Vec<(&'y str, NodeId)> {
+pub(super) fn merged<'y>(yaml: &'y Yaml, mapping: NodeId) -> Vec<(&'y str, NodeId)> {
     let (mut pending, mut seen, mut found) = (vec![mapping], HashSet::new(), Vec::new());
     while let Some(node) = pending.pop() {
         match &yaml.nodes[node] {
@@ -126,7 +126,10 @@ fn merged<'y>(yaml: &'y Yaml, mapping: NodeId) -> Vec<(&'y str, NodeId)> {
             Node::Sequence(items) => pending.extend(items.iter().rev()),
             Node::Mapping(pairs) => {
                 for pair in pairs.chunks_exact(2).rev() {
-                    match yaml.scalar(pair[0]).map(|key| key.value.as_str()) {
+                    match yaml
+                        .scalar(resolved(yaml, pair[0]))
+                        .map(|key| key.value.as_str())
+                    {
                         Some("<<") => pending.push(pair[1]),
                         key => found.extend(key.map(|key| (key, pair[1]))),
                     }

@@ -1,6 +1,7 @@
 //! Each guard: where it must fire, and where it must not.
 
 mod anonymous_volumes;
+mod handover;
 mod hosts;
 mod project_names;
 mod projects;
