@@ -5,6 +5,7 @@ use std::fmt;
 use arcane_common::Object;
 use arcane_common::json::plain;
 use serde::Serialize;
+use serde_json::json;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Next {
@@ -20,8 +21,8 @@ impl Next {
         }
     }
 
-    pub fn with(mut self, name: &str, value: &str) -> Self {
-        self.params.insert(name.to_owned(), value.into());
+    pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
+        self.params.insert(name.to_owned(), json!(value));
         self
     }
 

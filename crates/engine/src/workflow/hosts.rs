@@ -45,6 +45,18 @@ impl Reader {
     where
         F: Future<Output = Result<T>>,
     {
+        self.each_named_host(selection, |cx, _| work(cx)).await
+    }
+
+    /// The same for work that is also told the name of its host.
+    pub async fn each_named_host<T, F>(
+        &self,
+        selection: &str,
+        work: impl Fn(Self, &str) -> F,
+    ) -> Result<Vec<(Host, Result<T>)>>
+    where
+        F: Future<Output = Result<T>>,
+    {
         let work = &work;
         let visit = |(place, host): (usize, Host)| async move {
             let patience = if host.is_listed_online() {
@@ -55,11 +67,11 @@ impl Reader {
             let result = match host.enabled {
                 Some(false) => Err(host_disabled()),
                 _ => {
-                    work(Self {
+                    let cx = Self {
                         patience: Some(patience),
                         ..self.on(&host.id)
-                    })
-                    .await
+                    };
+                    work(cx, &host.name).await
                 }
             };
             let result = result.map_err(|error| match error.fault() {

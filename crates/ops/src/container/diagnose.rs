@@ -1,28 +1,33 @@
-//! `container.diagnose`: the evidence, and no cause that it does not show.
+//! `container.diagnose`: the causes that the facts show, and then the evidence.
 
 use arcane_common::text::bytes;
 use arcane_common::{Result, Untrusted};
 use arcane_engine::Reader;
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::json;
 
 use super::{ContainerId, stats};
-use crate::logs::telling_lines;
-use crate::model::{
-    Container, ContainerRow, Event, Health, HealthStatus, Status, age, exit_meaning, seconds_since,
-};
+use crate::diagnosis::{self, Facts, Finding, Member, NotRead, state_in_words};
+use crate::logs::telling;
+use crate::model::{Container, Event, Health, HealthStatus, Status, age, seconds_since};
 
 const MAX_TEXT_CHARS: usize = 300;
 const MAX_EVENTS: usize = 3;
-/// How many of the newest events that mention a name are looked through.
-const EVENTS_SEARCHED: usize = 20;
-/// A restart longer ago than this is not worth a mention.
-const RECENT_SECONDS: i64 = 900;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Diagnosis {
+    findings: Vec<Finding>,
+    hint: Option<&'static str>,
+    #[serde(flatten)]
+    evidence: Evidence,
+    not_read: NotRead,
+}
+
+/// How one container is doing, with no cause read into it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evidence {
     name: String,
     image: String,
     project: String,
@@ -33,9 +38,8 @@ pub struct Diagnosis {
     health: Option<HealthReport>,
     log: Option<Vec<String>>,
     resources: Option<String>,
-    events: Option<Vec<String>>,
+    events: Vec<String>,
     depends_on: Option<Dependencies>,
-    not_read: NotRead,
 }
 
 /// The health check's verdict and, unless that is good, its last run.
@@ -60,23 +64,32 @@ enum Dependencies {
     Undeclared(String),
 }
 
-/// The parts that could not be read, each with the cause. One that fails does not sink the rest.
-#[derive(Default, Serialize)]
-pub struct NotRead(IndexMap<&'static str, Untrusted>);
-
 pub async fn diagnose(cx: Reader, args: ContainerId) -> Result<Diagnosis> {
-    Ok(Diagnosis::of(&cx, &Container::get(&cx, &args.container_id).await?).await)
+    let container = Container::get(&cx, &args.container_id).await?;
+    let ((facts, mut not_read), resources) = tokio::join!(
+        Facts::of_container(&cx, container.clone()),
+        Evidence::resources(&cx, &container)
+    );
+    let (member, mut findings) = (&facts.members[0], diagnosis::findings(&cx, &facts));
+    findings.retain(|finding| {
+        finding.concerns(container.name())
+            && (facts.is_troubled(member) || finding.is_about_a_container())
+    });
+    Ok(Diagnosis {
+        hint: (findings.is_empty() && facts.is_troubled(member)).then_some(diagnosis::NO_CAUSE),
+        findings,
+        evidence: Evidence::of(
+            &facts,
+            member,
+            not_read.part("resources", resources).flatten(),
+        ),
+        not_read,
+    })
 }
 
-impl Diagnosis {
-    pub async fn of(cx: &Reader, container: &Container) -> Self {
-        let (log, resources, events, dependencies) = tokio::join!(
-            telling_lines(cx, &container.id),
-            resources(cx, container),
-            events(cx, container.name()),
-            dependencies(cx, container),
-        );
-        let (mut not_read, state) = (NotRead::default(), &container.state);
+impl Evidence {
+    pub fn of(facts: &Facts, member: &Member, resources: Option<String>) -> Self {
+        let (container, state) = (&member.container, &member.container.state);
         Self {
             name: container.name().to_owned(),
             image: container.image.clone(),
@@ -87,12 +100,28 @@ impl Diagnosis {
                 .then_some(state.exit_code),
             restart_policy: container.host_config.restart_policy.clone(),
             health: state.health.as_ref().map(HealthReport::of),
-            log: not_read.part("log", log),
-            resources: not_read.part("resources", resources).flatten(),
-            events: not_read.part("events", events),
-            depends_on: not_read.part("dependsOn", dependencies).flatten(),
-            not_read,
+            log: member.log.as_deref().map(telling),
+            resources,
+            events: events_in_words(facts.history.of_container(container)),
+            depends_on: dependencies(facts, container),
         }
+    }
+
+    /// What it uses, against its limits.
+    pub async fn resources(cx: &Reader, container: &Container) -> Result<Option<String>> {
+        if container.state.status != Status::Running {
+            let limit = container.host_config.memory;
+            return Ok((limit > 0).then(|| format!("memory limit {}", bytes(limit))));
+        }
+        let usage = stats::usage(cx, container).await?;
+        let limit = usage
+            .cpu_limit
+            .map(|cpus| format!(" of {}%", cpus * 100.0))
+            .unwrap_or_default();
+        Ok(Some(format!(
+            "CPU {:.1}%{limit}, memory {}",
+            usage.cpu_percent, usage.memory
+        )))
     }
 }
 
@@ -111,48 +140,8 @@ impl HealthReport {
     }
 }
 
-impl NotRead {
-    pub fn part<T>(&mut self, name: &'static str, part: Result<T>) -> Option<T> {
-        part.map_err(|error| self.0.insert(name, error.cause().at_most(MAX_TEXT_CHARS)))
-            .ok()
-    }
-}
-
-pub fn is_troubled(container: &Container) -> bool {
-    let has_failed = match container.state.status {
-        Status::Exited => container.state.exit_code != 0,
-        status => matches!(status, Status::Restarting | Status::Dead),
-    };
-    has_failed
-        || recent_restart(container).is_some()
-        || container.health_status() == Some(HealthStatus::Unhealthy)
-}
-
-pub fn state_in_words(container: &Container) -> String {
-    let state = &container.state;
-    let ago = |time: Option<_>| age(time.map_or(0, seconds_since));
-    let exit = format!(
-        "exit {} ({})",
-        state.exit_code,
-        exit_meaning(state.exit_code)
-    );
-    match (state.status, recent_restart(container)) {
-        (Status::Running, Some(seconds)) => format!("running, restarted {} ago", age(seconds)),
-        (Status::Running, None) => format!("running for {}", ago(state.started_at)),
-        (Status::Restarting, _) => format!("crash loop: Docker is restarting it after {exit}"),
-        (Status::Exited, _) => format!("ended {} ago with {exit}", ago(state.finished_at)),
-        (other, _) => other.to_string(),
-    }
-}
-
-/// The newest events about the object of this name.
-pub async fn events(cx: &Reader, name: &str) -> Result<Vec<String>> {
-    let found = cx
-        .list(
-            Event::LIST,
-            json!({"search": name, "limit": EVENTS_SEARCHED}),
-        )
-        .await?;
+/// The newest of some events.
+pub fn events_in_words<'e>(events: impl Iterator<Item = &'e Event>) -> Vec<String> {
     let describe = |event: &Event| {
         let when = event
             .timestamp
@@ -166,43 +155,16 @@ pub async fn events(cx: &Reader, name: &str) -> Result<Vec<String>> {
             .unwrap_or_default();
         format!("{}{by} {when} ago", event.kind)
     };
-    Ok(found
-        .iter()
-        .filter(|event| event.resource_name.as_deref() == Some(name))
-        .take(MAX_EVENTS)
-        .map(describe)
-        .collect())
-}
-
-fn recent_restart(container: &Container) -> Option<i64> {
-    container
-        .seconds_since_restart()
-        .filter(|seconds| *seconds < RECENT_SECONDS)
-}
-
-async fn resources(cx: &Reader, container: &Container) -> Result<Option<String>> {
-    if container.state.status != Status::Running {
-        let limit = container.host_config.memory;
-        return Ok((limit > 0).then(|| format!("memory limit {}", bytes(limit))));
-    }
-    let usage = stats::usage(cx, container).await?;
-    let limit = usage
-        .cpu_limit
-        .map(|cpus| format!(" of {}%", cpus * 100.0))
-        .unwrap_or_default();
-    Ok(Some(format!(
-        "CPU {:.1}%{limit}, memory {}",
-        usage.cpu_percent, usage.memory
-    )))
+    events.take(MAX_EVENTS).map(describe).collect()
 }
 
 /// The state of the services that the container depends on or, if it names none, of the rest of its project.
-async fn dependencies(cx: &Reader, container: &Container) -> Result<Option<Dependencies>> {
+fn dependencies(facts: &Facts, container: &Container) -> Option<Dependencies> {
     let project = &container.labels.project;
-    if project.is_empty() {
-        return Ok(None);
+    if project.is_empty() || facts.neighbours.is_empty() {
+        return None;
     }
-    let mut siblings = ContainerRow::all(cx).await?;
+    let mut siblings = Vec::from_iter(&facts.neighbours);
     siblings.retain(|other| other.labels.project == *project && other.id != container.id);
     let status = |service: &str| {
         let sibling = siblings
@@ -217,7 +179,7 @@ async fn dependencies(cx: &Reader, container: &Container) -> Result<Option<Depen
     };
     let declared: IndexMap<String, String> = container.labels.dependencies().map(status).collect();
     if !declared.is_empty() {
-        return Ok(Some(Dependencies::Declared(declared)));
+        return Some(Dependencies::Declared(declared));
     }
     let unwell = siblings
         .iter()
@@ -225,11 +187,11 @@ async fn dependencies(cx: &Reader, container: &Container) -> Result<Option<Depen
     let unwell: Vec<String> = unwell
         .map(|other| format!("{} is {}", other.name(), other.status))
         .collect();
-    Ok(Some(Dependencies::Undeclared(match siblings.len() {
-        0 => return Ok(None),
+    Some(Dependencies::Undeclared(match siblings.len() {
+        0 => return None,
         count if unwell.is_empty() => {
             format!("none declared; the project's {count} other containers are up")
         }
         _ => format!("none declared; in its project {}", unwell.join(", ")),
-    })))
+    }))
 }

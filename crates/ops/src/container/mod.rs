@@ -7,12 +7,10 @@ pub mod preview;
 mod stats;
 
 pub use delete::Delete;
-pub use diagnose::{
-    Diagnosis, HealthReport, NotRead, diagnose, events, is_troubled, state_in_words,
-};
+pub use diagnose::{Evidence, HealthReport, diagnose, events_in_words};
 pub use exec::Exec;
 use serde::Deserialize;
-pub use stats::{Share, sample, stats};
+pub use stats::stats;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

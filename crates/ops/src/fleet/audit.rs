@@ -156,7 +156,8 @@ pub async fn audit(cx: Reader, args: Args) -> Result<Audit> {
 }
 
 async fn of_host(cx: Reader) -> Result<Vec<Finding>> {
-    let containers = cx.list(ContainerRow::LIST, json!({})).await?;
+    let mut containers = ContainerRow::all(&cx).await?;
+    containers.retain(|container| !container.labels.is_internal());
     let (of_containers, backups, images) = tokio::join!(
         join_all(containers.iter().map(|listed| inspect(&cx, listed))),
         backups(&cx),

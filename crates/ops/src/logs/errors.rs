@@ -40,9 +40,9 @@ static ERROR: Phrase = Phrase::new(
     | bad\sinterpreter | is\sa\sdirectory | unbound\svariable | parameter\snot\sset | too\smany\s(?:open|conn|clients)
     | address\s(?:already\s)?in\suse | authentication\srequired",
 );
-/// A count of none, such as `0 failed` or `error=nil`.
+/// A failure that has not happened, such as `0 failed`, `error=nil` or `may fail`.
 static NONE: Phrase = Phrase::new(
-    r#"\b(?:0|no|without)\s(?:error|fail)\w* | \b(?:error|fail)\w*"?\s?[=:]\s?(?:(?:0|null|none|false|nil)\b|<nil>|"")"#,
+    r#"\b(?:0|no|without|may|might|can|cause)\s(?:error|fail)\w* | \b(?:error|fail)\w*"?\s?[=:]\s?(?:(?:0|null|none|false|nil)\b|<nil>|"")"#,
 );
 static RECOVERY: Phrase =
     Phrase::new(r"\b(?:ready|(?:re)?connected|listening|recovered|established|restored)\b");
@@ -151,7 +151,7 @@ impl Group {
     }
 }
 
-/// Whether the phrase stands in the text other than in a count of none.
+/// Whether the phrase stands in the text other than in a failure that has not happened.
 fn says(phrase: &Phrase, text: &str) -> bool {
     let mut rest = text;
     while phrase.is_in(rest) {
@@ -196,7 +196,7 @@ mod tests {
             "done: 12 passed, 0 failed, no errors",
             r#"{"msg":"served","error":null}"#,
             "opening /var/log/error.log with error_log and --on-error",
-            "WARNING this option is deprecated",
+            "WARNING without overcommit a save may fail",
             "2027-01-01 08:00:21 UTC [1] LOG:  checkpoint complete",
         ] {
             assert!(!is_error(text), "{text}");

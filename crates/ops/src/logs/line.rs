@@ -41,13 +41,17 @@ pub struct Clock {
 
 impl Line {
     /// A very long line is cut: from its start, or from its match if that lies further on.
-    pub fn cut(mut self, pattern: Option<&Regex>) -> Self {
-        if self.text.len() > MAX_LINE_CHARS {
+    pub fn cut(self, pattern: Option<&Regex>) -> Self {
+        self.cut_to(MAX_LINE_CHARS, pattern)
+    }
+
+    pub fn cut_to(mut self, max_chars: usize, pattern: Option<&Regex>) -> Self {
+        if self.text.len() > max_chars {
             let far_match = pattern
                 .and_then(|pattern| pattern.find(&self.text))
-                .filter(|found| found.end() > MAX_LINE_CHARS);
+                .filter(|found| found.end() > max_chars);
             let from_match = far_match.map(|found| format!("…{}", &self.text[found.start()..]));
-            self.text = shorten(from_match.as_deref().unwrap_or(&self.text), MAX_LINE_CHARS);
+            self.text = shorten(from_match.as_deref().unwrap_or(&self.text), max_chars);
         }
         self
     }

@@ -21,12 +21,12 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 pub use line::Line;
 use line::{Clock, fold};
 pub use pattern::{pattern, without_time};
-pub use phrase::Phrase;
+pub use phrase::{Found, Phrase};
 use regex::{Regex, RegexBuilder};
 use select::{Context, Newest};
 use serde::{Deserialize, Serialize};
 pub use socket::Gap;
-pub use source::Source;
+pub use source::{Glance, Source};
 use sources::Sources;
 pub use telling::{error_patterns, recent, telling, telling_lines};
 

@@ -77,13 +77,6 @@ impl Source {
         Ok(Glance { entries, ending })
     }
 
-    /// The lines of a glance as the caller may see them, oldest first.
-    pub async fn scrubbed(&self, cx: &Reader, glance: &Glance) -> Result<Vec<Line>> {
-        self.learn_secrets(cx).await?;
-        let mut scrubbing = Scrubbing::new(cx, &self.name);
-        Ok(glance.lines(|entry, take| scrubbing.each_line(entry, take)))
-    }
-
     /// Hands every line since a time to `take`, in no order. `most` bounds the lines that are asked for.
     pub async fn scan(
         &self,
@@ -175,27 +168,14 @@ impl Source {
 impl Glance {
     /// What `judge` makes of the lines before they are scrubbed, which takes requests. It must keep no text.
     pub fn judge<T: Copy>(&self, judge: impl FnOnce(&[Line]) -> T) -> T {
-        judge(&self.lines(|entry, take| each_line(entry, "", |part| part.to_owned(), take)))
-    }
-
-    fn lines(&self, mut convert: impl FnMut(&Entry, &mut dyn FnMut(Line))) -> Vec<Line> {
-        // The oldest line of a tail may lack its start.
-        let oldest = self
-            .entries
-            .iter()
-            .min_by_key(|entry| entry.time)
-            .filter(|_| self.ending.is_cut);
         let mut lines = Vec::new();
         for entry in &self.entries {
-            convert(entry, &mut |line| {
-                if !line.is_redrawn && oldest.is_none_or(|oldest| oldest.sequence != entry.sequence)
-                {
-                    lines.push(line.cut(None));
-                }
+            each_line(entry, "", str::to_owned, &mut |line| {
+                lines.extend((!line.is_redrawn).then(|| line.cut(None)))
             });
         }
         lines.sort();
-        lines
+        judge(&lines)
     }
 }
 

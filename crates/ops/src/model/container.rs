@@ -50,6 +50,13 @@ pub struct Config {
     pub cmd: Vec<Secret>,
     pub user: String,
     pub working_dir: String,
+    healthcheck: Option<HealthCheck>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct HealthCheck {
+    #[serde(default, deserialize_with = "or_empty")]
+    test: Vec<Secret>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -289,6 +296,14 @@ impl Config {
         self.env
             .iter()
             .filter_map(|pair| pair.expose().split_once('='))
+    }
+
+    /// The real words of the health check's command.
+    pub fn health_check(&self) -> impl Iterator<Item = &str> {
+        self.healthcheck
+            .iter()
+            .flat_map(|check| &check.test)
+            .map(|word| word.expose().as_str())
     }
 
     /// The real value of one variable.

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::or_empty;
+use super::time::or_never;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -70,6 +71,8 @@ pub(super) struct UpdateInfo {
     /// The newer tag, where Arcane looks for one.
     #[serde(default)]
     latest_version: String,
+    #[serde(default, deserialize_with = "or_never")]
+    check_time: Option<Timestamp>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -181,6 +184,10 @@ impl ImageRow {
     /// Whether Arcane has ever asked a registry about it.
     pub fn is_checked(&self) -> bool {
         self.update_info.is_some()
+    }
+
+    pub fn checked_at(&self) -> Option<Timestamp> {
+        self.update_info.as_ref()?.check_time
     }
 
     /// The digest that the registry had at the last check.

@@ -24,7 +24,7 @@ pub use project::{
     Service, ServiceConfig, ServiceVolume, compose_name,
 };
 use serde::{Deserialize, Deserializer};
-pub use time::{age, seconds_since};
+pub use time::{age, seconds_since, to_the_second};
 pub use volume::{
     BACKUP_VOLUME, Backup, Storage, VAULT_PREFIX, Volume, VolumeSize, is_generated_name,
 };

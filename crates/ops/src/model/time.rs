@@ -19,6 +19,11 @@ pub fn seconds_since(time: Timestamp) -> i64 {
     (Timestamp::now().as_second() - time.as_second()).max(0)
 }
 
+/// A time for a result, where a fraction of a second would only cost tokens.
+pub fn to_the_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
 pub fn age(seconds: i64) -> String {
     match seconds {
         ..120 => format!("{seconds} s"),

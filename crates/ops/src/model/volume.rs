@@ -116,14 +116,15 @@ impl VolumeSize {
 
     /// The size of each volume, if Docker can tell.
     pub async fn by_name(cx: &Reader) -> Option<HashMap<String, i64>> {
-        let sizes = cx.list(Self::LIST, json!({})).await.ok()?;
-        Some(
-            sizes
-                .into_iter()
-                .filter(|volume| volume.size >= 0)
-                .map(|volume| (volume.name, volume.size))
-                .collect(),
-        )
+        Self::all(cx).await.ok()
+    }
+
+    pub async fn all(cx: &Reader) -> arcane_common::Result<HashMap<String, i64>> {
+        let sizes = cx.list(Self::LIST, json!({})).await?.into_iter();
+        Ok(sizes
+            .filter(|volume| volume.size >= 0)
+            .map(|volume| (volume.name, volume.size))
+            .collect())
     }
 }
 

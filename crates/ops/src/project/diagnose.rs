@@ -1,28 +1,30 @@
-//! `project.runtime` and `project.diagnose`: how a project's services are doing.
+//! `project.runtime` and `project.diagnose`: how a project's services are doing, and why.
 
 use arcane_common::{Result, Untrusted};
 use arcane_engine::{Reader, Reply};
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::container::{self, Diagnosis, NotRead};
+use crate::container::{Evidence, events_in_words};
+use crate::diagnosis::{self, Facts, Finding, Member, NotRead, state_in_words};
 use crate::guards::projects::ProjectId;
-use crate::model::{Container, HealthStatus, NoArgs, Runtime, Service};
+use crate::model::{HealthStatus, NoArgs, Runtime};
 
-/// How many of a project's troubled containers get a diagnosis of their own.
-const MAX_DIAGNOSED: usize = 3;
+/// How many of a project's troubled containers have their evidence shown.
+const MAX_SHOWN: usize = 3;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProjectDiagnosis {
+    findings: Vec<Finding>,
     name: String,
     status: String,
     configuration_error: Option<Untrusted<Value>>,
     services: Vec<ServiceRow>,
     hint: Option<String>,
-    troubled: Vec<Diagnosis>,
-    events: Option<Vec<String>>,
+    troubled: Vec<Evidence>,
+    events: Vec<String>,
     not_read: NotRead,
 }
 
@@ -42,57 +44,70 @@ pub async fn runtime(cx: Reader, _: NoArgs) -> Result<Reply> {
 }
 
 pub async fn diagnose(cx: Reader, args: ProjectId) -> Result<ProjectDiagnosis> {
-    let project = Runtime::get(&cx, &args.project_id).await?;
-    let containers = try_join_all(
-        project
-            .services
-            .iter()
-            .map(|service| container_of(&cx, service)),
-    )
-    .await?;
-    let troubled: Vec<&Container> = containers
-        .iter()
-        .flatten()
-        .filter(|container| container::is_troubled(container))
+    let (facts, mut not_read) = Facts::of_project(&cx, &args.project_id).await?;
+    let findings = diagnosis::findings(&cx, &facts);
+    let troubled: Vec<&Member> = facts
+        .own()
+        .filter(|member| facts.is_troubled(member))
         .collect();
-    let (first, others) = troubled.split_at(troubled.len().min(MAX_DIAGNOSED));
-    let (diagnoses, events) = tokio::join!(
-        join_all(first.iter().map(|container| Diagnosis::of(&cx, container))),
-        container::events(&cx, &project.name)
-    );
-
-    let row = |(service, container): (&Service, &Option<Container>)| ServiceRow {
-        service: service.name.clone(),
-        container: container
-            .as_ref()
-            .map(|container| container.name().to_owned()),
-        state: container
-            .as_ref()
-            .map_or("no container".to_owned(), container::state_in_words),
-        health: container.as_ref().and_then(Container::health_status),
+    let (shown, others) = troubled.split_at(troubled.len().min(MAX_SHOWN));
+    let resources = join_all(
+        shown
+            .iter()
+            .map(|member| Evidence::resources(&cx, &member.container)),
+    )
+    .await;
+    let evidence = |(member, resources): (&&Member, _)| {
+        Evidence::of(
+            &facts,
+            member,
+            not_read.part("resources", resources).flatten(),
+        )
     };
-    let others: Vec<&str> = others.iter().map(|container| container.name()).collect();
-    let mut not_read = NotRead::default();
-    Ok(ProjectDiagnosis {
-        services: project.services.iter().zip(&containers).map(row).collect(),
-        name: project.name,
-        status: project.status,
-        configuration_error: project.configuration_error,
-        hint: (!others.is_empty()).then(|| {
+    let evidence = shown.iter().zip(resources).map(evidence).collect();
+
+    let others: Vec<&str> = others.iter().map(|member| member.name()).collect();
+    let hints = [
+        (findings.is_empty() && !troubled.is_empty()).then(|| diagnosis::NO_CAUSE.to_owned()),
+        (!others.is_empty()).then(|| {
             format!(
                 "Also in trouble, for `container.diagnose`: {}.",
                 others.join(", ")
             )
         }),
-        troubled: diagnoses,
-        events: not_read.part("events", events),
+    ];
+    let services = services(&facts);
+    let project = facts.project.unwrap_or_default();
+    Ok(ProjectDiagnosis {
+        findings,
+        services,
+        events: events_in_words(facts.history.of_project(&project.name)),
+        name: project.name,
+        status: project.status,
+        configuration_error: project.configuration_error,
+        hint: hints
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first} {second}")),
+        troubled: evidence,
         not_read,
     })
 }
 
-async fn container_of(cx: &Reader, service: &Service) -> Result<Option<Container>> {
-    match service.container_id.as_str() {
-        "" => Ok(None),
-        id => Container::get(cx, id).await.map(Some),
-    }
+fn services(facts: &Facts) -> Vec<ServiceRow> {
+    let deployed = facts.own().map(|Member { container, .. }| ServiceRow {
+        service: container.labels.service.clone(),
+        container: Some(container.name().to_owned()),
+        state: state_in_words(container),
+        health: container.health_status(),
+    });
+    let absent = facts
+        .services_without_container()
+        .map(|(service, _)| ServiceRow {
+            service: service.clone(),
+            container: None,
+            state: "no container".to_owned(),
+            health: None,
+        });
+    deployed.chain(absent).collect()
 }

@@ -2,11 +2,11 @@
 
 use arcane_common::{Result, Untrusted};
 use arcane_engine::Reader;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::container::{Share, sample};
 use crate::model::{DockerInfo, NoArgs};
+use crate::usage::{HostUsage, Share};
 
 #[derive(Serialize)]
 #[serde(tag = "status", rename = "healthy", rename_all = "camelCase")]
@@ -36,19 +36,6 @@ struct Bytes {
     disk_total: i64,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Sample {
-    hostname: String,
-    cpu_usage: f64,
-    cpu_count: i64,
-    memory_usage: i64,
-    memory_total: i64,
-    disk_usage: i64,
-    disk_total: i64,
-    gpus: Option<Untrusted<Value>>,
-}
-
 /// Arcane's own health route answers 500 on a healthy host up to 2.8.0, so Docker is asked instead.
 pub async fn health(cx: Reader, _: NoArgs) -> Result<Healthy> {
     Ok(Healthy {
@@ -58,30 +45,25 @@ pub async fn health(cx: Reader, _: NoArgs) -> Result<Healthy> {
 
 /// What is free on the disk that Arcane watches, which is mostly Docker's too.
 pub async fn free_disk(cx: &Reader) -> Option<u64> {
-    let request = cx.request("system.stats", json!({})).await.ok()?;
-    let seen: Sample = sample(&mut cx.socket(&request, &[("interval", "1")]).await.ok()?)
-        .await
-        .ok()?;
-    u64::try_from(seen.disk_total - seen.disk_usage)
-        .ok()
-        .filter(|_| seen.disk_total > 0)
+    let Share(used, total) = HostUsage::measure(cx).await.ok()?.disk();
+    u64::try_from(total - used).ok().filter(|_| total > 0)
 }
 
 pub async fn stats(cx: Reader, _: NoArgs) -> Result<Stats> {
-    let mut socket = cx.socket(&cx.own_request(), &[("interval", "1")]).await?;
-    let seen: Sample = sample(&mut socket).await?;
+    let seen = HostUsage::measure(&cx).await?;
+    let (memory, disk) = (seen.memory(), seen.disk());
     Ok(Stats {
+        cpu_percent: seen.cpu_percent(),
         hostname: seen.hostname,
-        cpu_percent: (seen.cpu_usage * 10.0).round() / 10.0,
         cpus: seen.cpu_count,
-        memory: Share(seen.memory_usage, seen.memory_total).to_string(),
-        disk: Share(seen.disk_usage, seen.disk_total).to_string(),
+        memory: memory.to_string(),
+        disk: disk.to_string(),
         gpus: seen.gpus,
         bytes: Bytes {
-            memory: seen.memory_usage,
-            memory_total: seen.memory_total,
-            disk: seen.disk_usage,
-            disk_total: seen.disk_total,
+            memory: memory.0,
+            memory_total: memory.1,
+            disk: disk.0,
+            disk_total: disk.1,
         },
     })
 }

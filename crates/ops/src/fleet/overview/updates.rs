@@ -1,0 +1,211 @@
+//! The updates that Arcane has on record, each under the tag that it is for.
+
+use std::collections::HashMap;
+
+use arcane_catalog::names::{familiar, split_tag};
+use arcane_common::text::listed;
+use arcane_common::{Result, Untrusted};
+use arcane_engine::{Read, Reader};
+use indexmap::{IndexMap, IndexSet};
+use jiff::SignedDuration;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::problem::{Kind, Problem};
+use crate::fleet::survey::Visit;
+use crate::model::{ActivityRow, Container, ContainerBrief, ImageRow};
+use crate::next::Next;
+
+const MAX_USERS: usize = 5;
+const CHECKS_SEARCHED: usize = 20;
+/// A verdict is stored this close to the check that it comes of.
+const CLOSE: SignedDuration = SignedDuration::from_secs(5);
+
+/// What an update check has logged, a line for each tag.
+#[derive(Deserialize)]
+struct Check {
+    messages: Option<Vec<Message>>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    message: Untrusted,
+}
+
+/// The containers that run one image under one name.
+struct Use<'h> {
+    image: &'h ImageRow,
+    containers: Vec<&'h ContainerBrief>,
+}
+
+pub fn was_never_checked(images: &[ImageRow]) -> bool {
+    images.iter().any(|image| image.in_use) && !images.iter().any(ImageRow::is_checked)
+}
+
+pub async fn pending(
+    visit: &Visit<'_>,
+    images: &[ImageRow],
+    containers: &[ContainerBrief],
+) -> Vec<Problem> {
+    let by_id: HashMap<&str, &ImageRow> = images
+        .iter()
+        .map(|image| (image.id.as_str(), image))
+        .collect();
+    let mut uses: IndexMap<(&str, &str), Use> = IndexMap::new();
+    for container in containers
+        .iter()
+        .filter(|container| !container.labels.is_swarm_task())
+    {
+        if let Some(image) = by_id.get(container.image_id.as_str()) {
+            let known = uses
+                .entry((&container.image_id, &container.image))
+                .or_insert(Use {
+                    image,
+                    containers: Vec::new(),
+                });
+            known.containers.push(container);
+        }
+    }
+    let (tagged, moved): (Vec<Use>, Vec<Use>) = uses
+        .into_values()
+        .partition(|used| used.image.has_tag(used.reference()));
+
+    let shared: Vec<&ImageRow> = tagged
+        .iter()
+        .map(|used| used.image)
+        .filter(|image| image.tags().count() > 1 && image.is_checked())
+        .collect();
+    let verdicts = match shared.is_empty() {
+        true => HashMap::new(),
+        false => visit
+            .part("updates of", verdicts(&visit.cx, &shared))
+            .await
+            .unwrap_or_default(),
+    };
+    let mut problems: Vec<Problem> = tagged
+        .iter()
+        .filter_map(|used| used.with_its_tag(&verdicts))
+        .collect();
+    let moved = moved
+        .iter()
+        .map(|used| (used.containers[0].name().to_owned(), used))
+        .collect();
+    let moved = visit
+        .each("updates of", moved, |used| {
+            used.without_its_tag(&visit.cx, images)
+        })
+        .await;
+    problems.extend(moved.into_iter().flatten());
+    problems
+}
+
+/// Whether each tag has an update. Arcane keeps one verdict for an image, that of whichever tag it checked
+/// last, and files it under the first. Only the messages of that check have one for each.
+async fn verdicts(cx: &Reader, images: &[&ImageRow]) -> Result<HashMap<String, bool>> {
+    let checks = cx
+        .list(
+            ActivityRow::LIST,
+            json!({"type": "image_update_check", "limit": CHECKS_SEARCHED}),
+        )
+        .await?;
+    let mut verdicts = HashMap::new();
+    for check in &checks {
+        let is_from_it = |image: &&&ImageRow| {
+            let times = image.checked_at().zip(check.started_at).zip(check.ended_at);
+            times.is_some_and(|((checked, start), end)| {
+                start.duration_since(checked) <= CLOSE && checked.duration_since(end) <= CLOSE
+            })
+        };
+        let tags: Vec<String> = images
+            .iter()
+            .filter(is_from_it)
+            .flat_map(|image| image.tags())
+            .map(|tag| familiar(tag).to_string())
+            .collect();
+        if tags.iter().all(|tag| verdicts.contains_key(tag)) {
+            continue;
+        }
+        let logged = cx
+            .get(
+                Read::<Check>::new("activity.get"),
+                json!({"activityId": check.id}),
+            )
+            .await?;
+        for Message { message } in logged.messages.iter().flatten() {
+            let (tag, verdict) = match message.unscrubbed().split_once(" — ") {
+                Some(parts) => parts,
+                // A check of one tag has it as its name.
+                None => (check.resource_name.as_str(), message.unscrubbed()),
+            };
+            let (tag, verdict) = (familiar(tag).to_string(), verdict.to_lowercase());
+            if tags.contains(&tag)
+                && (verdict.contains("update available") || verdict.contains("up to date"))
+            {
+                verdicts
+                    .entry(tag)
+                    .or_insert(verdict.contains("update available"));
+            }
+        }
+    }
+    Ok(verdicts)
+}
+
+impl Use<'_> {
+    fn reference(&self) -> &str {
+        &self.containers[0].image
+    }
+
+    fn with_its_tag(&self, verdicts: &HashMap<String, bool>) -> Option<Problem> {
+        let (tag, image) = (self.reference(), self.image);
+        let tags: Vec<&str> = image.tags().collect();
+        let what = match (verdicts.get(&familiar(tag).to_string()), image.newer_tag()) {
+            (Some(false), _) => return None,
+            (None, _) if !image.has_update() => return None,
+            (None, _) if tags.len() > 1 => format!("one of {}", tags.join(" and ")),
+            (_, Some(newer)) => format!("{tag} (to {newer})"),
+            _ => tag.to_owned(),
+        };
+        Some(self.problem(&what))
+    }
+
+    /// Its tag has moved on to another image, as after the upgrade of another project, and a list no longer tells it.
+    async fn without_its_tag(&self, cx: &Reader, images: &[ImageRow]) -> Result<Option<Problem>> {
+        let tag = Container::get(&cx.apart(), &self.containers[0].id)
+            .await?
+            .image;
+        let holder = images.iter().find(|image| image.has_tag(&tag));
+        let is_pinned = tag.contains("sha256:") || split_tag(&tag).0.is_empty();
+        Ok(
+            match holder.filter(|holder| holder.created >= self.image.created) {
+                _ if is_pinned => None,
+                Some(_) => Some(self.problem(&format!("{tag} (pulled already)"))),
+                None => self.image.has_update().then(|| self.problem(&tag)),
+            },
+        )
+    }
+
+    fn problem(&self, what: &str) -> Problem {
+        let projects: HashMap<String, &str> = (self
+            .image
+            .used_by
+            .iter()
+            .filter(|user| user.kind == "project"))
+        .map(|user| (crate::model::compose_name(&user.name), user.name.as_str()))
+        .collect();
+        let user = |container: &&'_ ContainerBrief| match projects.get(&container.labels.project) {
+            Some(project) => ((*project).to_owned(), true),
+            None => (container.name().to_owned(), false),
+        };
+        let users: IndexSet<(String, bool)> = self.containers.iter().map(user).collect();
+        let next = users.first().map(|(name, is_project)| match is_project {
+            true => Next::new("project.upgrade").with("projectId", name),
+            false => Next::new("container.update").with("containerId", name),
+        });
+        let names: Vec<&str> = users.iter().map(|(name, _)| name.as_str()).collect();
+        Problem::new(
+            Kind::Update,
+            format!("update for {what}, used by {}", listed(&names, MAX_USERS)),
+            next,
+        )
+    }
+}
