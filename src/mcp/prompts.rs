@@ -75,8 +75,8 @@ const PROMPTS: [Prompt; 5] = [
         needs: &["container.diagnose"],
         steps: "Find out what is wrong with this container.\n\n\
             1. Run `container.diagnose {containerId}`.\n\
-            2. If that leaves the cause open, search its log with `container.logs {containerId, grep, context}`.\n\
-            3. Tell me what the evidence shows and what it does not, and propose a fix. Change nothing until I agree.",
+            2. If it has no finding, search its log with `container.logs {containerId, grep, context}`, and see what changed with `fleet.changes {since}`.\n\
+            3. Tell me the cause and how sure it is, or that none is shown, and propose a fix. Change nothing until I agree.",
         guide: Some(guides::DIAGNOSE),
     },
     Prompt {

@@ -12,6 +12,7 @@ mod consent;
 mod data_loss;
 mod failures;
 mod files;
+mod fleet;
 mod free_text;
 mod lifecycle;
 mod long_work;

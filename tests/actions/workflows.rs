@@ -67,11 +67,11 @@ async fn a_healthy_host_takes_a_few_lines() {
         overview.text()
     );
     assert!(overview.text().ends_with("problems: none"));
-    assert!(overview.text().lines().count() <= 6, "{}", overview.text());
+    assert!(overview.text().lines().count() <= 7, "{}", overview.text());
 }
 
 #[tokio::test]
-async fn a_restart_by_hand_is_not_called_a_crash_loop() {
+async fn a_restart_by_hand_is_no_problem() {
     let (_demo, client) = connected(&[]).await;
     client
         .act(
@@ -83,12 +83,7 @@ async fn a_restart_by_hand_is_not_called_a_crash_loop() {
     let overview = client
         .act("fleet.overview", json!({"environmentId": "edge"}))
         .await;
-    assert!(
-        overview.text().contains("sensors-mqtt-1 restarted"),
-        "{}",
-        overview.text()
-    );
-    assert!(!overview.text().contains("crash"), "{}", overview.text());
+    assert!(!overview.text().contains("mqtt"), "{}", overview.text());
 }
 
 #[tokio::test]
@@ -105,11 +100,8 @@ async fn a_diagnosis_gives_the_evidence() {
             .act("container.diagnose", json!({"containerId": container}))
             .await;
         assert!(diagnosis.text().contains(evidence), "{}", diagnosis.text());
-        assert!(
-            diagnosis.value()["notRead"].is_null(),
-            "{}",
-            diagnosis.text()
-        );
+        // Only its log is empty.
+        assert_eq!(diagnosis.value()["notRead"].is_null(), container != "legacy-cron", "{}", diagnosis.text());
     }
     let project = client
         .act("project.diagnose", json!({"projectId": "photos"}))

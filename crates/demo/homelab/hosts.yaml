@@ -67,6 +67,9 @@
           database:
             image: postgres:16
             restart: unless-stopped
+            environment:
+              POSTGRES_USER: photos
+              POSTGRES_PASSWORD: CANARY-photos-database
           redis:
             image: redis:7
             restart: unless-stopped

@@ -15,12 +15,16 @@ use crate::mcp::tenant::Tenant;
 const MAX_DESCRIPTION_CHARS: usize = 2_048;
 
 /// The commonest calls, named in the descriptions to save a find: ID, then main parameters.
-const COMMON_READS: [(&str, &str); 10] = [
+const COMMON_READS: [(&str, &str); 14] = [
     ("fleet.overview", ""),
+    ("fleet.logs", "grep"),
+    ("fleet.top", ""),
+    ("fleet.changes", "since"),
     ("container.list", "search,limit"),
     ("container.diagnose", "containerId"),
     ("container.logs", "containerId,grep,tail,since"),
     ("project.list", ""),
+    ("project.diagnose", "projectId"),
     ("project.compose", "projectId"),
     ("volume_backup.list", "volumeName"),
     ("fleet.audit", ""),
@@ -102,7 +106,7 @@ fn dynamic(policy: &Policy) -> Vec<Tool> {
             examples(&COMMON_WRITES, policy)
         )
     };
-    if policy.secrets == Secrets::Masked {
+    if policy.secrets == Secrets::Masked && !policy.read_only {
         execute += " reveal:true in params unmasks secrets, once confirmed.";
     }
     let action = json!({"type": "string"});
@@ -214,7 +218,7 @@ fn for_action(action: &Action, catalog: &Catalog, policy: &Policy) -> (Tool, Eff
     }
     properties["fields"] = json!({"type": "array", "items": {"type": "string"}, "description": "Dotted paths to keep"});
     properties["detail"] = json!({"type": "string", "enum": ["summary", "full"]});
-    if policy.secrets == Secrets::Masked {
+    if policy.secrets == Secrets::Masked && worst_effect(action, policy) != Effect::Read {
         properties["reveal"] =
             json!({"type": "boolean", "description": "Unmask secrets; needs confirmation"});
     }

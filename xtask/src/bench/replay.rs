@@ -2,10 +2,14 @@
 //! and the key, so every server gets the same bytes.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use axum::Router;
 use axum::body::Bytes;
+use axum::extract::WebSocketUpgrade;
+use axum::extract::ws::Message;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{MethodRouter, get};
 use axum::serve::ListenerExt;
@@ -28,7 +32,14 @@ pub struct Fleet {
 pub struct Replay {
     pub url: String,
     client: reqwest::Client,
+    sockets: Arc<Sockets>,
     _running: oneshot::Sender<()>,
+}
+
+#[derive(Default)]
+struct Sockets {
+    open: AtomicUsize,
+    most: AtomicUsize,
 }
 
 impl Fleet {
@@ -44,13 +55,20 @@ impl Replay {
         listener.set_nonblocking(true)?;
         let url = format!("http://{}", listener.local_addr()?);
         let (running, dropped) = oneshot::channel();
-        let routes = routes(fleet, document)?;
+        let sockets = Arc::default();
+        let routes = routes(fleet, document)?.merge(socket_routes(&sockets));
         std::thread::spawn(|| serve(listener, routes, dropped));
         Ok(Self {
             url,
             client: direct_client()?,
+            sockets,
             _running: running,
         })
+    }
+
+    /// The most WebSockets that were open at once.
+    pub fn most_sockets(&self) -> usize {
+        self.sockets.most.load(Ordering::Relaxed)
     }
 
     /// Requests a path directly, on a connection that is kept, and leaves the reply unparsed.
@@ -104,11 +122,49 @@ fn routes(fleet: Fleet, document: &Bytes) -> Result<Router> {
         ("/api/environments/{id}/containers/counts", data(counts)),
         ("/api/environments/{id}/images", page(Vec::new())),
         ("/api/environments/{id}/projects", page(Vec::new())),
+        ("/api/environments/{id}/volumes", page(Vec::new())),
+        ("/api/environments/{id}/networks", page(Vec::new())),
+        ("/api/environments/{id}/activities", page(Vec::new())),
+        ("/api/events/environment/{id}", page(Vec::new())),
+        ("/api/environments/{id}/containers/{container}", data(inspected())),
     ];
     let routes = Router::new().route("/api/openapi.json", reply(document.clone()));
     Ok(replies.into_iter().fold(routes, |routes, (path, body)| {
         routes.route(path, reply(body.to_string().into()))
     }))
+}
+
+/// Each socket sends its frames at once and then stays open, as those of Arcane 2 do.
+fn socket_routes(sockets: &Arc<Sockets>) -> Router {
+    let line = |seq| json!({"seq": seq, "message": format!("ERROR order {seq} lost"), "timestamp": jiff::Timestamp::now()});
+    let sample = |total| json!({"cpu_stats": {"cpu_usage": {"total_usage": total}, "system_cpu_usage": 10 * total}});
+    let all = [
+        ("containers/{container}/logs", vec![(1..=10).map(line).collect()]),
+        ("containers/{container}/stats", vec![sample(1), sample(2)]),
+        ("system/stats", vec![json!({"diskUsage": 1, "diskTotal": 9})]),
+    ];
+    all.into_iter().fold(Router::new(), |routes, (path, frames)| {
+        let (sockets, frames) = (Arc::clone(sockets), Vec::from_iter(frames.iter().map(|frame| Message::text(frame.to_string()))));
+        let serve = async move |upgrade: WebSocketUpgrade| {
+            upgrade.on_upgrade(async move |mut socket| {
+                sockets.most.fetch_max(sockets.open.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
+                for frame in frames {
+                    let _ = socket.send(frame).await;
+                }
+                while let Some(Ok(_)) = socket.recv().await {}
+                sockets.open.fetch_sub(1, Ordering::Relaxed);
+            })
+        };
+        routes.route(&format!("/api/environments/{{id}}/ws/{path}"), get(serve))
+    })
+}
+
+fn inspected() -> Value {
+    json!({
+        "id": "c", "name": "app", "image": "app:1", "imageId": "sha256:1", "mounts": [], "hostConfig": {},
+        "state": {"status": "running", "running": true, "startedAt": "2026-01-01T00:00:00Z"},
+        "config": {"env": ["TZ=UTC", "API_TOKEN=correct-horse-battery"]},
+    })
 }
 
 fn reply(body: Bytes) -> MethodRouter {

@@ -14,11 +14,16 @@ const CALLS: usize = 21;
 /// The two sizes take turns, so that a slow spell of the machine falls on both.
 const TURNS: usize = 7;
 const GROWTH: usize = 10;
+/// A question to the fleet takes a socket or a request for each container, so few calls make a steady figure.
+const FLEET_CALLS: usize = 1;
+/// Those of 64 containers and of 16 hosts, and as many again that the stub has not yet seen close.
+const MOST_SOCKETS: f64 = 160.0;
 
 struct Cost {
     milliseconds: f64,
     cpu_milliseconds: f64,
     peak_mebibytes: f64,
+    sockets: f64,
 }
 
 pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
@@ -30,6 +35,7 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         hosts,
         ..Fleet::HOME_LAB
     });
+    let large_hosts = hosts.map(|fleet| Fleet { containers_per_host: 100, ..fleet });
     let cases = [
         (
             "container.list",
@@ -44,7 +50,11 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
             "hosts",
             hosts,
         ),
-        ("fleet.overview", json!({}), "hosts", hosts),
+        ("fleet.overview", json!({}), "hosts", large_hosts),
+        ("fleet.logs", json!({}), "hosts", large_hosts),
+        ("fleet.top", json!({}), "hosts", large_hosts),
+        ("fleet.changes", json!({}), "hosts", large_hosts),
+        ("fleet.search", json!({"text": "TZ"}), "hosts", large_hosts),
     ];
     let mut rows = Vec::new();
     for (action, params, grown, fleets) in cases {
@@ -63,8 +73,10 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
                 format!("{:.1}", cost.milliseconds),
                 format!("{:.1}", cost.cpu_milliseconds),
                 format!("{:.1}", cost.peak_mebibytes),
+                format!("{:.0}", cost.sockets),
             ]);
         }
+        targets.at_most(&format!("`{action}` on {GROWTH} × the {grown}, open sockets"), costs[1].sockets, MOST_SOCKETS, "");
         let time = costs[1].milliseconds / costs[0].milliseconds;
         let memory = costs[1].peak_mebibytes / costs[0].peak_mebibytes;
         for (measure, growth) in [("time", time), ("memory", memory)] {
@@ -77,7 +89,7 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         }
     }
     table(
-        ["Action", "Hosts × containers", "ms", "CPU ms", "Peak MiB"],
+        ["Action", "Hosts × containers", "ms", "CPU ms", "Peak MiB", "Sockets"],
         rows,
     );
     Ok(())
@@ -90,6 +102,7 @@ impl Cost {
             milliseconds: of(|cost| cost.milliseconds),
             cpu_milliseconds: of(|cost| cost.cpu_milliseconds),
             peak_mebibytes: of(|cost| cost.peak_mebibytes),
+            sockets: of(|cost| cost.sockets),
         }
     }
 }
@@ -104,19 +117,22 @@ async fn cost(bench: &Bench, fleet: Fleet, call: Value) -> Result<Cost> {
         .iter()
         .map(|host| host.number("containers"))
         .sum();
-    let seen = counted + answer.number("pagination.totalItems");
+    let seen = counted + ["pagination.totalItems", "logsSearched", "measured"].map(|path| answer.number(path)).iter().sum::<i64>();
+    let is_of_the_fleet = call.text("action").starts_with("fleet.");
+    ensure!(answer["notRead"].is_null(), "{call} did not read {}", answer["notRead"]);
     ensure!(
-        seen as usize == fleet.hosts * fleet.containers_per_host,
+        seen as usize == fleet.hosts * fleet.containers_per_host || (is_of_the_fleet && seen == 0),
         "{call} saw only {seen} containers"
     );
 
     let (mut times, cpu_before) = (Vec::new(), cpu_time(client.pid())?);
-    for _ in 0..bench.samples(CALLS) {
+    for _ in 0..bench.samples(if is_of_the_fleet { FLEET_CALLS } else { CALLS }) {
         times.push(time(succeed(&client, READ_TOOL, call.clone())).await?);
     }
     Ok(Cost {
         milliseconds: median(&times),
         cpu_milliseconds: (cpu_time(client.pid())? - cpu_before) / times.len() as f64,
         peak_mebibytes: peak_resident(client.pid())?,
+        sockets: arcane.most_sockets() as f64,
     })
 }

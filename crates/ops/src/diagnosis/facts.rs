@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::history::History;
-use super::trouble::{RECENT, Trouble, of_last_run};
+use super::trouble::{RECENT, Trouble, of_last_run, split_at_restart};
 use crate::logs::{Line, Phrase, errors, is_error, pattern};
 use crate::model::{Container, ContainerRow, Mount, ServiceConfig, Status};
 use crate::usage::Share;
@@ -329,7 +329,7 @@ fn complaints(
     if trouble.is_some_and(Trouble::has_died) {
         let run = match (trouble, container.state.finished_at) {
             (Some(Trouble::Crashed), Some(ended)) => {
-                &log[..log.partition_point(|line| line.time <= ended)]
+                split_at_restart(log, ended).0
             }
             _ => of_last_run(container, log),
         };

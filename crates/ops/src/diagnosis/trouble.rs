@@ -92,7 +92,7 @@ impl Restart {
         if now.duration_since(started) > RECENT {
             return None;
         }
-        let last_run = &log[..log.partition_point(|line| line.time <= ended)];
+        let last_run = split_at_restart(log, ended).0;
         let last_words = || {
             last_run
                 .iter()
@@ -149,6 +149,12 @@ pub(super) fn of_last_run<'l>(container: &Container, log: &'l [Line]) -> &'l [Li
     &log[log.partition_point(is_earlier)..]
 }
 
+/// The lines before a restart and those after it. A last line can be stamped just after Docker notes the end, and
+/// Docker waits twice as long as this before it starts a container again.
+pub(super) fn split_at_restart(log: &[Line], ended: Timestamp) -> (&[Line], &[Line]) {
+    log.split_at(log.partition_point(|line| line.time.duration_since(ended).as_millis() < 50))
+}
+
 /// Docker would have restarted one that is meant to stay, unless it was told to stop it.
 fn was_stopped(container: &Container, history: &History) -> bool {
     let state = &container.state;
@@ -161,7 +167,7 @@ fn was_stopped(container: &Container, history: &History) -> bool {
 
 /// Whether the words with which this run began have begun others lately, each just once.
 fn keeps_starting(log: &[Line], ended: Timestamp, now: Timestamp) -> bool {
-    let (earlier, this_run) = log.split_at(log.partition_point(|line| line.time <= ended));
+    let (earlier, this_run) = split_at_restart(log, ended);
     let Some(greeting) = this_run.first().filter(|line| STARTING.is_in(&line.text)) else {
         return false;
     };

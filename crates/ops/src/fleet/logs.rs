@@ -46,7 +46,7 @@ struct Row {
     count: usize,
     sources: String,
     /// The newest line of its pattern.
-    line: Untrusted,
+    log: Untrusted,
     /// Left out for a single line.
     first: Option<Timestamp>,
     last: Timestamp,
@@ -121,20 +121,25 @@ impl Search {
         containers.retain(|container| {
             !container.labels.is_internal() && container.state != Status::Created
         });
+        // The containers of a project share their secrets, which are then read once.
+        let mut readers = HashMap::new();
+        for container in &containers {
+            readers.entry(family(container)).or_insert_with(|| visit.cx.apart());
+        }
         let named = containers
             .iter()
             .map(|container| (container.name().to_owned(), container))
             .collect();
         visit
             .each("logs of", named, |container| {
-                self.container(&visit, container)
+                self.container(&visit, &readers[family(container)], container)
             })
             .await;
         Ok(())
     }
 
-    async fn container(&self, visit: &Visit<'_>, container: &ContainerBrief) -> Result<()> {
-        let (cx, name) = (visit.cx.apart(), container.name());
+    async fn container(&self, visit: &Visit<'_>, cx: &Reader, container: &ContainerBrief) -> Result<()> {
+        let name = container.name();
         let (mut groups, mut matches) = (HashMap::<String, Group>::new(), 0);
         let look_at = |line: Line| {
             let is_match = self.expression.as_ref().map_or_else(
@@ -151,9 +156,9 @@ impl Search {
                 }
             }
         };
-        let source = Source::of_container(&cx, &container.id, "").await?;
+        let source = Source::of_container(cx, &container.id, "").await?;
         let ending = source
-            .scan(&cx, self.since, Some(MAX_LINES_OF_A_LOG), look_at)
+            .scan(cx, self.since, Some(MAX_LINES_OF_A_LOG), look_at)
             .await?;
         visit.note_gap(ending.gap, name);
         if ending.is_cut {
@@ -168,6 +173,11 @@ impl Search {
             .for_each(|group| tally.add(group, format!("{}/{name}", visit.host)));
         Ok(())
     }
+}
+
+/// Its project or, if it has none, its own ID.
+fn family(container: &ContainerBrief) -> &str {
+    if container.labels.project.is_empty() { &container.id } else { &container.labels.project }
 }
 
 impl Tally {
@@ -208,7 +218,7 @@ impl Row {
         Self {
             count: group.count,
             sources: sources.join(", ") + &more.unwrap_or_default(),
-            line: Untrusted::new(group.example),
+            log: Untrusted::new(group.example),
             first: (group.count > 1).then(|| to_the_second(group.first)),
             last: to_the_second(group.last),
         }

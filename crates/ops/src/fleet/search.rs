@@ -1,7 +1,9 @@
 //! `fleet.search`: where a text stands in the names, the settings and the project files of every host.
 //! It looks only at what a read would show, so it cannot be used to guess a secret.
 
-use arcane_common::{Result, Untrusted};
+use std::collections::HashSet;
+
+use arcane_common::{Error, Result, Untrusted};
 use arcane_engine::Reader;
 use arcane_secrets::{FileKind, MASK, Secret};
 use serde::{Deserialize, Serialize};
@@ -38,8 +40,7 @@ struct Row {
     /// The setting, or the file and its line.
     #[serde(rename = "in")]
     place: String,
-    #[serde(rename = "match")]
-    text: Option<Untrusted>,
+    content: Option<Untrusted>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -62,7 +63,7 @@ struct Search<'s> {
 pub async fn search(cx: Reader, args: Args) -> Result<Found> {
     let text = args.text.trim().to_lowercase();
     if text.is_empty() {
-        return Err(arcane_common::Error::bad_call(
+        return Err(Error::bad_call(
             "`text` must hold something to search for.",
         ));
     }
@@ -102,7 +103,7 @@ impl Search<'_> {
             visit.part("networks of", cx.list(Network::LIST, json!({}))),
         );
         let projects = projects.unwrap_or_default();
-        let managed: std::collections::HashSet<&str> = projects
+        let managed: HashSet<&str> = projects
             .iter()
             .flat_map(ProjectRow::container_ids)
             .collect();
@@ -252,7 +253,7 @@ impl Search<'_> {
             kind,
             name: name.to_owned(),
             place: place.to_owned(),
-            text: text.map(|text| Untrusted::new(text.trim()).at_most(MAX_MATCH_CHARS)),
+            content: text.map(|text| Untrusted::new(text.trim()).at_most(MAX_MATCH_CHARS)),
         }
     }
 }

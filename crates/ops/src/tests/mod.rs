@@ -4,6 +4,7 @@ mod activity;
 mod deploy;
 mod edit;
 mod files;
+mod fleet;
 mod guards;
 mod includes;
 mod previews;

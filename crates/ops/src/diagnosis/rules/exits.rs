@@ -140,7 +140,7 @@ pub fn limit(facts: &Facts, member: &Member) -> Option<Finding> {
         )
     });
     processes
-        .or_else(|| Some(finding(member.says(&NO_DESCRIPTOR)?, format!("{name} has reached its limit of open files."), "Raise `ulimits.nofile`.")))
+        .or_else(|| Some(finding(member.says(&NO_DESCRIPTOR)?, format!("{name} has reached its limit of open files."), "Raise `nofile` in `ulimits`.")))
         .or_else(|| {
             let cause = format!("The Redis that {name} writes to has reached its `maxmemory`, and may evict nothing.");
             Some(Finding::new(Kind::Limit, Certain, cause).quoting([member.says(&CACHE_FULL)?]).fix("Raise that, or set a `maxmemory-policy`.", None))

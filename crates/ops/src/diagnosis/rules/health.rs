@@ -48,7 +48,7 @@ pub fn failing_check(facts: &Facts, member: &Member) -> Option<Finding> {
         (
             Possible,
             "takes longer than its timeout".to_owned(),
-            "Raise `healthcheck.timeout`, unless the service hangs.",
+            "Raise its `timeout`, unless the service hangs.",
         )
     } else {
         let address = Attempt::in_line(output)

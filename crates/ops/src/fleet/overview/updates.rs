@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::problem::{Kind, Problem};
 use crate::fleet::survey::Visit;
-use crate::model::{ActivityRow, Container, ContainerBrief, ImageRow};
+use crate::model::{ActivityRow, Container, ContainerBrief, ImageRow, compose_name};
 use crate::next::Next;
 
 const MAX_USERS: usize = 5;
@@ -190,7 +190,7 @@ impl Use<'_> {
             .used_by
             .iter()
             .filter(|user| user.kind == "project"))
-        .map(|user| (crate::model::compose_name(&user.name), user.name.as_str()))
+        .map(|user| (compose_name(&user.name), user.name.as_str()))
         .collect();
         let user = |container: &&'_ ContainerBrief| match projects.get(&container.labels.project) {
             Some(project) => ((*project).to_owned(), true),

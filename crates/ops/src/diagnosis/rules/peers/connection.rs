@@ -174,7 +174,7 @@ impl<'f> Connection<'f> {
             );
             return Some(finding.fix("Deploy the project.", on_project("project.up", project)));
         }
-        if host.ends_with("docker.internal") && self.failure == Failure::Unresolved {
+        if host.ends_with(".docker.internal") && self.failure == Failure::Unresolved {
             let finding = Finding::new(
                 Kind::UnknownHost,
                 Likely,

@@ -1,9 +1,14 @@
 //! A refused login, joined with whether the two sides' secrets are equal. No value of either is told.
 
+mod engines;
+mod passwords;
+
+use engines::{ENGINES, Engine};
+use passwords::{PASSWORD_VARIABLE, Password};
 use arcane_catalog::names::split_tag;
 use percent_encoding::percent_decode_str;
 
-use super::calls::{configure, dotenv_name, on_project, set_key};
+use crate::diagnosis::rules::calls::{configure, dotenv_name, on_project, set_key};
 use crate::diagnosis::address::Mention;
 use crate::diagnosis::facts::{Facts, Member, Place};
 use crate::diagnosis::finding::Certainty::{self, Certain, Likely, Possible};
@@ -14,81 +19,6 @@ use crate::next::Next;
 
 const ROTATE: &str = "project.set_env";
 
-/// A kind of server, as its usual images are set up.
-struct Engine {
-    images: &'static [&'static str],
-    port: i64,
-    refusal: Phrase,
-    /// The variable with the user's name, the name without it, and the variable with the password.
-    accounts: &'static [(&'static str, &'static str, &'static str)],
-    /// It reads those variables only when its data is first made.
-    keeps_accounts: bool,
-    can_rotate: bool,
-}
-
-static ENGINES: [Engine; 5] = [
-    Engine {
-        images: &["postgres", "postgis", "timescale", "pgvect"],
-        port: 5432,
-        refusal: Phrase::new(
-            r#"password\sauthentication\sfailed | no\spassword\ssupplied | (?:role|database)\s\\?"[^"]+"\sdoes\snot\sexist"#,
-        ),
-        accounts: &[
-            ("POSTGRES_USER", "postgres", "POSTGRES_PASSWORD"),
-            ("POSTGRESQL_USERNAME", "postgres", "POSTGRESQL_PASSWORD"),
-        ],
-        keeps_accounts: true,
-        can_rotate: true,
-    },
-    Engine {
-        images: &["mariadb", "mysql", "percona"],
-        port: 3306,
-        refusal: Phrase::new(r"access\sdenied\sfor\suser | unknown\sdatabase"),
-        accounts: &[
-            ("MARIADB_USER", "", "MARIADB_PASSWORD"),
-            ("MYSQL_USER", "", "MYSQL_PASSWORD"),
-            ("", "root", "MARIADB_ROOT_PASSWORD"),
-            ("", "root", "MYSQL_ROOT_PASSWORD"),
-        ],
-        keeps_accounts: true,
-        can_rotate: true,
-    },
-    Engine {
-        images: &["redis", "valkey", "keydb"],
-        port: 6379,
-        refusal: Phrase::new(
-            r"NOAUTH | WRONGPASS | invalid\susername-password | ERR\sinvalid\spassword | AUTH.*(?:without\sany|but\sno)\spassword | protected\smode",
-        ),
-        accounts: &[("", "default", "REDIS_PASSWORD")],
-        keeps_accounts: false,
-        can_rotate: false,
-    },
-    Engine {
-        images: &["mongo"],
-        port: 27017,
-        refusal: Phrase::new(r"mongo.*authentication\sfailed | AuthenticationFailed"),
-        accounts: &[(
-            "MONGO_INITDB_ROOT_USERNAME",
-            "",
-            "MONGO_INITDB_ROOT_PASSWORD",
-        )],
-        keeps_accounts: true,
-        can_rotate: false,
-    },
-    Engine {
-        images: &["rabbitmq"],
-        port: 5672,
-        refusal: Phrase::new(r"ACCESS.REFUSED | PLAIN\slogin\srefused"),
-        accounts: &[("RABBITMQ_DEFAULT_USER", "guest", "RABBITMQ_DEFAULT_PASS")],
-        keeps_accounts: true,
-        can_rotate: false,
-    },
-];
-
-static CLIENT: Phrase = Phrase::new(
-    r"\b(?:psql|pg_dump\w*|(?:mysql|mariadb)(?:-?dump|\s-[hu])|\w+-cli|mongo(?:sh|dump))",
-);
-static SERVER: Phrase = Phrase::new(r"\b(?:\w+-server|mysqld|mariadbd|mongod)\b");
 static USER: Phrase = Phrase::new(r#"(?:for\suser|role)\s\\?["']([\w.@-]+)"#);
 static NO_DATABASE: Phrase = Phrase::new(
     r#"database\s\\?"([\w.-]+)\\?"\sdoes\snot\sexist | (?:unknown|to)\sdatabase\s'([\w.-]+)'"#,
@@ -99,22 +29,8 @@ static PROTECTED: Phrase = Phrase::new(r"protected\smode");
 static FOUND_OLD_DATA: Phrase = Phrase::new(
     r"skipping\sinitiali[sz]ation | initiali[sz]ation\sis\sskipped | upgrade\snot\srequired",
 );
-static REQUIRED_PASSWORD: Phrase =
-    Phrase::new(r#"(?m)(?:--|^\s*)requirepass[=\s]+["']?([^\s"']+)"#);
-static PASSWORD_VARIABLE: Phrase = Phrase::new(r"PASS(?:WORD|WD)?$ | PWD$ | _PW$ | _AUTH$");
-static OF_A_DATABASE: Phrase = Phrase::new(r"DB|DATABASE|SQL|^PG|POSTGRES|MARIA|MONGO");
-static OF_A_CACHE_OR_QUEUE: Phrase = Phrase::new(r"REDIS|VALKEY|CACHE|BROKER|QUEUE|AMQP|RABBIT");
-static URL_LOGIN: Phrase = Phrase::new(r"://[^:/@\s]*:(?<password>\S+)@(?<host>[\w.-]+)");
-static FLAG: Phrase = Phrase::new(
-    r#"(?:\s(?-i:-a)\s|\s(?-i:-p)|--pass(?:word)?[=\s]|PGPASSWORD=|\bpassword=)["']?([^\s"';&$][^\s"';&]*)"#,
-);
 
-/// A real password, and where it is written.
-struct Password<'f> {
-    place: Place<'f>,
-    value: String,
-}
-
+/// One client's refused login at one server.
 struct Login<'f> {
     facts: &'f Facts,
     engine: &'f Engine,
@@ -182,36 +98,6 @@ pub fn refused(facts: &Facts, client: &Member) -> Option<Finding> {
                 .quoting([line]),
             )
         })
-}
-
-impl Engine {
-    fn runs_in(&self, facts: &Facts, member: &Member) -> bool {
-        let image = split_tag(&member.container.image)
-            .0
-            .rsplit('/')
-            .next()
-            .unwrap_or_default();
-        let is_a_tool = [
-            "export",
-            "admin",
-            "backup",
-            "express",
-            "commander",
-            "insight",
-            "postgrest",
-        ]
-        .iter()
-        .any(|word| image.contains(word));
-        let has_port = facts
-            .row(member)
-            .is_some_and(|row| row.ports.iter().any(|port| port.private_port == self.port));
-        // A server's image also serves to run its clients, as for a backup.
-        let command = member.command.expose();
-        let is_client = CLIENT.is_in(command) && !SERVER.is_in(command);
-        (has_port || self.images.iter().any(|name| image.starts_with(name)))
-            && !is_a_tool
-            && !is_client
-    }
 }
 
 impl<'f> Login<'f> {
@@ -423,104 +309,6 @@ impl<'f> Login<'f> {
             "Change the password in the database itself, or put the old one back.",
             rotate,
         )
-    }
-
-    /// Each account that the server is set up with: the variable with its name, the name, and its password's variable.
-    fn accounts(&self) -> impl Iterator<Item = (&'f str, &'f str, &'f str)> {
-        let config = &self.server.container.config;
-        self.engine
-            .accounts
-            .iter()
-            .filter_map(move |&(user, default, password)| {
-                let is_set_up = config
-                    .variable(password)
-                    .or(config.variable(&format!("{password}_FILE")))
-                    .is_some();
-                let (variable, name) = config
-                    .variable(user)
-                    .map_or(("", default), |name| (user, name));
-                is_set_up.then_some((variable, name, password))
-            })
-    }
-
-    fn expected(&self) -> Option<Password<'f>> {
-        let required = self.facts.settings(self.server).find_map(|(place, text)| {
-            let value = REQUIRED_PASSWORD
-                .pick(text)
-                .filter(|value| !value.starts_with('$'))?;
-            Some(Password {
-                place,
-                value: value.to_owned(),
-            })
-        });
-        required.or_else(|| {
-            let (_, _, variable) = self
-                .accounts()
-                .find(|(_, name, _)| USER.pick(self.line).is_none_or(|user| user == *name))?;
-            let value = self.server.container.config.variable(variable)?.to_owned();
-            Some(Password {
-                place: Place::Variable(variable),
-                value,
-            })
-        })
-    }
-
-    /// The passwords that the client may be sending to this server, the likeliest first.
-    fn sent(&self) -> Vec<Password<'f>> {
-        let hosts = [self.server.service(), self.server.name()];
-        let in_urls = self.facts.settings(self.client).flat_map(|(place, text)| {
-            URL_LOGIN
-                .find_all(text)
-                .filter(|url| url.group("host").is_some_and(|host| hosts.contains(&host)))
-                .filter_map(move |url| {
-                    Some(Password {
-                        place,
-                        value: percent_decode_str(url.group("password")?)
-                            .decode_utf8_lossy()
-                            .into_owned(),
-                    })
-                })
-        });
-        let in_urls: Vec<Password> = in_urls.collect();
-        if !in_urls.is_empty() {
-            return in_urls;
-        }
-        let in_command = FLAG
-            .pick(self.client.command.expose())
-            .map(|value| (Place::Command, value));
-        let in_variables = self
-            .password_variables()
-            .map(|(name, value)| (Place::Variable(name), value));
-        let all = in_variables
-            .chain(in_command)
-            .filter(|(_, value)| !value.is_empty());
-        all.map(|(place, value)| Password {
-            place,
-            value: value.to_owned(),
-        })
-        .collect()
-    }
-
-    /// Those that are named for this kind of server or, if there are none, those named for no kind.
-    fn password_variables(&self) -> impl Iterator<Item = (&'f str, &'f str)> {
-        let (own, other) = match self.engine.port {
-            6379 | 5672 => (&OF_A_CACHE_OR_QUEUE, &OF_A_DATABASE),
-            _ => (&OF_A_DATABASE, &OF_A_CACHE_OR_QUEUE),
-        };
-        let config = &self.client.container.config;
-        let all = || {
-            config
-                .variables()
-                .filter(|(name, _)| PASSWORD_VARIABLE.is_in(name))
-        };
-        let has_own = all().any(|(name, _)| own.is_in(name));
-        all().filter(move |(name, _)| {
-            if has_own {
-                own.is_in(name)
-            } else {
-                !other.is_in(name) && !name.contains('_')
-            }
-        })
     }
 
     /// The variable of `.env` that the server takes its password from.
