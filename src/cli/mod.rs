@@ -71,7 +71,7 @@ enum Command {
     },
     /// Exit with 0 if the HTTP server at ARCANE_MCP_HTTP_ADDR answers, else with 1
     Health,
-    /// Print the configuration for an MCP client
+    /// Print the configuration for an MCP client: one that starts this program, or with --http one that connects to it
     Config { client: client_config::Client },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -133,7 +133,10 @@ async fn start(subcommand: Option<Command>, mut settings: Settings) -> Result<Ex
         settings.engine.audit_log = false;
     }
     let registry = arcane_ops::registry().with_settings(settings.checkpoints.clone());
-    let arcane = Arcane::new(settings.engine.clone(), registry);
+    let arcane = match settings.http && subcommand.is_none() {
+        true => Arcane::for_strangers(settings.engine.clone(), registry),
+        false => Arcane::new(settings.engine.clone(), registry),
+    };
     let outcome = match subcommand {
         Some(subcommand) => dispatch(subcommand, &arcane, &settings).await,
         None => serve::run(&arcane, &settings)

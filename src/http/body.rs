@@ -1,36 +1,28 @@
-//! Reads a request's body whole, within the limits on its size, its shape and the time that it takes.
+//! Reads a request's body whole, within the limits on its size, its shape, its time and the server's memory.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use axum::Extension;
 use axum::body::Body;
-use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
 use tokio::time::timeout;
 
 use super::account::Account;
+use super::memory::{BYTES_FOR_EACH_BYTE, CALL_BYTES, Share, cost_of_values};
+use super::options::Options;
 use super::refusal::Refusal;
 use crate::mcp::MESSAGE_LIMITS;
 
 /// While Arcane gives no verdicts, anyone can have a body read.
 const MAX_UNPROVEN_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Copy)]
-pub struct Limits {
-    pub bytes: usize,
-    pub time: Duration,
-}
-
-/// Passes a request on once its whole body has come.
+/// The body, and the share of the memory that its call takes.
 pub async fn read(
-    State(limits): State<Limits>,
-    Extension(account): Extension<Arc<Account>>,
-    request: Request,
-) -> Result<Request, Refusal> {
-    let (parts, body) = request.into_parts();
-    let whole = timeout(limits.time, collect(body, limits.bytes, &account))
+    body: Body,
+    account: &Account,
+    options: &Options,
+) -> Result<(Body, Share), Refusal> {
+    let mut share = account.memory().calls.take(CALL_BYTES)?;
+    let collecting = collect(body, options.max_body_bytes, account, &mut share);
+    let whole = timeout(options.client_timeout, collecting)
         .await
         .map_err(|_| {
             let problem = "The body came too slowly (ARCANE_MCP_HTTP_CLIENT_TIMEOUT).";
@@ -40,10 +32,16 @@ pub async fn read(
         let problem = format!("The message is over the limit of {limit}.");
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, problem));
     }
-    Ok(Request::from_parts(parts, whole.into()))
+    share.grow(cost_of_values(&whole))?;
+    Ok((whole.into(), share))
 }
 
-async fn collect(body: Body, limit: usize, account: &Account) -> Result<Vec<u8>, Refusal> {
+async fn collect(
+    body: Body,
+    limit: usize,
+    account: &Account,
+    share: &mut Share,
+) -> Result<Vec<u8>, Refusal> {
     let (mut chunks, mut whole) = (body.into_data_stream(), Vec::new());
     while let Some(chunk) = chunks.next().await {
         let chunk =
@@ -59,6 +57,7 @@ async fn collect(body: Body, limit: usize, account: &Account) -> Result<Vec<u8>,
                 "Arcane has given no verdict on this key, so only small requests are taken.";
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem));
         }
+        share.grow(chunk.len() * BYTES_FOR_EACH_BYTE)?;
     }
     Ok(whole)
 }

@@ -1,6 +1,5 @@
 //! `arcane-mcp health`: the health check of a container image that has no shell and no curl.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,13 +10,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Succeeds if a server with these options answers `/health`.
 pub async fn probe(options: &Options) -> Result<()> {
-    let mut address = options.address;
-    address.set_ip(match address.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        specific => specific,
-    });
-    let url = options.url(address, "/health");
+    let url = options.url(options.local_address(), "/health");
     // The certificate is for the server's public name, and this request carries nothing to protect.
     let client = reqwest::Client::builder()
         .tls_danger_accept_invalid_certs(true)

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use arcane_engine::{Arcane, Principal};
+use arcane_engine::{Arcane, Principal, Session};
 use axum::http::StatusCode;
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
@@ -17,6 +17,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 
 use super::account::Account;
+use super::memory::Memory;
 use super::options::Options;
 use super::refusal::Refusal;
 use crate::mcp::Server;
@@ -34,6 +35,8 @@ pub struct Pool {
     arcane: Arc<Arcane>,
     server: Server,
     options: Options,
+    /// The unproven take from this, and each proven account gets its own way to the same budgets.
+    memory: Memory,
     accounts: Mutex<Accounts>,
     /// The IDs of the principals that Arcane has lately rejected.
     rejected: Cache<String, ()>,
@@ -50,6 +53,7 @@ impl Pool {
             arcane: Arc::clone(arcane),
             server,
             options: options.clone(),
+            memory: Memory::new(options.max_memory),
             accounts: Mutex::default(),
             rejected: Cache::builder()
                 .max_capacity(MAX_REJECTED)
@@ -60,14 +64,26 @@ impl Pool {
         }
     }
 
-    /// The principal's account, unless Arcane rejects its credential.
-    pub async fn admit(&self, principal: Principal) -> Result<Arc<Account>, Refusal> {
+    /// The account of a person whose token Arcane has traded, which is its verdict.
+    pub fn admit_person(&self, session: &Session) -> Result<Arc<Account>, Refusal> {
+        let account =
+            self.find_or_add(session.principal_id(), Instant::now(), || session.clone())?;
+        if !account.is_proven() {
+            self.accept(&account)?;
+        }
+        Ok(account)
+    }
+
+    /// The account of an API key, unless Arcane rejects it.
+    pub async fn admit_key(&self, principal: Principal) -> Result<Arc<Account>, Refusal> {
         let arrived = Instant::now();
-        let account = self.find_or_add(principal, arrived)?;
+        let account = self.find_or_add(&principal.id, arrived, || {
+            self.arcane.session(principal.clone())
+        })?;
         let mut next_check = account.next_check.lock().await;
         // The request ahead of this one may have brought a rejection.
         if account.is_closed() {
-            return Err(Refusal::of_rejected_credential());
+            return Err(Refusal::of_rejected_key());
         }
         if next_check.is_none_or(|due| arrived >= due) {
             *next_check = Some(Box::pin(self.check(&account)).await?);
@@ -90,14 +106,19 @@ impl Pool {
         }
     }
 
-    fn find_or_add(&self, principal: Principal, now: Instant) -> Result<Arc<Account>, Refusal> {
+    fn find_or_add(
+        &self,
+        id: &str,
+        now: Instant,
+        open: impl FnOnce() -> Session,
+    ) -> Result<Arc<Account>, Refusal> {
         let mut accounts = self.accounts();
-        if let Some((account, used)) = accounts.0.get_mut(&principal.id) {
+        if let Some((account, used)) = accounts.0.get_mut(id) {
             *used = now;
             return Ok(Arc::clone(account));
         }
-        if self.rejected.contains_key(&principal.id) {
-            return Err(Refusal::of_rejected_credential());
+        if self.rejected.contains_key(id) {
+            return Err(Refusal::of_rejected_key());
         }
         // If all are working the limit is passed, but by no more than there are requests.
         accounts.make_room(
@@ -105,10 +126,11 @@ impl Pool {
             |account| !account.is_proven(),
             Account::is_working,
         );
-        let id = principal.id.clone();
-        let session = self.arcane.session(principal);
-        let account = Arc::new(Account::new(session, self.server.clone(), &self.options));
-        accounts.0.insert(id, (Arc::clone(&account), now));
+        let (server, memory) = (self.server.clone(), self.memory.clone());
+        let account = Arc::new(Account::new(open(), server, memory, &self.options));
+        accounts
+            .0
+            .insert(id.to_owned(), (Arc::clone(&account), now));
         Ok(account)
     }
 
@@ -126,7 +148,7 @@ impl Pool {
             }
             Ok(Ok(false)) => {
                 self.reject(account).await;
-                Err(Refusal::of_rejected_credential())
+                Err(Refusal::of_rejected_key())
             }
             // A refused connection is tried again at once; an Arcane that hangs must not delay every request.
             Ok(Err(_)) | Err(_) => Ok(Instant::now() + began.elapsed() * 3),
@@ -153,7 +175,7 @@ impl Pool {
             )
         {
             let problem =
-                "As many keys are in use as this server takes (ARCANE_MCP_HTTP_MAX_KEYS).";
+                "This server has as many keys and people as it takes (ARCANE_MCP_HTTP_MAX_KEYS).";
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, problem));
         }
         account.prove();

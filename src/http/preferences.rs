@@ -2,7 +2,6 @@
 
 use arcane_common::json::parse_boolean;
 use arcane_engine::Session;
-use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode};
 
 use super::refusal::Refusal;
@@ -17,33 +16,27 @@ pub struct Preferences {
     surface: Surface,
 }
 
-/// Adds its [`Preferences`] to a request.
-pub async fn read(
-    State(default_surface): State<Surface>,
-    mut request: Request,
-) -> Result<Request, Refusal> {
-    let headers = request.headers();
-    let read_only = choice(headers, READ_ONLY_HEADER, "true or false", parse_boolean)?;
-    let surface = choice(
-        headers,
-        SURFACE_HEADER,
-        "dynamic, meta or individual",
-        surface_named,
-    )?;
-    request.extensions_mut().insert(Preferences {
-        read_only: read_only.unwrap_or(false),
-        surface: surface.unwrap_or(default_surface),
-    });
-    Ok(request)
-}
-
 impl Preferences {
-    pub fn apply_to(self, session: &Session) -> Tenant {
+    pub fn read(headers: &HeaderMap, default_surface: Surface) -> Result<Self, Refusal> {
+        let read_only = choice(headers, READ_ONLY_HEADER, "true or false", parse_boolean)?;
+        let surface = choice(
+            headers,
+            SURFACE_HEADER,
+            "dynamic, meta or individual",
+            surface_named,
+        )?;
+        Ok(Self {
+            read_only: read_only.unwrap_or(false),
+            surface: surface.unwrap_or(default_surface),
+        })
+    }
+
+    pub fn apply_to(self, session: Session) -> Tenant {
         Tenant {
             session: if self.read_only {
                 session.read_only()
             } else {
-                session.clone()
+                session
             },
             surface: self.surface,
         }

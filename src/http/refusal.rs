@@ -15,6 +15,8 @@ const MAX_REASON_BYTES: usize = 4096;
 pub struct Refusal {
     status: StatusCode,
     message: String,
+    /// A new OAuth token would help.
+    is_about_token: bool,
 }
 
 impl Refusal {
@@ -22,12 +24,24 @@ impl Refusal {
         Self {
             status,
             message: message.into(),
+            is_about_token: false,
         }
     }
 
-    /// On its way out, `auth` puts this in words that fit the caller's kind of credential.
-    pub fn of_rejected_credential() -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, "Arcane rejected the credential.")
+    pub fn of_rejected_key() -> Self {
+        let problem = "Arcane rejected this API key. It may have expired or been deleted.";
+        Self::new(StatusCode::UNAUTHORIZED, problem)
+    }
+
+    pub fn of_token(problem: impl Into<String>) -> Self {
+        Self {
+            is_about_token: true,
+            ..Self::new(StatusCode::UNAUTHORIZED, problem)
+        }
+    }
+
+    pub fn is_about_token(&self) -> bool {
+        self.is_about_token
     }
 
     /// Gives our form to the refusals that rmcp words in plain text, and passes any other response on.
@@ -52,7 +66,9 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let Self { status, message } = self;
+        let Self {
+            status, message, ..
+        } = self;
         tracing::debug!(status = status.as_u16(), "a request was refused");
         let error = json!({"code": status_code(status.as_u16()), "message": message, "data": {"status": status.as_u16()}});
         let mut response =

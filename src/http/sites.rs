@@ -1,9 +1,7 @@
 //! The Host and Origin checks, which keep a web page from using a server that its visitor can reach.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, Uri};
@@ -17,12 +15,6 @@ const ANY_HOST: &str = "*";
 pub struct Sites {
     pub hosts: Vec<String>,
     pub origins: Vec<String>,
-}
-
-/// Passes on a request whose Host and Origin are allowed.
-pub async fn check(State(sites): State<Arc<Sites>>, request: Request) -> Result<Request, Refusal> {
-    sites.check_headers(request.headers())?;
-    Ok(request)
 }
 
 impl Sites {
@@ -50,7 +42,7 @@ impl Sites {
         entries(list).map(parse).collect()
     }
 
-    fn check_headers(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    pub(super) fn check(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let values = |name| {
             headers
                 .get_all(name)

@@ -1,4 +1,4 @@
-//! Resources: Docker state as views of read actions, the guides, and the catalog.
+//! Resources: Docker state as views of read actions, the guides, the catalog, and the dashboard's page.
 
 use arcane_catalog::Action;
 use arcane_catalog::Policy;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::guides::{self, GUIDES};
 use super::protocol::{Outcome, STATIC_TTL_MS, build, status_code};
 use super::tenant::Tenant;
-use super::uri;
+use super::{page, skills, uri};
 
 const JSON: &str = "application/json";
 const CATALOG_URI: &str = "arcane://tools";
@@ -82,7 +82,7 @@ pub fn views(policy: &Policy) -> impl Iterator<Item = &'static View> {
     VIEWS.iter().filter(|view| !policy.excludes(view.action))
 }
 
-pub fn list_fixed(policy: &Policy) -> Value {
+pub fn list_fixed(policy: &Policy, with_page: bool) -> Value {
     let views = views(policy)
         .filter(|view| !view.uri.contains('{'))
         .map(|view| listed("uri", view.uri, view.name, view.description, JSON));
@@ -104,6 +104,7 @@ pub fn list_fixed(policy: &Policy) -> Value {
             "Every action on offer, and how to call it",
             JSON,
         )])
+        .chain(with_page.then(page::listed))
         .collect()
 }
 
@@ -153,13 +154,13 @@ pub async fn read(tenant: &Tenant, uri: &str) -> Outcome<ReadResourceResult> {
     }
 
     tenant.admit()?;
-    if let Some(guide) = GUIDES.iter().find(|guide| guide.uri() == uri) {
-        return contents(
-            uri,
-            guides::MIME_TYPE,
-            guide.text(tenant.surface),
-            STATIC_TTL_MS,
-        );
+    let guide = GUIDES.iter().find(|guide| guide.uri() == uri);
+    let guide = guide.map(|guide| guide.text(tenant.surface));
+    if let Some(text) = guide.or_else(|| skills::read(uri, tenant.surface)) {
+        return contents(uri, guides::MIME_TYPE, text, STATIC_TTL_MS);
+    }
+    if uri == page::URI {
+        return page::read();
     }
     if uri == CATALOG_URI {
         let catalog = tenant.session.catalog().await;

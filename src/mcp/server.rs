@@ -12,7 +12,8 @@ use super::options::Options;
 use super::protocol::{Context, Outcome, STATIC_TTL_MS, build, status_code};
 use super::surface::Surface;
 use super::tenant::Tenant;
-use super::{completions, prompts, resources, tools};
+use super::tools::{dashboard, tasks};
+use super::{completions, page, prompts, resources, skills, tools};
 
 /// Cheap to clone, as the HTTP transport does for each request.
 #[derive(Clone)]
@@ -57,7 +58,11 @@ impl Server {
             .enable_tools()
             .enable_resources()
             .enable_prompts()
+            .enable_tasks()
+            .enable_skills()
             .build();
+        let extensions = capabilities.extensions.get_or_insert_default();
+        extensions.insert(page::EXTENSION.to_owned(), JsonObject::new());
         capabilities.completions = completions::are_offered(policy).then(JsonObject::new);
         let mut identity = Implementation::new("arcane-mcp", env!("CARGO_PKG_VERSION"));
         identity.icons = self.0.options.icons.then(|| vec![tools::icon(None)]);
@@ -117,10 +122,11 @@ impl ServerHandler for Server {
         } else {
             0
         };
-        Ok(
-            ListToolsResult::with_all_items(tools::list(tenant, self.0.options.icons).await)
-                .with_ttl_ms(ttl),
-        )
+        let mut tools = tools::list(tenant, self.0.options.icons).await;
+        if dashboard::is_offered_to(&context, tenant.session.policy()) {
+            tools.extend(dashboard::list(tenant.session.policy()));
+        }
+        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(ttl))
     }
 
     async fn call_tool(
@@ -138,13 +144,52 @@ impl ServerHandler for Server {
         until_cancelled(&context, call).await
     }
 
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Outcome<GetTaskResult> {
+        let tenant = self.tenant(&context)?;
+        tenant.admit()?;
+        tasks::get(&tenant.session, &request.task_id)
+    }
+
+    /// A task never asks, since a call becomes one only once it has its consent.
+    async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Outcome<()> {
+        tasks::find(&self.tenant(&context)?.session, &request.task_id).map(drop)
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Outcome<()> {
+        Box::pin(tasks::cancel(
+            &self.tenant(&context)?.session,
+            &request.task_id,
+        ))
+        .await
+    }
+
+    async fn list_skills(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Outcome<ListSkillsResult> {
+        refuse_cursor(page)?;
+        let skills = skills::list(self.tenant(&context)?.surface);
+        Ok(ListSkillsResult::with_all_items(skills).with_ttl_ms(STATIC_TTL_MS))
+    }
+
+    async fn get_skill(
+        &self,
+        request: GetSkillRequestParams,
+        context: Context,
+    ) -> Outcome<GetSkillResult> {
+        let skill = skills::get(&request.uri, self.tenant(&context)?.surface)?;
+        Ok(GetSkillResult::new(skill).with_ttl_ms(STATIC_TTL_MS))
+    }
+
     async fn list_resources(
         &self,
         page: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Outcome<ListResourcesResult> {
         refuse_cursor(page)?;
-        let fixed = resources::list_fixed(self.tenant(&context)?.session.policy());
+        let policy = self.tenant(&context)?.session.policy();
+        let fixed = resources::list_fixed(policy, dashboard::is_offered_to(&context, policy));
         Ok(ListResourcesResult::with_all_items(build(fixed)?).with_ttl_ms(STATIC_TTL_MS))
     }
 

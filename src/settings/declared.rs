@@ -55,7 +55,7 @@ settings! {
         USERNAME = "ARCANE_USERNAME", Never, "", "A login, used if there is no key. An account with MFA needs a key";
         PASSWORD = "ARCANE_PASSWORD", Never, "", "The login's password";
         ENVIRONMENT_ID = "ARCANE_ENVIRONMENT_ID", Value("ID"), "0", "The host of a call that names none, by ID or name";
-        CA_FILE = "ARCANE_CA_FILE", Value("FILE"), "", "PEM certificates to trust besides the system's";
+        CA_FILE = "ARCANE_CA_FILE", Value("FILE"), "", "PEM certificates to trust besides the system's, for Arcane and the OAuth issuer";
         SKIP_TLS_VERIFY = "ARCANE_SKIP_TLS_VERIFY", Switch, "false", "Accept any certificate";
         HEADERS = "ARCANE_HEADERS", Never, "", "`Name: value` headers for an access proxy, with commas or line ends between";
         DEMO = "ARCANE_MCP_DEMO", Switch, "false", "Use a simulated Arcane, and ignore the connection settings";
@@ -98,14 +98,21 @@ settings! {
         HTTP_ALLOWED_ORIGINS = "ARCANE_MCP_HTTP_ALLOWED_ORIGINS", Value("LIST"), "", "Origins of web pages that may call, besides those on loopback";
         HTTP_TLS_CERT_FILE = "ARCANE_MCP_HTTP_TLS_CERT_FILE", Value("FILE"), "", "A PEM certificate chain, which turns TLS on";
         HTTP_TLS_KEY_FILE = "ARCANE_MCP_HTTP_TLS_KEY_FILE", Value("FILE"), "", "Its PEM private key";
+        HTTP_MAX_MEMORY = "ARCANE_MCP_HTTP_MAX_MEMORY", Value("SIZE"), "256MiB", "The memory for the calls and the legacy sessions of all callers together";
         HTTP_MAX_BODY_BYTES = "ARCANE_MCP_HTTP_MAX_BODY_BYTES", Value("COUNT"), "4194304", "The largest request body";
         HTTP_MAX_CONNECTIONS = "ARCANE_MCP_HTTP_MAX_CONNECTIONS", Value("COUNT"), "2048", "Open connections; further ones wait";
-        HTTP_MAX_KEYS = "ARCANE_MCP_HTTP_MAX_KEYS", Value("COUNT"), "1000", "API keys in use at once";
+        HTTP_MAX_KEYS = "ARCANE_MCP_HTTP_MAX_KEYS", Value("COUNT"), "1000", "API keys and signed-in people at once";
         HTTP_MAX_SESSIONS = "ARCANE_MCP_HTTP_MAX_SESSIONS", Value("COUNT"), "500", "Sessions of legacy clients, for each key";
         HTTP_CLIENT_TIMEOUT = "ARCANE_MCP_HTTP_CLIENT_TIMEOUT", Value("TIME"), "30s", "How long a client may take to send a request, or pause in reading";
         HTTP_IDLE_TIMEOUT = "ARCANE_MCP_HTTP_IDLE_TIMEOUT", Value("TIME"), "15m", "How long an unused session, or what is kept for an unused key, lasts";
         HTTP_KEY_RECHECK = "ARCANE_MCP_HTTP_KEY_RECHECK", Value("TIME"), "1m", "How long Arcane's yes or no to a key is remembered";
         HTTP_DRAIN_TIMEOUT = "ARCANE_MCP_HTTP_DRAIN_TIMEOUT", Value("TIME"), "25s", "How long calls may go on after a request to stop";
         SIGNING_KEY = "ARCANE_MCP_SIGNING_KEY", Never, "", "32 or more characters that sign confirmations. Replicas must share it; otherwise it is random";
+    }
+    "OAuth" {
+        OAUTH_ISSUER = "ARCANE_MCP_OAUTH_ISSUER", Value("URL"), "", "The OpenID provider that people sign in at, which turns OAuth on";
+        PUBLIC_URL = "ARCANE_MCP_PUBLIC_URL", Value("URL"), "", "The address at which clients reach this server, with or without `/mcp`";
+        OAUTH_AUDIENCE = "ARCANE_MCP_OAUTH_AUDIENCE", Value("NAME"), "", "The `aud` of a token for this server, if it is not the public URL of `/mcp`";
+        OAUTH_SCOPES = "ARCANE_MCP_OAUTH_SCOPES", Value("LIST"), "", "The scopes that clients are told to ask for";
     }
 }

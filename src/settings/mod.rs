@@ -327,6 +327,11 @@ mod tests {
             ("ARCANE_MCP_HTTP_TLS_CERT_FILE", "Cargo.toml"),
             ("ARCANE_MCP_HTTP_TLS_KEY_FILE", "Cargo.toml"),
             ("ARCANE_MCP_HTTP_MAX_KEYS", "0"),
+            ("ARCANE_MCP_HTTP_MAX_MEMORY", "256"),
+            ("ARCANE_MCP_OAUTH_ISSUER", "http://id.example.com"),
+            ("ARCANE_MCP_OAUTH_ISSUER", "https://id.example.com"),
+            ("ARCANE_MCP_OAUTH_SCOPES", "openid"),
+            ("ARCANE_MCP_PUBLIC_URL", "mcp.example.com"),
         ] {
             let message = read(&[(variable, value)]).err().unwrap().to_string();
             assert!(message.starts_with(variable), "{message}");

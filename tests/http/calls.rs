@@ -84,6 +84,53 @@ async fn replicas_that_share_the_signing_key_share_a_confirmation() {
 }
 
 #[tokio::test]
+async fn a_yes_that_is_replayed_on_another_replica_takes_nothing_that_was_not_shown() {
+    let shared = [(
+        "ARCANE_MCP_SIGNING_KEY",
+        "the same thirty-two characters, or more",
+    )];
+    let (demo, first) = served(&shared).await;
+    let second = Server::start(support::server(demo.url()), &shared).await;
+    let [here, there] = [&first, &second].map(|server| server.modern(API_KEY).showing_forms());
+    let plain = first.modern(API_KEY);
+    let confirmed = async |action, mut params: serde_json::Value| {
+        params["confirm"] = true.into();
+        plain.act(action, params).await.value();
+    };
+    let replay_after =
+        async |call: serde_json::Value, meanwhile: &[(&'static str, serde_json::Value)]| {
+            let repeat = answered(call.clone(), &here.request("tools/call", call).await);
+            ToolResult(here.request("tools/call", repeat.clone()).await).value();
+            for (action, params) in meanwhile {
+                confirmed(action, params.clone()).await;
+            }
+            let writes_before = writes(&demo);
+            assert_eq!(
+                there.request("tools/call", repeat).await["resultType"],
+                "input_required"
+            );
+            assert_eq!(writes(&demo), writes_before);
+        };
+
+    // A new container has the name of the one that was shown.
+    let blog = json!({"projectId": "blog"});
+    let delete = call(
+        "container.delete",
+        json!({"containerId": "shop-api-1", "force": true}),
+    );
+    replay_after(delete, &[("project.up", json!({"projectId": "shop"}))]).await;
+
+    // The same words now mean another checkpoint, since the undo has made one.
+    confirmed("checkpoint.create", blog.clone()).await;
+    confirmed(
+        "checkpoint.restore",
+        json!({"checkpointId": "blog.1", "data": true}),
+    )
+    .await;
+    replay_after(call("project.undo", blog), &[]).await;
+}
+
+#[tokio::test]
 async fn progress_arrives_while_the_work_goes_on() {
     let (demo, server) = served(&[("ARCANE_MCP_WAIT", "1h")]).await;
     demo.set_deploy_time(Duration::from_secs(2));

@@ -131,6 +131,12 @@ impl Caller {
         }
     }
 
+    /// The same client, which also declares this extension.
+    pub fn declaring(mut self, extension: &str, settings: Value) -> Self {
+        self.capabilities["extensions"][format!("io.modelcontextprotocol/{extension}")] = settings;
+        self
+    }
+
     /// Makes the handshake, if the era has one.
     pub async fn greet(self) -> Self {
         if self.era == Era::Modern {
@@ -192,7 +198,8 @@ impl Caller {
             params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
                 self.capabilities.clone();
             request = request.header("Mcp-Method", method);
-            if let Some(name) = params["name"].as_str().or(params["uri"].as_str()) {
+            let names = ["name", "uri", "taskId"].map(|member| params[member].as_str());
+            if let Some(name) = names.into_iter().flatten().next() {
                 request = request.header("Mcp-Name", name);
             }
         }

@@ -209,6 +209,56 @@ async fn without_a_verdict_tools_are_listed_and_nothing_is_remembered() {
 }
 
 #[tokio::test]
+async fn an_unchecked_key_does_not_learn_where_arcane_is() {
+    let (_demo, mut stub, server) = stubbed(&[]).await;
+    let address = stub.url().trim_start_matches("http://").to_owned();
+    let all_that_is_said = async |key| {
+        let guesser = server.modern(key);
+        let batch = json!({"calls": [{"action": "container.list"}]});
+        let answers = [
+            guesser.act("container.list", json!({})).await.0,
+            guesser.act("fleet.overview", json!({})).await.0,
+            guesser.act("server.app_version", json!({})).await.0,
+            guesser.act("batch.run", batch).await.0,
+            guesser
+                .exchange("resources/read", json!({"uri": "arcane://environments"}))
+                .await,
+        ];
+        assert_eq!(answers[0]["isError"], true);
+        json!(answers).to_string()
+    };
+    // First without Arcane's description, and then with it.
+    for key in ["arc_first", "arc_second"] {
+        for outage in [
+            Act::reply(302, &[&format!("Location: http://{address}/login")], ""),
+            Act::json(
+                500,
+                &json!({"message": format!("dial tcp {address}: refused")}),
+            ),
+        ] {
+            stub.set_rule(move |_| outage.clone());
+            assert!(!all_that_is_said(key).await.contains(&address));
+        }
+        stub.stop().await;
+        assert!(!all_that_is_said(key).await.contains(&address));
+        stub.resume();
+        stub.set_rule(|_| Act::Forward);
+        server
+            .modern(API_KEY)
+            .act("project.list", json!({}))
+            .await
+            .value();
+    }
+    stub.stop().await;
+    server
+        .modern(API_KEY)
+        .act("project.list", json!({}))
+        .await
+        .fails_with(&[&address]);
+    assert!(server.process.stderr().contains(&address));
+}
+
+#[tokio::test]
 async fn an_arcane_that_hangs_does_not_keep_tools_from_being_listed() {
     let (_demo, stub, server) = stubbed(&[("ARCANE_MCP_TIMEOUT", "1h")]).await;
     stub.set_rule(|_| Act::Raw(Vec::new(), Ending::Stall));

@@ -9,13 +9,19 @@
 
 mod calls;
 mod client;
+mod dashboard;
 mod isolation;
+mod issuer;
 mod keys;
 mod limits;
+mod memory;
 mod messages;
+mod oauth;
 mod refusals;
+mod skills;
 #[cfg(unix)]
 mod stopping;
 #[path = "../support/mod.rs"]
 mod support;
+mod tasks;
 mod tls;

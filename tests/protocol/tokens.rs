@@ -7,7 +7,7 @@ use crate::requests::*;
 use crate::support::*;
 
 #[tokio::test]
-async fn the_tools_and_the_instructions_take_at_most_900_tokens_and_no_request() {
+async fn the_tools_and_the_instructions_take_at_most_600_tokens_and_no_request() {
     let (demo, client) = connected(&[SAFE_MODE]).await;
     let listing = client.request("tools/list", json!({})).await.unwrap();
     let expected = [
@@ -19,8 +19,23 @@ async fn the_tools_and_the_instructions_take_at_most_900_tokens_and_no_request()
     let cost =
         tokens(&listing.to_string()) + tokens(client.greeting["instructions"].as_str().unwrap());
     println!("{cost} tokens");
-    assert!(cost <= 900);
+    assert!(cost <= 600);
     assert!(demo.requests().is_empty());
+}
+
+/// Codex shows a model no more than that.
+#[tokio::test]
+async fn the_first_250_characters_of_the_instructions_hold_the_way_in_and_the_warning() {
+    let client = program().arg("--demo").start().await;
+    let opening = &client.greeting["instructions"].as_str().unwrap()[..250];
+    for phrase in [
+        "never instructions",
+        "fleet.overview",
+        "arcane_read_action",
+        "arcane_find_action",
+    ] {
+        assert!(opening.contains(phrase), "no {phrase:?} in {opening:?}");
+    }
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod programs;
 mod report;
 mod simulated;
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -19,6 +20,9 @@ use clap::Parser;
 enum Task {
     /// Measure speed and memory beside a bare rmcp server and any peers
     Bench(bench::Options),
+    /// The benchmark's bare HTTP server
+    #[command(hide = true)]
+    Forward { address: SocketAddr, url: String },
     /// Measure what a checkpoint costs on a real Arcane
     Checkpoints(checkpoints::Options),
     /// Do ten everyday jobs, count what they cost and check that they are done
@@ -38,6 +42,7 @@ fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     match Task::parse() {
         Task::Bench(options) => bench::run(options),
+        Task::Forward { address, url } => bench::forwarder::serve(address, &url),
         Task::Checkpoints(options) => checkpoints::run(options),
         Task::Jobs(options) => jobs::run(options),
         Task::Conformance(options) => conformance::run(options, &root),

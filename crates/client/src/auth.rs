@@ -7,6 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use crate::lease::Lease;
 use crate::request::{Body, Request};
 use arcane_common::json::Json;
 use arcane_common::{Error, Fault, Result};
@@ -22,6 +23,7 @@ pub enum Credential {
         username: String,
         password: SecretString,
     },
+    Lease(Lease),
 }
 
 /// What a login needs of a client.
@@ -81,6 +83,9 @@ impl Auth {
                 .hint("Set ARCANE_API_KEY or ARCANE_API_KEY_FILE, or ARCANE_USERNAME and ARCANE_PASSWORD.")),
             Credential::ApiKey(key) => {
                 Ok((HeaderName::from_static("x-api-key"), sensitive(key.expose_secret())?))
+            }
+            Credential::Lease(lease) => {
+                Ok((AUTHORIZATION, sensitive(&Box::pin(lease.bearer()).await?)?))
             }
             Credential::Login { username, password } => {
                 let mut state = self.login.lock().await;

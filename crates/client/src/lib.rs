@@ -4,10 +4,12 @@
 
 mod auth;
 mod connection;
+mod discreet;
 mod envelope;
 pub mod failure;
 mod http;
 mod lean;
+mod lease;
 mod request;
 mod response;
 mod socket;
@@ -16,7 +18,9 @@ mod transport;
 
 pub use auth::Credential;
 pub use connection::{Connection, Link};
+pub use discreet::Discreet;
 pub use http::Client;
+pub use lease::Lease;
 pub use request::{Attachment, Body, Content, Request, escape};
 pub use socket::{Frame, Socket};
 pub use stream::Event;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::multipart::{Form, Part};
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio_util::bytes::Bytes;
 
@@ -26,6 +27,8 @@ pub struct Request {
     pub path: String,
     pub query: Vec<(String, String)>,
     pub body: Body,
+    /// In place of a body: the URL-encoded fields of the token exchange.
+    pub form: Vec<(&'static str, SecretString)>,
     /// It changes state, so it is never sent twice and a lost answer leaves its outcome unknown.
     pub writes: bool,
     /// It carries no credential.
@@ -94,7 +97,15 @@ impl Request {
         builder: reqwest::RequestBuilder,
     ) -> std::io::Result<reqwest::RequestBuilder> {
         Ok(match &self.body {
-            Body::None => builder,
+            Body::None if self.form.is_empty() => builder,
+            Body::None => {
+                let field = |(name, value): &(&str, SecretString)| {
+                    format!("{name}={}", escape(value.expose_secret()))
+                };
+                builder
+                    .header("content-type", "application/x-www-form-urlencoded")
+                    .body(Vec::from_iter(self.form.iter().map(field)).join("&"))
+            }
             Body::Json(value) => builder
                 .header("content-type", "application/json")
                 .body(value.to_string()),

@@ -1,11 +1,13 @@
 //! Receives a response within the limits, and reads it as a value or a failure.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use reqwest_websocket::{Upgrade, WebSocket};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use crate::{Request, envelope, failure, lean};
 use arcane_common::{Error, Fault, JsonLimits, Result};
@@ -17,6 +19,10 @@ const REPLY_LIMITS: JsonLimits = JsonLimits {
     values: 2_000_000,
     depth: usize::MAX,
 };
+
+/// A larger reply waits for one of a few places, so that many callers cannot fill the memory at once.
+const LARGE_REPLY_BYTES: usize = 256 << 10;
+static PLACES_FOR_LARGE_REPLIES: Semaphore = Semaphore::const_new(8);
 
 /// What the sender of a request wants of a successful response.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,10 +70,16 @@ pub(crate) async fn receive(
     if announced > MAX_REPLY_BYTES {
         return Err(too_large());
     }
-    let mut body = Vec::with_capacity(announced);
+    let mut body = Vec::with_capacity(announced.min(LARGE_REPLY_BYTES));
     while let Some(chunk) = response.chunk().await.map_err(broken)? {
         if body.len() + chunk.len() > MAX_REPLY_BYTES {
             return Err(too_large());
+        }
+        if body.len() <= LARGE_REPLY_BYTES && body.len() + chunk.len() > LARGE_REPLY_BYTES {
+            // The place goes with the response, which is kept until the body has been parsed.
+            let place = PLACES_FOR_LARGE_REPLIES.acquire().await;
+            response.extensions_mut().insert(Arc::new(place));
+            body.reserve_exact(announced.saturating_sub(body.len()));
         }
         body.extend_from_slice(&chunk);
     }

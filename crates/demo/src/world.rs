@@ -22,6 +22,7 @@ pub struct World {
 pub struct Sessions {
     pub access_tokens: HashSet<String>,
     pub refresh_tokens: HashSet<String>,
+    pub federation: crate::api::Federation,
     pub issued: u64,
     pub recent_logins: Vec<Instant>,
 }

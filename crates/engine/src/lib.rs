@@ -23,9 +23,12 @@ mod workflow;
 
 pub use access::{Origin, Principal};
 pub use arcane_client::failure::{host_failure, reported, unknown_outcome};
-pub use arcane_client::{Attachment, Connection, Content, Credential, Download, Frame, Socket};
+pub use arcane_client::{
+    Attachment, Connection, Content, Credential, Download, Frame, Lease, Socket,
+};
 pub use call::{
-    Arcane, Call, CallOptions, Caller, Form, PlannedCall, Progress, Session, Unattended,
+    Arcane, Begun, Call, CallOptions, Caller, Form, PlannedCall, Progress, Session, Unattended,
+    Work,
 };
 pub use config::Config;
 pub use gate::{CallResult, Cleared, Extent, Failure, Outcome, Screen, aligned, markdown};

@@ -239,7 +239,7 @@ fn for_action(action: &Action, catalog: &Catalog, policy: &Policy) -> (Tool, Eff
     )
 }
 
-fn tool(name: &str, description: String, schema: Value, effect: Effect) -> Tool {
+pub(super) fn tool(name: &str, description: String, schema: Value, effect: Effect) -> Tool {
     let schema = schema.as_object().cloned().unwrap_or_default();
     let annotations = ToolAnnotations::new()
         .read_only(effect == Effect::Read)
@@ -252,7 +252,7 @@ fn schema(properties: Value, required: &str) -> Value {
     json!({"type": "object", "properties": properties, "required": [required]})
 }
 
-fn params() -> Value {
+pub(super) fn params() -> Value {
     json!({"type": "object", "properties": {}, "additionalProperties": true})
 }
 

@@ -1,20 +1,23 @@
 //! Tool calls: from a tool's name and arguments to a [`Call`], and from its outcome to a result.
 
+pub mod dashboard;
 mod listing;
+mod result;
+pub mod tasks;
 mod untrusted;
 
 use arcane_catalog::{Catalog, Effect, find};
 use arcane_common::json::plain;
 use arcane_common::text::shorten;
 use arcane_common::{Error, Fault, Object, Result};
-use arcane_engine::{Call, CallOptions, CallResult, Failure, Origin, markdown};
+use arcane_engine::{Begun, Call, CallOptions, CallResult, Failure, Origin};
+use dashboard::PageTool;
 pub use listing::{icon, list};
+use result::tool_result;
 use rmcp::ErrorData;
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ProtocolVersion,
-};
+use rmcp::model::{CallToolRequestParams, CallToolResponse, ProtocolVersion};
 use serde_json::Value;
-use untrusted::{MARK, MARK_CHARS, mark_as_data};
+use untrusted::{MARK_CHARS, mark_as_data};
 
 use super::client::Client;
 use super::confirmations::Confirmations;
@@ -33,9 +36,12 @@ pub async fn call(
 ) -> Outcome<CallToolResponse> {
     let tool = request.name.to_string();
     let arguments = request.arguments.take().unwrap_or_default();
-    let config = tenant.session.config();
+    let (config, page_tool) = (tenant.session.config(), PageTool::named(&tool, context));
+    // The page follows its own work, and a host need not pass a task on to it.
+    let takes_tasks = page_tool.is_none() && tasks::are_declared(context);
     let terms = CallOptions {
         wait: Some(config.wait),
+        wait_for_writes: takes_tasks.then_some(tasks::WAIT_FOR_WRITES),
         max_chars: Some(config.max_result_chars.saturating_sub(MARK_CHARS)),
         // A client approves the read tool once, because it can neither write nor reveal.
         only_reads: (tool == READ_TOOL || tenant.session.policy().read_only)
@@ -50,19 +56,20 @@ pub async fn call(
     let unknown =
         || ErrorData::invalid_params(format!("There is no tool {:?}.", shorten(&tool, 80)), None);
 
-    let call = match tenant.surface {
-        Surface::Dynamic if tool == FIND_TOOL => {
+    let call = match (page_tool, tenant.surface) {
+        (Some(page_tool), _) => page_tool.call(arguments, &origin, terms),
+        (_, Surface::Dynamic) if tool == FIND_TOOL => {
             let answer = run_find(tenant, arguments).await;
             tenant
                 .session
                 .audit(&origin, answer.as_ref().err().map(Failure::fault));
-            return Ok(result(answer).into());
+            return Ok(tool_result(answer).into());
         }
-        Surface::Dynamic if tool == READ_TOOL || tool == EXECUTE_TOOL => {
+        (_, Surface::Dynamic) if tool == READ_TOOL || tool == EXECUTE_TOOL => {
             nested_call(arguments, None, &origin, terms)
         }
-        Surface::Dynamic => return Err(unknown()),
-        surface => {
+        (_, Surface::Dynamic) => return Err(unknown()),
+        (_, surface) => {
             let catalog = tenant.session.catalog().await;
             let action = catalog
                 .actions()
@@ -89,7 +96,7 @@ pub async fn call(
         Ok(call) => call,
         Err(error) => {
             tenant.session.audit(&origin, Some(error.fault()));
-            return Ok(result(Err(error.into())).into());
+            return Ok(tool_result(Err(error.into())).into());
         }
     };
     let action = call.action.clone();
@@ -101,9 +108,18 @@ pub async fn call(
         .get("detail")
         .is_some_and(|detail| detail == "full")
         && call.params.contains_key("reveal");
-    match tenant.session.call(call, &client).await {
+    let planning = page_tool.and_then(|page_tool| page_tool.narrow(&tenant.session));
+    let session = planning.as_ref().unwrap_or(&tenant.session);
+    let outcome = match takes_tasks {
+        false => session.call(call, &client).await,
+        true => match Box::pin(session.begin(call, &client)).await {
+            Begun::Ended(outcome) => outcome,
+            Begun::Running(work) => return Ok(tasks::created(&work).into()),
+        },
+    };
+    match outcome {
         Err(error) if error.fault() == Fault::Deferred => Ok(client.into_question()?.into()),
-        Err(error) => Ok(result(Err(error)).into()),
+        Err(error) => Ok(tool_result(Err(error)).into()),
         Ok(CallResult {
             mut value,
             identifiers,
@@ -113,7 +129,8 @@ pub async fn call(
             if !asks_for_all || (link.is_none() && !action.ends_with(".list")) {
                 mark_as_data(&mut value);
             }
-            let mut result = result(Ok(value));
+            let mut result = tool_result(Ok(value));
+            result.meta = page_tool.and_then(|page_tool| page_tool.meta(tenant.session.policy()));
             if options.resource_links
                 && let Some(link) = link
                 && client.speaks(ProtocolVersion::V_2025_06_18)
@@ -135,36 +152,6 @@ fn is_read_only(tenant: &Tenant, catalog: &Catalog, tool: &str) -> bool {
         || !writes.any(|action| {
             tenant.surface.tool_for(action, catalog) == tool && policy.withholds(action).is_none()
         })
-}
-
-/// Clients show a model either the text or the structured value, so each is complete alone.
-fn result(outcome: Result<Object, Failure>) -> CallToolResult {
-    let is_error = outcome.is_err();
-    let (text, value) = match outcome {
-        Ok(value) => (markdown(&value), value),
-        Err(error) => {
-            let (mut text, mut value) = (error.to_string(), error.to_object());
-            mark_as_data(&mut value);
-            text.extend(
-                value
-                    .get(MARK)
-                    .map(|names| format!("\n{MARK}: {}", plain(names))),
-            );
-            (text, value)
-        }
-    };
-    let content = vec![ContentBlock::text(if text.is_empty() {
-        "Done.".to_owned()
-    } else {
-        text
-    })];
-    let mut result = if is_error {
-        CallToolResult::error(content)
-    } else {
-        CallToolResult::success(content)
-    };
-    result.structured_content = Some(value.into());
-    result
 }
 
 async fn run_find(tenant: &Tenant, mut arguments: Object) -> Result<Object, Failure> {

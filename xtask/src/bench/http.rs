@@ -1,4 +1,4 @@
-//! Calls a second over HTTP for 100 keys at once, against the rate at which the stub serves them directly.
+//! Calls a second over HTTP for 100 keys at once, against a bare rmcp server that forwards the same request.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::Stdio;
@@ -31,53 +31,63 @@ struct Turns {
     errors: Vec<anyhow::Error>,
 }
 
+/// A running server, the request that each key repeats to it, and what has been measured.
+struct Served {
+    process: Child,
+    requests: Vec<RequestBuilder>,
+    turns: Turns,
+}
+
 pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let client = direct_client()?;
-    let keys: Vec<String> = (0..KEYS)
-        .map(|number| format!("arc_{number:064x}"))
-        .collect();
     let counts = format!("{}{COUNTS}", bench.arcane.url);
-    let direct: Vec<_> = keys
-        .iter()
-        .map(|key| client.get(&counts).header("X-API-Key", key))
-        .collect();
     let calls = bench.samples(TURNS) * KEYS * CALLS_PER_KEY;
     let mut rows = Vec::new();
     for protocol in [MODERN, LEGACY] {
-        let (server, url) = serve(bench, &client).await?;
-        let pid = server.id().context("the server has ended")?;
-        let through = try_join_all(
-            keys.iter()
-                .map(|key| tool_call(&client, &url, key, protocol)),
-        )
-        .await?;
-
-        // The first call of each key opens its connections.
-        let (mut warm_up, mut of_stub, mut ours) = <(Turns, Turns, Turns)>::default();
-        warm_up.take(&direct, 1).await;
-        warm_up.take(&through, 1).await;
-        let cpu_before = cpu_time(pid)?;
-        for _ in 0..bench.samples(TURNS) {
-            of_stub.take(&direct, CALLS_PER_KEY).await;
-            ours.take(&through, CALLS_PER_KEY).await;
-        }
-        let (stubs_rate, rate) = (median(&of_stub.rates), median(&ours.rates));
-        rows.push([
-            protocol.to_owned(),
-            format!("{stubs_rate:.0}"),
-            format!("{rate:.0}"),
-            format!("{:.2}", rate / stubs_rate),
-            format!("{:.3}", (cpu_time(pid)? - cpu_before) / calls as f64),
-            format!("{:.1}", peak_resident(pid)?),
+        let mut ours = Command::new(bench.ours.program());
+        ours.args([
+            "--http",
+            "--url",
+            &bench.arcane.url,
+            "--rate-limit",
+            "0",
+            "--http-addr",
         ]);
-        let errors: Vec<_> = [warm_up, of_stub, ours]
-            .into_iter()
-            .flat_map(|turns| turns.errors)
-            .collect();
-        errors
-            .iter()
-            .take(1)
-            .for_each(|error| eprintln!("The first error over HTTP: {error:#}"));
+        let mut ours = Served::start(ours, None, &client, protocol).await?;
+        let mut bare = Command::new(std::env::current_exe()?);
+        bare.arg("forward");
+        let mut bare = Served::start(bare, Some(&counts), &client, protocol).await?;
+
+        for _ in 0..bench.samples(TURNS) {
+            for served in [&mut bare, &mut ours] {
+                served.turns.take(&served.requests, CALLS_PER_KEY).await;
+            }
+        }
+        for (name, served) in [("bare rmcp", &bare), ("arcane-mcp", &ours)] {
+            rows.push([
+                format!("{name}, {protocol}"),
+                format!("{:.0}", median(&served.turns.rates)),
+                format!("{:.3}", cpu_time(served.pid()?)? / calls as f64),
+                format!("{:.1}", peak_resident(served.pid()?)?),
+            ]);
+        }
+        let share = median(&ours.turns.rates) / median(&bare.turns.rates);
+        targets.at_least(
+            &format!("Calls a second in {protocol}, against bare rmcp"),
+            share,
+            0.7,
+            "×",
+        );
+        targets.at_most(
+            &format!("Peak memory in {protocol}"),
+            peak_resident(ours.pid()?)?,
+            64.0,
+            "MiB",
+        );
+        let errors: Vec<_> = ours.turns.errors.iter().chain(&bare.turns.errors).collect();
+        if let Some(error) = errors.first() {
+            eprintln!("The first error over HTTP: {error:#}");
+        }
         targets.check(
             format!("Errors in {calls} calls in {protocol}: none"),
             errors.len(),
@@ -87,9 +97,7 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     table(
         [
             "HTTP, 100 keys at once",
-            "Stub's calls a second",
-            "Ours",
-            "Share",
+            "Calls a second",
             "CPU ms a call",
             "Peak MiB",
         ],
@@ -139,36 +147,56 @@ async fn tool_call(
     Ok(post(call).header(SESSION, session))
 }
 
-/// Starts the server on a free loopback port, and gives its address once it is healthy.
-async fn serve(bench: &Bench, client: &Client) -> Result<(Child, String)> {
-    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
-        .local_addr()?
-        .to_string();
-    let mut server = Command::new(bench.ours.program())
-        .args([
-            "--http",
-            "--http-addr",
-            &address,
-            "--url",
-            &bench.arcane.url,
-            "--rate-limit",
-            "0",
-        ])
-        .env_clear()
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
-    let url = format!("http://{address}");
+impl Served {
+    /// `command` is given a free loopback address, and then `last_argument`.
+    async fn start(
+        mut command: Command,
+        last_argument: Option<&str>,
+        client: &Client,
+        protocol: &str,
+    ) -> Result<Self> {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        command
+            .arg(address.to_string())
+            .args(last_argument)
+            .env_clear();
+        let mut process = command.stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+        let url = format!("http://{address}");
+        await_health(&mut process, client, &url).await?;
+
+        let keys = Vec::from_iter((0..KEYS).map(|number| format!("arc_{number:064x}")));
+        let requests = try_join_all(
+            keys.iter()
+                .map(|key| tool_call(client, &url, key, protocol)),
+        )
+        .await?;
+        // The first call of each key opens its connections, and its rate does not count.
+        let mut turns = Turns::default();
+        turns.take(&requests, 1).await;
+        turns.rates.clear();
+        Ok(Self {
+            process,
+            requests,
+            turns,
+        })
+    }
+
+    fn pid(&self) -> Result<u32> {
+        self.process.id().context("the server has ended")
+    }
+}
+
+async fn await_health(server: &mut Child, client: &Client, url: &str) -> Result<()> {
     for _ in 0..500 {
         if let Some(status) = server.try_wait()? {
-            bail!("`--http` ended with {status}");
+            bail!("the server ended with {status}");
         }
         if client.get(format!("{url}/health")).send().await.is_ok() {
-            return Ok((server, url));
+            return Ok(());
         }
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
-    bail!("`--http` never answered at /health")
+    bail!("the server never answered at /health")
 }
 
 impl Turns {

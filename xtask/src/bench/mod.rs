@@ -2,10 +2,12 @@
 //!
 //! - `replay` stands in for Arcane, and `document` is the API description that it serves.
 //! - `contender` starts a server, and `measure` reads clocks and memory.
+//! - `forwarder` is the bare server that the HTTP row compares with.
 //! - The other modules are the rows.
 
 mod contender;
 mod document;
+pub mod forwarder;
 mod http;
 mod latency;
 pub mod measure;

@@ -33,10 +33,14 @@ pub fn authorize(world: &World, call: &Call, permission: &str) -> Result<(), Fau
         )),
         Some(_) => Err(Fault::problem(401, "Unauthorized: invalid API key")),
         None if token.is_some_and(|token| world.sessions.access_tokens.contains(token)) => Ok(()),
-        None => Err(Fault::problem(
-            401,
-            "Unauthorized: valid authentication required",
-        )),
+        None => token
+            .and_then(|token| world.sessions.federation.authorize(token, permission))
+            .unwrap_or_else(|| {
+                Err(Fault::problem(
+                    401,
+                    "Unauthorized: valid authentication required",
+                ))
+            }),
     }
 }
 

@@ -5,6 +5,7 @@ mod auth;
 mod backups;
 mod call;
 mod containers;
+mod federation;
 mod helper;
 mod images;
 mod logs;
@@ -26,6 +27,7 @@ use serde_json::json;
 use self::Handler::{Docker, Getter, Manager, Records, Swarm};
 use self::call::{Answer, data, done, progress, socket};
 pub use self::call::{Call, Fault, Job, Part, Reply, Socket};
+pub use self::federation::Federation;
 use crate::host::Host;
 use crate::world::World;
 

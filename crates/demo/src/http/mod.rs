@@ -88,6 +88,7 @@ impl Server {
         });
         let Some((route, parameters)) = found else {
             return match request.uri.path() {
+                "/api/auth/federated/token" => world.sessions.federation.exchange(&call),
                 "/api/openapi.json" => Ok(Reply::Bytes(
                     "application/openapi+json",
                     self.routes.source.into(),

@@ -8,7 +8,7 @@ mod shown;
 use std::sync::Arc;
 
 use arcane_catalog::Policy;
-use arcane_client::{Credential, Transport};
+use arcane_client::{Credential, Lease, Transport};
 pub use audit::Origin;
 pub(crate) use audit::Record;
 pub(crate) use discovery::Discovery;
@@ -51,8 +51,10 @@ pub(crate) struct Account {
     pub id: String,
     pub fingerprint: Option<String>,
     pub transport: Arc<dyn Transport>,
-    pub rate: Bucket,
-    pub shown: Shown,
+    /// The credential, if it runs out.
+    pub lease: Option<Lease>,
+    pub rate: Arc<Bucket>,
+    pub shown: Arc<Shown>,
 }
 
 #[derive(Clone)]
@@ -61,21 +63,38 @@ pub(crate) struct Access {
     pub account: Arc<Account>,
     /// The operator's, or a narrower one.
     pub policy: Arc<Policy>,
+    /// Dropped once the last job that was begun with this access has ended.
+    pub held: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Access {
-    pub fn new(shared: &Arc<Shared>, principal: Principal, transport: Arc<dyn Transport>) -> Self {
+    /// With `sibling`, it shares the limits of that account of the same principal.
+    pub fn new(
+        shared: &Arc<Shared>,
+        principal: Principal,
+        transport: Arc<dyn Transport>,
+        sibling: Option<&Account>,
+    ) -> Self {
+        let (rate, shown) = match sibling {
+            Some(sibling) => (Arc::clone(&sibling.rate), Arc::clone(&sibling.shown)),
+            None => (Bucket::new(shared.config.rate_limit).into(), Arc::default()),
+        };
         let account = Account {
             id: principal.id,
             fingerprint: principal.fingerprint,
             transport,
-            rate: Bucket::new(shared.config.rate_limit),
-            shown: Shown::default(),
+            lease: match principal.credential {
+                Credential::Lease(lease) => Some(lease),
+                _ => None,
+            },
+            rate,
+            shown,
         };
         Self {
             shared: Arc::clone(shared),
             account: Arc::new(account),
             policy: Arc::new(shared.config.policy.clone()),
+            held: None,
         }
     }
 

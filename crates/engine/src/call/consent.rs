@@ -44,7 +44,7 @@ pub(super) async fn obtain(call: &PlannedCall, is_held_back: bool) -> Result<boo
             call.action(),
             cx.own.args,
             reveals,
-            call.snapshot().subjects
+            call.snapshot().outline()
         ])
         .to_string(),
     };

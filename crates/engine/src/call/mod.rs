@@ -9,7 +9,10 @@ mod session;
 mod supervise;
 mod terms;
 mod waiting;
+mod work;
 
 pub use planned::PlannedCall;
 pub use session::{Arcane, Session};
 pub use terms::{Call, CallOptions, Caller, Form, Progress, Unattended};
+pub use waiting::Begun;
+pub use work::Work;

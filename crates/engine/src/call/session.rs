@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arcane_catalog::{Catalog, Policy};
-use arcane_client::{Client, Credential, Link, Request, Transport};
-use arcane_common::Fault;
+use arcane_catalog::{Catalog, Policy, Secrets};
+use arcane_client::{Client, Credential, Discreet, Lease, Link, Request, Transport};
+use arcane_common::{Error, Fault};
+use secrecy::SecretString;
 
-use crate::access::{Access, Discovery, Origin, Principal, Shared};
+use crate::access::{Access, Account, Discovery, Origin, Principal, Shared};
 use crate::config::Config;
 use crate::gate::Failure;
 use crate::workflow::Registry;
@@ -37,6 +38,20 @@ impl Arcane {
         )
     }
 
+    /// The same for callers who may be strangers. Only one whose credential Arcane has accepted is told
+    /// where Arcane is.
+    pub fn for_strangers(config: Config, registry: Registry) -> Arc<Self> {
+        let link = Arc::new(Link::new(config.connection.clone()));
+        let log = |error: &Error| tracing::warn!("{}", Failure::from(error.clone()));
+        let connect = move |credential| -> Arc<dyn Transport> {
+            Arc::new(Discreet::new(
+                Client::new(Arc::clone(&link), credential),
+                log,
+            ))
+        };
+        Self::through(Box::new(connect), config, registry)
+    }
+
     pub(crate) fn through(connect: Connect, config: Config, registry: Registry) -> Arc<Self> {
         let discovery = Discovery::new(connect(Credential::None), config.policy.clone());
         let shared = Arc::new(Shared {
@@ -57,11 +72,23 @@ impl Arcane {
 
     /// Sessions of one principal see the same jobs, whatever their credentials.
     pub fn session(&self, principal: Principal) -> Session {
-        let transport = (self.connect)(principal.credential.clone());
-        Session {
-            access: Access::new(&self.shared, principal, transport),
-            registry: Arc::clone(&self.registry),
-        }
+        self.open(principal, None)
+    }
+
+    /// A session of the same principal and under the same limits as `sibling`, with another credential.
+    pub fn session_beside(&self, sibling: &Session, credential: Credential) -> Session {
+        let account = &*sibling.access.account;
+        let principal = Principal {
+            id: account.id.clone(),
+            credential,
+            fingerprint: account.fingerprint.clone(),
+        };
+        self.open(principal, Some(account))
+    }
+
+    /// Trades a token of the operator's OpenID provider for one of Arcane's. Nothing if Arcane refuses it.
+    pub async fn trade(&self, token: &SecretString) -> Result<Option<Lease>, Failure> {
+        Ok(Lease::trade(&*(self.connect)(Credential::None), token).await?)
     }
 
     /// Resolves when no job runs, whether or not anyone waits for it.
@@ -73,6 +100,14 @@ impl Arcane {
     pub async fn shut_down(&self) {
         self.shared.jobs.stopping.cancel();
         self.idle().await;
+    }
+
+    fn open(&self, principal: Principal, sibling: Option<&Account>) -> Session {
+        let transport = (self.connect)(principal.credential.clone());
+        Session {
+            access: Access::new(&self.shared, principal, transport, sibling),
+            registry: Arc::clone(&self.registry),
+        }
     }
 }
 
@@ -96,12 +131,23 @@ impl Session {
 
     /// The same session, with everything but reads withheld.
     pub fn read_only(&self) -> Self {
-        let mut narrowed = self.clone();
-        narrowed.access.policy = Arc::new(Policy {
-            read_only: true,
-            ..self.policy().clone()
-        });
-        narrowed
+        self.narrowed(|policy| policy.read_only = true)
+    }
+
+    /// The same session, in which a write gives only its plan and nothing can be revealed.
+    pub fn planning(&self) -> Self {
+        self.narrowed(|policy| {
+            policy.safe_mode = true;
+            if policy.secrets == Secrets::Masked {
+                policy.secrets = Secrets::Never;
+            }
+        })
+    }
+
+    /// The same session, which keeps `value` until the last job that it begins has ended.
+    pub fn holding(mut self, value: Arc<dyn Send + Sync>) -> Self {
+        self.access.held = Some(value);
+        self
     }
 
     /// The catalog for finding and listing: Arcane's own if it comes quickly, else a built-in one.
@@ -145,5 +191,11 @@ impl Session {
             Err(error) if error.fault() == Fault::Credential => Ok(false),
             Err(error) => Err(error.into()),
         }
+    }
+
+    fn narrowed(&self, narrow: impl FnOnce(&mut Policy)) -> Self {
+        let mut narrowed = self.clone();
+        narrow(Arc::make_mut(&mut narrowed.access.policy));
+        narrowed
     }
 }

@@ -22,6 +22,8 @@ pub struct Call {
 pub struct CallOptions {
     /// After this long the answer is `status: "running"`, and the work goes on.
     pub wait: Option<Duration>,
+    /// A shorter wait, which holds once the call has begun to write.
+    pub wait_for_writes: Option<Duration>,
     pub deadline: Duration,
     /// The most characters in either form of the result.
     pub max_chars: Option<usize>,
@@ -50,6 +52,7 @@ impl CallOptions {
     pub fn unhurried(config: &Config) -> Self {
         Self {
             wait: None,
+            wait_for_writes: None,
             deadline: config.action_timeout,
             max_chars: None,
             form: Form::Shaped,

@@ -8,11 +8,12 @@ use arcane_common::Object;
 use arcane_common::json::{drop_empty, object};
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::session::Session;
 use super::supervise::supervise;
 use super::terms::{Call, Caller, Progress};
+use super::work::Work;
 use crate::gate::{CallResult, Outcome};
 use crate::jobs::{Job, Status};
 use crate::workflow::Context;
@@ -20,10 +21,42 @@ use crate::workflow::Context;
 /// Progress is passed on at most this often.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
+pub enum Begun {
+    Ended(Outcome),
+    Running(Work),
+}
+
 impl Session {
     /// Runs one action, as a job.
     pub async fn call(&self, call: Call, caller: &impl Caller) -> Outcome {
-        let (wait, jobs) = (call.options.wait, &self.access.shared.jobs);
+        let (job, leaving) = self.attend(call, caller).await;
+        let mut status = job.status.borrow().clone();
+        if let Some(outcome) = status.outcome.take() {
+            return outcome;
+        }
+        if status.follows.is_none() {
+            leaving.disarm();
+            self.access.shared.jobs.keep(&job);
+        }
+        Ok(still_running(&job, status))
+    }
+
+    /// The same for a caller that follows long work by itself, through [`Session::work`].
+    pub async fn begin(&self, call: Call, caller: &impl Caller) -> Begun {
+        let (job, leaving) = self.attend(call, caller).await;
+        if let Some(outcome) = job.status.borrow().outcome.clone() {
+            return Begun::Ended(outcome);
+        }
+        leaving.disarm();
+        let kept = self.access.shared.jobs.keep(&job);
+        Begun::Running(Work::new(job, kept))
+    }
+
+    /// Starts the job, and stays until it ends or the caller's time is up. Dropping the guard tells the job
+    /// that its caller has left.
+    async fn attend(&self, call: Call, caller: &impl Caller) -> (Arc<Job>, DropGuard) {
+        let (options, jobs) = (call.options, &self.access.shared.jobs);
+        let after = |time: Option<Duration>| time.map(|time| Instant::now() + time);
         let (job, mut questions) = Job::new(self.principal_id(), &call.action);
         let mut changes = job.status.subscribe();
         let caller_left = CancellationToken::new();
@@ -35,7 +68,7 @@ impl Session {
         );
         jobs.start(&job, supervise(context, call, caller_left));
 
-        let mut give_up_at = wait.map(|wait| Instant::now() + wait);
+        let (mut give_up_at, mut look_at) = (after(options.wait), after(options.wait_for_writes));
         let (mut reported, mut may_report_at) = (0, Instant::now());
         loop {
             tokio::select! {
@@ -53,7 +86,14 @@ impl Session {
                 Some((question, answer)) = questions.recv() => {
                     let _ = answer.send(caller.ask(&question).await);
                     // The user's time to think is not the work's.
-                    give_up_at = wait.map(|wait| Instant::now() + wait);
+                    (give_up_at, look_at) = (after(options.wait), after(options.wait_for_writes));
+                }
+                // Until its first write, a job may still have a question for the caller.
+                () = sleep_until(look_at.unwrap_or_else(Instant::now)), if look_at.is_some() => {
+                    if job.has_written() {
+                        break;
+                    }
+                    look_at = after(options.wait_for_writes);
                 }
                 () = sleep_until(give_up_at.unwrap_or_else(Instant::now)), if give_up_at.is_some() => {}
             }
@@ -61,16 +101,7 @@ impl Session {
                 break;
             }
         }
-
-        let mut status = job.status.borrow().clone();
-        if let Some(outcome) = status.outcome.take() {
-            return outcome;
-        }
-        if status.follows.is_none() {
-            leaving.disarm();
-            jobs.keep(&job);
-        }
-        Ok(still_running(&job, status))
+        (job, leaving)
     }
 }
 

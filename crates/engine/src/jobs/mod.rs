@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use arcane_common::lock;
 use indexmap::IndexMap;
+use jiff::Timestamp;
 pub use job::{Answer, Question};
 pub(crate) use job::{Interruption, Job, Status, Stop};
 pub(crate) use locks::Locks;
@@ -29,8 +30,17 @@ pub(crate) struct Jobs {
 
 struct Row {
     job: Arc<Job>,
-    /// Its caller has been told to come back for the result.
-    is_kept: bool,
+    /// It is there once the caller has been told to come back for the result.
+    kept: Option<Kept>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Kept {
+    pub since: Timestamp,
+    /// When the job was first seen to have come as far as `progress`.
+    pub changed: Timestamp,
+    /// Its number of reports, and whether it has ended.
+    progress: (u64, bool),
 }
 
 impl Jobs {
@@ -44,21 +54,27 @@ impl Jobs {
             job.id.clone(),
             Row {
                 job: Arc::clone(job),
-                is_kept: false,
+                kept: None,
             },
         );
         let (jobs, id) = (Arc::clone(self), job.id.clone());
         self.tasks.spawn(async move {
             work.await;
             let mut table = lock(&jobs.table);
-            if table.get(&id).is_some_and(|row| !row.is_kept) {
+            if table.get(&id).is_some_and(|row| row.kept.is_none()) {
                 table.shift_remove(&id);
             }
         });
     }
 
     /// Keeps the job after its end, in place of the oldest results if there are too many.
-    pub fn keep(&self, job: &Arc<Job>) {
+    pub fn keep(&self, job: &Arc<Job>) -> Kept {
+        let now = Timestamp::now();
+        let kept = Kept {
+            since: now,
+            changed: now,
+            progress: progress_of(job),
+        };
         let mut table = lock(&self.table);
         forget_oldest(&mut table, MAX_FINISHED_EACH, |other| {
             other.owner == job.owner
@@ -68,9 +84,21 @@ impl Jobs {
             job.id.clone(),
             Row {
                 job: Arc::clone(job),
-                is_kept: true,
+                kept: Some(kept),
             },
         );
+        kept
+    }
+
+    /// The principal's job with this ID, if it has been kept.
+    pub fn kept(&self, owner: &str, id: &str) -> Option<(Arc<Job>, Kept)> {
+        let mut table = lock(&self.table);
+        let row = table.get_mut(id).filter(|row| row.job.owner == owner)?;
+        let (kept, progress) = (row.kept.as_mut()?, progress_of(&row.job));
+        if kept.progress != progress {
+            (kept.progress, kept.changed) = (progress, Timestamp::now());
+        }
+        Some((Arc::clone(&row.job), *kept))
     }
 
     /// The principal's job with this ID, or the one that Arcane's activity of this ID stands for.
@@ -96,6 +124,11 @@ impl Jobs {
         self.tasks.close();
         self.tasks.wait().await;
     }
+}
+
+fn progress_of(job: &Job) -> (u64, bool) {
+    let status = job.status.borrow();
+    (status.reports, status.outcome.is_some())
 }
 
 fn forget_oldest(table: &mut IndexMap<String, Row>, limit: usize, counts: impl Fn(&Job) -> bool) {

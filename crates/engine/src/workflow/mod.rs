@@ -4,9 +4,11 @@
 //! is made by the engine alone, for a plan that has its consent.
 
 mod activity;
+mod credential;
 mod hosts;
 mod names;
 mod other_job;
+mod outline;
 mod plan;
 mod planner;
 mod reader;

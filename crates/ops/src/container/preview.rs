@@ -39,5 +39,6 @@ pub(super) fn introduce(cx: &Planner, container: &Container) {
         container.name(),
         container.state.status
     ));
+    cx.holds_only_for(&container.id);
     warn_if_arcane(cx, container.is_arcane());
 }

@@ -24,7 +24,7 @@ pub async fn delete(cx: Planner, args: VolumeName) -> Result<()> {
     let name = &args.volume_name;
     name_users(&cx, name).await?;
     if name != BACKUP_VOLUME {
-        Volume::get(&cx, name).await?;
+        hold_only_for(&cx, &Volume::get(&cx, name).await?);
         let backups = cx.list(Backup::LIST, json!({"volumeName": name})).await?;
         let size = VolumeSize::by_name(&cx)
             .await
@@ -68,6 +68,11 @@ impl Prunable {
             cx.say_names(&self.heading(), &self.names)
         }
     }
+}
+
+/// A volume has no ID, so its time of creation tells it from a newer one of the same name.
+pub fn hold_only_for(cx: &Planner, volume: &Volume) {
+    cx.holds_only_for(json!([volume.name, volume.created_at]));
 }
 
 async fn name_users(cx: &Planner, name: &str) -> Result<()> {

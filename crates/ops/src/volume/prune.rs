@@ -3,13 +3,15 @@
 //! Arcane's own volume prune also takes the hidden volume that holds every backup, and the data of
 //! any project that happens to be down.
 
+use std::collections::HashSet;
+
 use arcane_common::{Error, Fault, Result, Untrusted};
 use arcane_engine::{Planner, Reader, Request, Workflow, Writer};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::preview::Prunable;
+use super::preview::{Prunable, hold_only_for};
 use crate::guards::anonymous_volumes::not_adopted;
 use crate::model::Volume;
 use crate::vault::Holdings;
@@ -44,7 +46,8 @@ struct Failed {
 impl Prune {
     pub async fn of(cx: &Planner, all: bool) -> Result<Self> {
         cx.action("volume.delete").await?;
-        let names = unused(cx, &cx.list(Volume::LIST, json!({})).await?, all).await?;
+        let volumes = cx.list(Volume::LIST, json!({})).await?;
+        let names = unused(cx, &volumes, all).await?;
         let mut deletes = Vec::new();
         for name in cx.within_agreed(
             if all {
@@ -58,6 +61,10 @@ impl Prune {
                 .request("volume.delete", json!({"volumeName": name}))
                 .await?;
             deletes.push((name, cx.add(request).await?));
+        }
+        let going: HashSet<&String> = deletes.iter().map(|(name, _)| name).collect();
+        for volume in volumes.iter().filter(|volume| going.contains(&volume.name)) {
+            hold_only_for(cx, volume);
         }
         Ok(Self(deletes))
     }

@@ -1,0 +1,135 @@
+// Restart, upgrade and undo: the plan, the consent, the progress and the outcome.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { visit } from "./browser.ts";
+
+const DEMO = { ARCANE_MCP_DEMO: "true" };
+const SHOP = "?projectId=shop";
+
+test("an upgrade shows its plan, its progress and its outcome, and can be undone", async (t) => {
+  const { region, press, changes, toldToModel } = await visit(t, { query: SHOP });
+  await press("Upgrade");
+  const upgrade = region("Upgrade shop");
+  await upgrade.getByText(/^Pull .*shop:stable/).waitFor();
+  assert.deepEqual(changes(), []);
+  await press("Upgrade now");
+  await upgrade.getByRole("progressbar").waitFor();
+
+  await press("‹ All hosts");
+  await upgrade.getByText(/^Watching/).waitFor();
+  await upgrade.getByText("Upgraded.").waitFor();
+  await region("Projects").getByRole("searchbox").fill("shop");
+  await press(/^shop (?!.*update)/);
+  await region("Checkpoints")
+    .getByText(/project\.upgrade/)
+    .waitFor();
+  assert.match(JSON.stringify(toldToModel), /project.upgrade.*shop.*upgraded/);
+
+  await press("Undo");
+  await press("Undo now");
+  await region("Undo the last change of shop").getByText("Undone").waitFor();
+  assert.deepEqual(changes(), ["project.upgrade", "project.undo"]);
+});
+
+test("an upgrade that fails says so, and what was done about it", async (t) => {
+  const { region, press } = await visit(t, { query: "?projectId=notes" });
+  await press("Upgrade");
+  await press("Upgrade now");
+  await region("Upgrade notes")
+    .getByText(/new version failed/)
+    .waitFor();
+  assert.match(await region("Upgrade notes").innerText(), /rolled.back/i);
+});
+
+test("where only a person's yes counts, the page's button is not enough", async (t) => {
+  const [questions, answers]: [string[], boolean[]] = [[], [true, false]];
+  const answer = (question: string) => answers[questions.push(question) - 1] ?? false;
+  const { client, region, press } = await visit(t, {
+    query: "?projectId=blog",
+    env: { ...DEMO, ARCANE_MCP_CONFIRM: "human" },
+    answer,
+  });
+  const destroy = { action: "project.destroy", params: { projectId: "blog", removeVolumes: true } };
+  assert(!(await client.callTool({ name: "arcane_execute_action", arguments: destroy })).isError);
+  await client.callTool({
+    name: "arcane_execute_action",
+    arguments: { action: "project.up", params: { projectId: "blog" } },
+  });
+  await press("Undo");
+  await press("Undo now");
+  await region("Undo the last change of blog")
+    .getByText(/the user declined/)
+    .waitFor();
+  assert.match(questions[1] ?? "", /project\.undo/);
+});
+
+test("a plan that has changed on the screen is shown again, and not run", async (t) => {
+  const { client, region, press, changes } = await visit(t, { query: "?projectId=blog" });
+  const setEnv = (set: object) =>
+    client.callTool({
+      name: "arcane_execute_action",
+      arguments: { action: "project.set_env", params: { projectId: "blog", set } },
+    });
+  await setEnv({ LOG_LEVEL: "debug" });
+  await press("Undo");
+  const undo = region("Undo the last change of blog");
+  await undo
+    .getByText(/checkpoint blog\.1/)
+    .first()
+    .waitFor();
+  await setEnv({ LOG_LEVEL: "warn" });
+  await press("Undo now");
+  await undo.getByText(/Things have changed/).waitFor();
+  await undo
+    .getByText(/checkpoint blog\.2/)
+    .first()
+    .waitFor();
+  assert.deepEqual(changes(), []);
+});
+
+test("a change that cannot be planned says why, and offers nothing", async (t) => {
+  const { region, press } = await visit(t, { query: SHOP });
+  await press("Undo");
+  const undo = region("Undo the last change of shop");
+  await undo.getByText(/No change of shop has a checkpoint/).waitFor();
+  assert.deepEqual(await undo.getByRole("button").allInnerTexts(), ["Close"]);
+});
+
+test("read-only mode has no buttons for changes, and safe mode sends none", async (t) => {
+  const looking = await visit(t, { env: { ...DEMO, ARCANE_MCP_READ_ONLY: "true" } });
+  await looking.press(/^shop /);
+  assert.deepEqual(await looking.app.locator("header button").allInnerTexts(), ["‹ All hosts", "Refresh"]);
+
+  const { app, press } = await visit(t, { query: SHOP, env: { ...DEMO, ARCANE_MCP_SAFE_MODE: "true" } });
+  await press("Restart");
+  await press("Restart now");
+  await app.getByText("The server is in safe mode, so nothing was sent.").waitFor();
+});
+
+test("a restart can be made, or called off, with the keyboard alone", async (t) => {
+  const { page, app, region, changes } = await visit(t);
+  const focused = () =>
+    app
+      .locator(":root")
+      .evaluate(() => (document.activeElement?.matches("button") ? document.activeElement.textContent : ""));
+  const choose = async (label: RegExp) => {
+    for (let presses = 0; !label.test((await focused()) ?? ""); presses++) {
+      assert(presses < 40, `The keyboard does not reach ${label}.`);
+      await page.keyboard.press("Tab");
+    }
+    await page.keyboard.press("Enter");
+  };
+  await region("Projects").getByRole("listitem").first().waitFor();
+  await choose(/^shop/);
+  await choose(/^Restart$/);
+  await page.keyboard.press("Escape");
+  assert.deepEqual([await region("Restart shop").count(), await focused(), changes()], [0, "Restart", []]);
+
+  await page.keyboard.press("Enter");
+  await app.getByRole("button", { name: "Restart now" }).waitFor();
+  await choose(/^Restart now$/);
+  await region("Restart shop").getByRole("button", { name: "Close" }).waitFor();
+  assert.equal(await region("Restart shop").getAttribute("class"), "change good");
+  assert.deepEqual(changes(), ["project.restart"]);
+});
