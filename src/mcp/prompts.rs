@@ -89,7 +89,7 @@ const PROMPTS: [Prompt; 5] = [
         needs: &["project.upgrade"],
         steps: "Update the images of this project.\n\n\
             1. See how it runs now with `project.diagnose {projectId}`, and what is pending with `project.updates {projectId}`.\n\
-            2. If it keeps data in volumes, offer me `volume_backup.create {volumeName}` first.\n\
+            2. Tell me what would change, and that the project stops while its data is saved.\n\
             3. Once I agree, run `project.upgrade {projectId, services}`, and `activity.wait {activityId}` while it answers running.\n\
             4. Tell me whether it was upgraded or rolled back, and for how long it was watched.",
         guide: Some(guides::UPDATE),

@@ -101,7 +101,12 @@ async fn a_diagnosis_gives_the_evidence() {
             .await;
         assert!(diagnosis.text().contains(evidence), "{}", diagnosis.text());
         // Only its log is empty.
-        assert_eq!(diagnosis.value()["notRead"].is_null(), container != "legacy-cron", "{}", diagnosis.text());
+        assert_eq!(
+            diagnosis.value()["notRead"].is_null(),
+            container != "legacy-cron",
+            "{}",
+            diagnosis.text()
+        );
     }
     let project = client
         .act("project.diagnose", json!({"projectId": "photos"}))

@@ -214,18 +214,7 @@ impl Bench {
         let _ = self.docker(&["rm", "--force", BY_HAND]).await;
         let _ = self.docker(&["volume", "rm", BY_HAND]).await;
         let _ = self.call("project.destroy", json!({"projectId": PROJECT, "removeFiles": true, "removeVolumes": true, "noCheckpoint": true})).await;
-        let vault = self
-            .docker(&[
-                "volume",
-                "ls",
-                "--quiet",
-                "--filter",
-                &format!("label=arcane-mcp.subject={PROJECT}"),
-            ])
-            .await;
-        let _ = self
-            .docker(&["volume", "rm", vault.unwrap_or_default().trim()])
-            .await;
+        remove_vault(&self.options.docker, PROJECT).await;
     }
 
     async fn call(&self, action: &str, params: Value) -> Result<Value> {
@@ -236,6 +225,14 @@ impl Bench {
 
     async fn docker(&self, arguments: &[&str]) -> Result<String> {
         self.options.docker.output(arguments).await
+    }
+}
+
+/// Removes a project's checkpoints, if it has any.
+pub async fn remove_vault(docker: &CommandLine, project: &str) {
+    let filter = format!("--filter=label=arcane-mcp.subject={project}");
+    if let Ok(vault) = docker.output(&["volume", "ls", "--quiet", &filter]).await {
+        let _ = docker.output(&["volume", "rm", vault.trim()]).await;
     }
 }
 

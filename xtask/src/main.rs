@@ -6,6 +6,8 @@ mod conformance;
 mod descriptions;
 mod docs;
 mod jobs;
+mod meter;
+mod pace;
 mod programs;
 mod report;
 mod simulated;
@@ -25,8 +27,10 @@ enum Task {
     Forward { address: SocketAddr, url: String },
     /// Measure what a checkpoint costs on a real Arcane
     Checkpoints(checkpoints::Options),
-    /// Do ten everyday jobs, count what they cost and check that they are done
+    /// Do twenty everyday jobs, count what they cost and check that they are done
     Jobs(jobs::Options),
+    /// Time each workflow on a real Arcane, against the time that Arcane itself takes
+    Pace(pace::Options),
     /// Run the official MCP conformance suite against the HTTP server; needs Node 22
     Conformance(conformance::Options),
     /// Write the configuration page and the action reference
@@ -45,6 +49,7 @@ fn main() -> Result<()> {
         Task::Forward { address, url } => bench::forwarder::serve(address, &url),
         Task::Checkpoints(options) => checkpoints::run(options),
         Task::Jobs(options) => jobs::run(options),
+        Task::Pace(options) => pace::run(options),
         Task::Conformance(options) => conformance::run(options, &root),
         Task::Docs => docs::write(&root),
         Task::Descriptions { source } => descriptions::write(&source, &root),

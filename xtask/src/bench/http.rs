@@ -21,7 +21,7 @@ use crate::simulated::direct_client;
 const KEYS: usize = 100;
 const CALLS_PER_KEY: usize = 100;
 const TURNS: usize = 11;
-const MODERN: &str = "2026-07-28";
+pub const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";
 const SESSION: &str = "Mcp-Session-Id";
 
@@ -113,24 +113,12 @@ async fn tool_call(
     key: &str,
     protocol: &str,
 ) -> Result<RequestBuilder> {
-    let post = |mut message: Value| {
-        message["jsonrpc"] = "2.0".into();
-        (client
-            .post(format!("{url}/mcp"))
-            .header("X-Arcane-API-Key", key)
-            .body(message.to_string()))
-        .header("Content-Type", "application/json")
-        .header("Accept", "application/json, text/event-stream")
-        .header("MCP-Protocol-Version", protocol)
-    };
-    let params = json!({"name": READ_TOOL, "arguments": {"action": "container.counts"}});
-    let mut call = json!({"id": 1, "method": "tools/call", "params": params});
+    let post = |message| post(client, url, key, protocol, message);
+    let arguments = json!({"action": "container.counts"});
     if protocol == MODERN {
-        call["params"]["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": protocol, "io.modelcontextprotocol/clientCapabilities": {}});
-        return Ok(post(call)
-            .header("Mcp-Method", "tools/call")
-            .header("Mcp-Name", READ_TOOL));
+        return Ok(stateless_call(post, READ_TOOL, arguments));
     }
+    let call = json!({"id": 1, "method": "tools/call", "params": {"name": READ_TOOL, "arguments": arguments}});
     let hello = json!({"protocolVersion": protocol, "capabilities": {}, "clientInfo": {"name": "bench", "version": "0"}});
     let greeted = post(json!({"id": 0, "method": "initialize", "params": hello}))
         .send()
@@ -145,6 +133,36 @@ async fn tool_call(
         .await?
         .error_for_status()?;
     Ok(post(call).header(SESSION, session))
+}
+
+pub fn post(
+    client: &Client,
+    url: &str,
+    key: &str,
+    protocol: &str,
+    mut message: Value,
+) -> RequestBuilder {
+    message["jsonrpc"] = "2.0".into();
+    client
+        .post(format!("{url}/mcp"))
+        .header("X-Arcane-API-Key", key)
+        .header("Content-Type", "application/json")
+        .header("Accept", "application/json, text/event-stream")
+        .header("MCP-Protocol-Version", protocol)
+        .body(message.to_string())
+}
+
+/// A tool call in the protocol that has no sessions.
+pub fn stateless_call(
+    post: impl Fn(Value) -> RequestBuilder,
+    tool: &str,
+    arguments: Value,
+) -> RequestBuilder {
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}});
+    let params = json!({"name": tool, "arguments": arguments, "_meta": meta});
+    post(json!({"id": 1, "method": "tools/call", "params": params}))
+        .header("Mcp-Method", "tools/call")
+        .header("Mcp-Name", tool)
 }
 
 impl Served {
@@ -186,7 +204,7 @@ impl Served {
     }
 }
 
-async fn await_health(server: &mut Child, client: &Client, url: &str) -> Result<()> {
+pub async fn await_health(server: &mut Child, client: &Client, url: &str) -> Result<()> {
     for _ in 0..500 {
         if let Some(status) = server.try_wait()? {
             bail!("the server ended with {status}");

@@ -8,7 +8,7 @@
 mod contender;
 mod document;
 pub mod forwarder;
-mod http;
+pub mod http;
 mod latency;
 pub mod measure;
 mod memory;

@@ -126,7 +126,10 @@ fn routes(fleet: Fleet, document: &Bytes) -> Result<Router> {
         ("/api/environments/{id}/networks", page(Vec::new())),
         ("/api/environments/{id}/activities", page(Vec::new())),
         ("/api/events/environment/{id}", page(Vec::new())),
-        ("/api/environments/{id}/containers/{container}", data(inspected())),
+        (
+            "/api/environments/{id}/containers/{container}",
+            data(inspected()),
+        ),
     ];
     let routes = Router::new().route("/api/openapi.json", reply(document.clone()));
     Ok(replies.into_iter().fold(routes, |routes, (path, body)| {
@@ -139,24 +142,37 @@ fn socket_routes(sockets: &Arc<Sockets>) -> Router {
     let line = |seq| json!({"seq": seq, "message": format!("ERROR order {seq} lost"), "timestamp": jiff::Timestamp::now()});
     let sample = |total| json!({"cpu_stats": {"cpu_usage": {"total_usage": total}, "system_cpu_usage": 10 * total}});
     let all = [
-        ("containers/{container}/logs", vec![(1..=10).map(line).collect()]),
+        (
+            "containers/{container}/logs",
+            vec![(1..=10).map(line).collect()],
+        ),
         ("containers/{container}/stats", vec![sample(1), sample(2)]),
-        ("system/stats", vec![json!({"diskUsage": 1, "diskTotal": 9})]),
+        (
+            "system/stats",
+            vec![json!({"diskUsage": 1, "diskTotal": 9})],
+        ),
     ];
-    all.into_iter().fold(Router::new(), |routes, (path, frames)| {
-        let (sockets, frames) = (Arc::clone(sockets), Vec::from_iter(frames.iter().map(|frame| Message::text(frame.to_string()))));
-        let serve = async move |upgrade: WebSocketUpgrade| {
-            upgrade.on_upgrade(async move |mut socket| {
-                sockets.most.fetch_max(sockets.open.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
-                for frame in frames {
-                    let _ = socket.send(frame).await;
-                }
-                while let Some(Ok(_)) = socket.recv().await {}
-                sockets.open.fetch_sub(1, Ordering::Relaxed);
-            })
-        };
-        routes.route(&format!("/api/environments/{{id}}/ws/{path}"), get(serve))
-    })
+    all.into_iter()
+        .fold(Router::new(), |routes, (path, frames)| {
+            let (sockets, frames) = (
+                Arc::clone(sockets),
+                Vec::from_iter(frames.iter().map(|frame| Message::text(frame.to_string()))),
+            );
+            let serve = async move |upgrade: WebSocketUpgrade| {
+                upgrade.on_upgrade(async move |mut socket| {
+                    sockets.most.fetch_max(
+                        sockets.open.fetch_add(1, Ordering::Relaxed) + 1,
+                        Ordering::Relaxed,
+                    );
+                    for frame in frames {
+                        let _ = socket.send(frame).await;
+                    }
+                    while let Some(Ok(_)) = socket.recv().await {}
+                    sockets.open.fetch_sub(1, Ordering::Relaxed);
+                })
+            };
+            routes.route(&format!("/api/environments/{{id}}/ws/{path}"), get(serve))
+        })
 }
 
 fn inspected() -> Value {

@@ -35,7 +35,10 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         hosts,
         ..Fleet::HOME_LAB
     });
-    let large_hosts = hosts.map(|fleet| Fleet { containers_per_host: 100, ..fleet });
+    let large_hosts = hosts.map(|fleet| Fleet {
+        containers_per_host: 100,
+        ..fleet
+    });
     let cases = [
         (
             "container.list",
@@ -76,7 +79,12 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
                 format!("{:.0}", cost.sockets),
             ]);
         }
-        targets.at_most(&format!("`{action}` on {GROWTH} × the {grown}, open sockets"), costs[1].sockets, MOST_SOCKETS, "");
+        targets.at_most(
+            &format!("`{action}` on {GROWTH} × the {grown}, open sockets"),
+            costs[1].sockets,
+            MOST_SOCKETS,
+            "",
+        );
         let time = costs[1].milliseconds / costs[0].milliseconds;
         let memory = costs[1].peak_mebibytes / costs[0].peak_mebibytes;
         for (measure, growth) in [("time", time), ("memory", memory)] {
@@ -89,7 +97,14 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         }
     }
     table(
-        ["Action", "Hosts × containers", "ms", "CPU ms", "Peak MiB", "Sockets"],
+        [
+            "Action",
+            "Hosts × containers",
+            "ms",
+            "CPU ms",
+            "Peak MiB",
+            "Sockets",
+        ],
         rows,
     );
     Ok(())
@@ -117,9 +132,17 @@ async fn cost(bench: &Bench, fleet: Fleet, call: Value) -> Result<Cost> {
         .iter()
         .map(|host| host.number("containers"))
         .sum();
-    let seen = counted + ["pagination.totalItems", "logsSearched", "measured"].map(|path| answer.number(path)).iter().sum::<i64>();
+    let seen = counted
+        + ["pagination.totalItems", "logsSearched", "measured"]
+            .map(|path| answer.number(path))
+            .iter()
+            .sum::<i64>();
     let is_of_the_fleet = call.text("action").starts_with("fleet.");
-    ensure!(answer["notRead"].is_null(), "{call} did not read {}", answer["notRead"]);
+    ensure!(
+        answer["notRead"].is_null(),
+        "{call} did not read {}",
+        answer["notRead"]
+    );
     ensure!(
         seen as usize == fleet.hosts * fleet.containers_per_host || (is_of_the_fleet && seen == 0),
         "{call} saw only {seen} containers"

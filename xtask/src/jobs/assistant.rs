@@ -1,29 +1,58 @@
 //! Calls tools as an assistant would, and keeps count of what that costs.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, anyhow, ensure};
 use arcane_common::Json;
 use arcane_harness::{Client, ToolResult, tokens};
 use serde_json::{Value, json};
+
+use crate::meter::Meter;
 
 /// Ends a job whose work never does.
 const MAX_WAITS: usize = 10;
 
 pub struct Assistant {
     client: Client,
+    meter: Meter,
+    pub spent: Cost,
+    heard: String,
+    is_verbose: bool,
+}
+
+#[derive(Default, Clone, Copy)]
+pub struct Cost {
     pub calls: usize,
     /// Of each result, the larger form counts.
     pub tokens: usize,
-    heard: String,
+    pub requests: usize,
+    pub time: Duration,
+    /// The part of the time in which Arcane was busy.
+    pub arcanes_time: Duration,
 }
 
 impl Assistant {
-    pub fn new(client: Client) -> Self {
+    /// The client's server reaches Arcane through the meter.
+    pub fn new(client: Client, meter: Meter, is_verbose: bool) -> Self {
         Self {
             client,
-            calls: 0,
-            tokens: 0,
+            meter,
+            spent: Cost::default(),
             heard: String::new(),
+            is_verbose,
         }
+    }
+
+    /// Makes what a job takes for granted, which is no part of its cost.
+    pub async fn prepare(&mut self, action: &str, params: Value) -> Result<()> {
+        let before = self.spent;
+        self.change(action, params).await?;
+        self.spent = before;
+        Ok(())
+    }
+
+    pub fn has_heard(&self, text: &str) -> bool {
+        self.heard.contains(text)
     }
 
     /// What the server costs in every conversation, before any call.
@@ -85,9 +114,17 @@ impl Assistant {
     }
 
     async fn call(&mut self, tool: &str, arguments: Value) -> ToolResult {
+        let began = Instant::now();
         let result = self.client.tool(tool, arguments).await;
-        self.calls += 1;
-        self.tokens += result.tokens();
+        self.spent.time += began.elapsed();
+        let reading = self.meter.read(began);
+        self.spent.arcanes_time += reading.busy;
+        self.spent.requests += reading.requests;
+        self.spent.calls += 1;
+        self.spent.tokens += result.tokens();
+        if self.is_verbose {
+            eprintln!("{}", result.text());
+        }
         self.heard += &result.0.to_string();
         result
     }

@@ -1,25 +1,28 @@
-//! `cargo xtask jobs`: what ten everyday jobs cost an assistant, and whether they really get done.
+//! `cargo xtask jobs`: what twenty everyday jobs cost an assistant, and whether they really get done.
 
 mod assistant;
+mod checks;
+mod home_lab;
 mod script;
 mod truth;
+mod with_data;
 
 use std::path::PathBuf;
-use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use arcane_harness::{Launch, Stub};
+use anyhow::{Context, Result, anyhow};
+use arcane_harness::Launch;
 
 use self::assistant::Assistant;
-use self::script::JOBS;
+use self::script::{Hosts, LAST_READ, LAST_SIMULATED, QUESTIONS};
 use self::truth::Truth;
+use crate::meter::{Meter, plain_address};
 use crate::programs::{self, CommandLine};
 use crate::report::{Targets, table};
 use crate::simulated;
 
-const MAX_CALLS: f64 = 16.0;
-const MAX_RESULT_TOKENS: f64 = 5_000.0;
-const MAX_STANDING_TOKENS: f64 = 900.0;
+const MAX_CALLS: f64 = 36.0;
+const MAX_RESULT_TOKENS: f64 = 7_000.0;
+const MAX_STANDING_TOKENS: f64 = 600.0;
 /// How every secret planted in the home lab begins.
 const CANARY: &str = "CANARY-";
 
@@ -34,6 +37,15 @@ pub struct Options {
     /// The Docker CLI for that Arcane's environment 0, such as 'docker --context lab'
     #[arg(long, requires = "url", value_name = "COMMAND")]
     docker: Option<CommandLine>,
+    /// The Docker CLI for its environment `edge`. With it, jobs 11 to 20 are done too
+    #[arg(long, requires = "url", value_name = "COMMAND")]
+    edge_docker: Option<CommandLine>,
+    /// Do only the jobs with these numbers
+    #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
+    only: Vec<usize>,
+    /// Print each result
+    #[arg(long)]
+    verbose: bool,
     /// The image that job 10 deploys. It must keep running, and have `sh` for the checks
     #[arg(long, default_value = "nginx:1.27")]
     image: String,
@@ -57,47 +69,57 @@ pub async fn run(options: Options) -> Result<()> {
         }
     };
     let binary = programs::server(options.binary, "dev")?;
-    let counter = Stub::start(&url).await;
+    let meter = Meter::start(&url).await?;
     let launch = Launch::new(binary)
-        .env("ARCANE_URL", counter.url())
+        .env("ARCANE_URL", &meter.url)
         .env("ARCANE_API_KEY", &key);
-    let mut assistant = Assistant::new(launch.start().await);
+    let mut assistant = Assistant::new(launch.start().await, meter, options.verbose);
     let standing_tokens = assistant.standing_tokens().await?;
+    let hosts = Hosts {
+        local: truth,
+        edge: options
+            .edge_docker
+            .map(|command| Truth::docker(command, &options.image)),
+    };
+    let last = if hosts.edge.is_some() {
+        QUESTIONS.len()
+    } else {
+        LAST_SIMULATED
+    };
+    let is_chosen = |number: &usize| options.only.is_empty() || options.only.contains(number);
 
-    let (mut rows, mut done) = (Vec::new(), 0);
-    let spent =
-        |assistant: &Assistant| [assistant.calls, assistant.tokens, counter.requests().len()];
+    let (mut rows, mut done, mut calls, mut tokens) = (Vec::new(), 0, 0, 0);
     // A host that answers the reads wrongly may be someone's real one, so nothing is changed there.
     let mut is_home_lab = true;
-    for (job, number) in JOBS.into_iter().zip(1..) {
-        eprintln!("{number}. {}", job.question());
-        let (before, began) = (spent(&assistant), Instant::now());
-        let outcome = if job.changes_things() && !is_home_lab {
-            Err(anyhow!(
+    for number in (1..=last).filter(is_chosen) {
+        let job = format!("{number}. {}", QUESTIONS[number - 1]);
+        eprintln!("{job}");
+        let outcome = match is_home_lab || number <= LAST_READ {
+            true => script::run(number, &mut assistant, &hosts, &options.image).await,
+            false => Err(anyhow!(
                 "not tried: the answers so far do not show the home lab"
-            ))
-        } else {
-            job.run(&mut assistant, &truth, &options.image).await
+            )),
         };
-        is_home_lab &= outcome.is_ok() || job.changes_things();
+        is_home_lab &= outcome.is_ok() || number > LAST_READ;
+        let cost = std::mem::take(&mut assistant.spent);
         done += usize::from(outcome.is_ok());
-        let after = spent(&assistant);
-        let [calls, tokens, requests] =
-            [0, 1, 2].map(|index| (after[index] - before[index]).to_string());
-        let seconds = format!("{:.1}", began.elapsed().as_secs_f64());
+        calls += cost.calls;
+        tokens += cost.tokens;
         let verdict = outcome.map_or_else(
             |error| format!("**no**: {error:#}").replace('\n', " "),
             |()| "yes".into(),
         );
         rows.push([
-            format!("{number}. {}", job.question()),
-            calls,
-            tokens,
-            requests,
-            seconds,
+            job,
+            cost.calls.to_string(),
+            cost.tokens.to_string(),
+            cost.requests.to_string(),
+            format!("{:.1}", cost.time.as_secs_f64()),
+            format!("{:.1}", cost.arcanes_time.as_secs_f64()),
             verdict,
         ]);
     }
+    let tried = rows.len();
     table(
         [
             "Job",
@@ -105,20 +127,16 @@ pub async fn run(options: Options) -> Result<()> {
             "Result tokens",
             "Requests",
             "Seconds",
+            "Arcane's seconds",
             "Done",
         ],
         rows,
     );
 
     let mut targets = Targets::default();
-    targets.at_least("Jobs done", done as f64, JOBS.len() as f64, "");
-    targets.at_most("Calls", assistant.calls as f64, MAX_CALLS, "");
-    targets.at_most(
-        "Result tokens",
-        assistant.tokens as f64,
-        MAX_RESULT_TOKENS,
-        "",
-    );
+    targets.at_least("Jobs done", done as f64, tried as f64, "");
+    targets.at_most("Calls", calls as f64, MAX_CALLS, "");
+    targets.at_most("Result tokens", tokens as f64, MAX_RESULT_TOKENS, "");
     let leaks = assistant.everything_heard().await.matches(CANARY).count();
     targets.check(
         "Planted secrets in results, notifications and stderr: none",
@@ -132,18 +150,4 @@ pub async fn run(options: Options) -> Result<()> {
         "",
     );
     targets.conclude()
-}
-
-/// The stub that counts the requests forwards raw TCP, so it takes no TLS and no sub-path.
-fn plain_address(text: &str) -> Result<String> {
-    let url = reqwest::Url::parse(text)?;
-    ensure!(
-        url.scheme() == "http" && url.path() == "/",
-        "give http://host:port, with no path"
-    );
-    let (host, port) = url
-        .host_str()
-        .zip(url.port_or_known_default())
-        .context("it names no host")?;
-    Ok(format!("http://{host}:{port}"))
 }

@@ -1,6 +1,6 @@
-//! What is really on environment `0`, seen without the server that is being measured.
+//! What is really on a host, seen without the server that is being measured.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use arcane_common::Json;
 use arcane_demo::Demo;
 use serde_json::Value;
@@ -34,6 +34,13 @@ impl Truth {
             command,
             image: image.to_owned(),
         })
+    }
+
+    pub async fn docker_says(&self, arguments: &[&str]) -> Result<String> {
+        match self {
+            Self::Demo(_) => bail!("the demo has no Docker"),
+            Self::Docker(docker) => docker.run(arguments).await,
+        }
     }
 
     pub async fn containers(&self) -> Result<Vec<Container>> {

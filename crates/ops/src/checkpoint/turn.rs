@@ -31,6 +31,11 @@ pub struct Turn {
 impl Turn {
     /// With the project's `folder`, work on its files needs no second helper.
     pub async fn take(cx: &Writer, vault: &Vault, folder: Option<&str>) -> Result<Self> {
+        cx.require_lasting_credential().await?;
+        Self::lock(cx, vault, folder).await
+    }
+
+    async fn lock(cx: &Writer, vault: &Vault, folder: Option<&str>) -> Result<Self> {
         let lock = Lock::take(
             cx,
             vault,
@@ -241,7 +246,7 @@ impl Turn {
         }
         self.dismiss(cx).await;
         power::remove(cx, self.lock.helper.id()).await?;
-        let renewed = Self::take(cx, &self.lock.vault, self.folder.as_deref()).await?;
+        let renewed = Self::lock(cx, &self.lock.vault, self.folder.as_deref()).await?;
         let progress = |index: &Index| (index.last_number, index.intent.is_some());
         if progress(renewed.lock.index()) != progress(self.lock.index()) {
             renewed.release(cx).await;

@@ -328,9 +328,7 @@ fn complaints(
 ) -> Vec<String> {
     if trouble.is_some_and(Trouble::has_died) {
         let run = match (trouble, container.state.finished_at) {
-            (Some(Trouble::Crashed), Some(ended)) => {
-                split_at_restart(log, ended).0
-            }
+            (Some(Trouble::Crashed), Some(ended)) => split_at_restart(log, ended).0,
             _ => of_last_run(container, log),
         };
         let (end, mut seen) = (run.last().map_or(now, |line| line.time), HashSet::new());

@@ -15,7 +15,6 @@ mod tests;
 mod trouble;
 
 use address::Attempt;
-use arcane_common::Result;
 use arcane_engine::Reader;
 pub use facts::{Facts, Member};
 use finding::Certainty;
@@ -32,12 +31,6 @@ use crate::model::Container;
 
 /// What an answer says in place of a finding.
 pub const NO_CAUSE: &str = "The facts show no cause that is known here. Judge by the evidence.";
-
-/// The causes of what is wrong with a project, the first cause first.
-pub async fn of_project(cx: &Reader, project_id: &str) -> Result<Vec<Finding>> {
-    let (facts, _) = Facts::of_project(cx, project_id).await?;
-    Ok(findings(cx, &facts))
-}
 
 /// Whether a container that runs has lately failed to reach another, and has not said since that it works.
 /// An attempt can take a minute to time out, so such an error need not repeat to matter.

@@ -124,7 +124,9 @@ impl Search {
         // The containers of a project share their secrets, which are then read once.
         let mut readers = HashMap::new();
         for container in &containers {
-            readers.entry(family(container)).or_insert_with(|| visit.cx.apart());
+            readers
+                .entry(family(container))
+                .or_insert_with(|| visit.cx.apart());
         }
         let named = containers
             .iter()
@@ -138,7 +140,12 @@ impl Search {
         Ok(())
     }
 
-    async fn container(&self, visit: &Visit<'_>, cx: &Reader, container: &ContainerBrief) -> Result<()> {
+    async fn container(
+        &self,
+        visit: &Visit<'_>,
+        cx: &Reader,
+        container: &ContainerBrief,
+    ) -> Result<()> {
         let name = container.name();
         let (mut groups, mut matches) = (HashMap::<String, Group>::new(), 0);
         let look_at = |line: Line| {
@@ -177,7 +184,11 @@ impl Search {
 
 /// Its project or, if it has none, its own ID.
 fn family(container: &ContainerBrief) -> &str {
-    if container.labels.project.is_empty() { &container.id } else { &container.labels.project }
+    if container.labels.project.is_empty() {
+        &container.id
+    } else {
+        &container.labels.project
+    }
 }
 
 impl Tally {

@@ -63,9 +63,7 @@ struct Search<'s> {
 pub async fn search(cx: Reader, args: Args) -> Result<Found> {
     let text = args.text.trim().to_lowercase();
     if text.is_empty() {
-        return Err(Error::bad_call(
-            "`text` must hold something to search for.",
-        ));
+        return Err(Error::bad_call("`text` must hold something to search for."));
     }
     let survey = Survey::new();
     let found = survey

@@ -6,8 +6,8 @@
 pub mod anonymous_volumes;
 pub mod handover;
 pub mod hosts;
-pub mod new_images;
 pub mod known_secrets;
+pub mod new_images;
 pub mod project_names;
 pub mod projects;
 pub mod syncs;

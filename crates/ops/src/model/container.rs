@@ -23,7 +23,6 @@ pub struct Container {
     pub id: String,
     name: String,
     pub image: String,
-    pub image_id: String,
     pub state: State,
     #[serde(default, deserialize_with = "or_empty")]
     pub labels: Labels,

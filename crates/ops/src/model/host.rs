@@ -131,11 +131,6 @@ impl Event {
         let code = detail(&self.metadata, "exitCode")?;
         code.as_i64().or_else(|| code.as_str()?.parse().ok())
     }
-
-    /// What was done, where one type of event stands for several things.
-    pub fn action(&self) -> Option<&str> {
-        detail(&self.metadata, "action")?.as_str()
-    }
 }
 
 impl ActivityRow {

@@ -77,7 +77,6 @@ pub struct Runtime {
 #[serde(rename_all = "camelCase")]
 pub struct Service {
     pub name: String,
-    pub image: String,
     /// Empty if it has no container.
     #[serde(default)]
     pub container_id: String,

@@ -17,11 +17,27 @@ fn ago(seconds: i64) -> Timestamp {
 /// One host with these replies. A container's inspection and its log are under its name.
 fn host(replies: Value) -> FakeArcane {
     arcane(move |sent| {
-        let name = sent.path.trim_end_matches("/logs").rsplit('/').next().unwrap();
+        let name = sent
+            .path
+            .trim_end_matches("/logs")
+            .rsplit('/')
+            .next()
+            .unwrap();
         let reply = match sent.action.as_str() {
-            "environment.list" => return Scripted::Value(json!([{"id": "0", "name": "home", "status": "online"}])),
-            "system.stats" => return Scripted::Frames(vec![patched(json!({"diskUsage": 1, "diskTotal": 100}), replies.get("usage").cloned().unwrap_or(json!({})))]),
-            "container.logs" => return Scripted::Frames(Vec::from_iter(replies.get(format!("log of {name}")).cloned())),
+            "environment.list" => {
+                return Scripted::Value(json!([{"id": "0", "name": "home", "status": "online"}]));
+            }
+            "system.stats" => {
+                return Scripted::Frames(vec![patched(
+                    json!({"diskUsage": 1, "diskTotal": 100}),
+                    replies.get("usage").cloned().unwrap_or(json!({})),
+                )]);
+            }
+            "container.logs" => {
+                return Scripted::Frames(Vec::from_iter(
+                    replies.get(format!("log of {name}")).cloned(),
+                ));
+            }
             "container.get" => &replies[name],
             action => &replies[action],
         };
@@ -34,10 +50,16 @@ fn host(replies: Value) -> FakeArcane {
 }
 
 async fn problems(replies: Value) -> Vec<String> {
-    let overview = host(replies).call("fleet.overview", json!({})).await.unwrap();
+    let overview = host(replies)
+        .call("fleet.overview", json!({}))
+        .await
+        .unwrap();
     assert_eq!(overview["notRead"], Value::Null);
     let problems = overview["problems"].as_array().unwrap();
-    problems.iter().map(|row| row["problem"].as_str().unwrap().to_owned()).collect()
+    problems
+        .iter()
+        .map(|row| row["problem"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn log(text: &str, ages: &[i64]) -> Value {
@@ -49,8 +71,14 @@ fn log(text: &str, ages: &[i64]) -> Value {
 fn ended(name: &str, policy: &str) -> (Value, Value) {
     let state = json!({"status": "exited", "running": false, "finishedAt": ago(60)});
     (
-        patched(container_row(name), json!({"state": "exited", "status": "Exited (0) 1 minute ago"})),
-        patched(container(name), json!({"state": state, "hostConfig": {"restartPolicy": policy}})),
+        patched(
+            container_row(name),
+            json!({"state": "exited", "status": "Exited (0) 1 minute ago"}),
+        ),
+        patched(
+            container(name),
+            json!({"state": state, "hostConfig": {"restartPolicy": policy}}),
+        ),
     )
 }
 
@@ -68,7 +96,10 @@ async fn a_stopped_service_and_the_errors_that_it_causes_are_one_line() {
         "container.list": [container_row("app-web"), row], "app-db": db, "app-web": container("app-web"),
         "log of app-web": log("ERROR no", &[12, 7, 2]),
     });
-    assert_eq!(problems(replies).await, ["app-db is stopped; also in trouble: app-web"]);
+    assert_eq!(
+        problems(replies).await,
+        ["app-db is stopped; also in trouble: app-web"]
+    );
 }
 
 #[tokio::test]
@@ -77,16 +108,30 @@ async fn a_full_disk_takes_in_the_containers_that_fail_of_it() {
         "container.list": [container_row("app-web")], "app-web": container("app-web"), "usage": {"diskUsage": 99},
         "log of app-web": log("write: no space left on device", &[12, 7, 2]),
     });
-    assert_eq!(problems(replies).await, ["the disk is nearly full: 99 B of 100 B, 99%; no space is left for app-web"]);
+    assert_eq!(
+        problems(replies).await,
+        ["the disk is nearly full: 99 B of 100 B, 99%; no space is left for app-web"]
+    );
 }
 
 #[tokio::test]
 async fn a_failed_deploy_is_a_problem_until_the_project_is_taken_down() {
     let activity = |kind: &str, status: &str| json!({"id": "1", "type": kind, "status": status, "resourceId": PROJECT_ID, "endedAt": ago(600)});
-    let replies = |activities: Value| json!({"project.list": [project()], "activity.list": activities});
+    let replies =
+        |activities: Value| json!({"project.list": [project()], "activity.list": activities});
     let failed = activity("project_deploy", "failed");
-    assert_eq!(problems(replies(json!([failed]))).await, ["the last deploy of app failed 10 min ago"]);
-    assert_eq!(problems(replies(json!([activity("project_down", "success"), failed]))).await, [""; 0]);
+    assert_eq!(
+        problems(replies(json!([failed]))).await,
+        ["the last deploy of app failed 10 min ago"]
+    );
+    assert_eq!(
+        problems(replies(json!([
+            activity("project_down", "success"),
+            failed
+        ])))
+        .await,
+        [""; 0]
+    );
 }
 
 fn image(id: &str, tags: &[&str], has_update: bool) -> Value {
@@ -97,7 +142,8 @@ fn image(id: &str, tags: &[&str], has_update: bool) -> Value {
 async fn of_two_tags_of_one_image_only_the_outdated_one_is_named() {
     let row = |name, tag| patched(container_row(name), json!({"image": tag}));
     let check = json!({"id": "1", "type": "image_update_check", "status": "success", "startedAt": ago(31), "endedAt": ago(29)});
-    let messages = json!([{"message": "app:1 — up to date"}, {"message": "app:stable — update available"}]);
+    let messages =
+        json!([{"message": "app:1 — up to date"}, {"message": "app:stable — update available"}]);
     // Arcane stores the verdict of whichever it has checked last.
     for stored in [true, false] {
         let replies = json!({
@@ -105,7 +151,10 @@ async fn of_two_tags_of_one_image_only_the_outdated_one_is_named() {
             "image.list": [image("sha256:old", &["app:1", "app:stable"], stored)],
             "activity.list": [check], "activity.get": {"messages": messages},
         });
-        assert_eq!(problems(replies).await, ["update for app:stable, used by floating"]);
+        assert_eq!(
+            problems(replies).await,
+            ["update for app:stable, used by floating"]
+        );
     }
 }
 
@@ -115,32 +164,64 @@ async fn an_image_whose_tag_has_moved_on_is_named_by_that_tag() {
         "container.list": [patched(container_row("web"), json!({"image": "sha256:old"}))], "web": container("web"),
         "image.list": [image("sha256:old", &[], true), image("sha256:new", &["app:1"], false)],
     });
-    assert_eq!(problems(replies).await, ["update for app:1 (pulled already), used by web"]);
+    assert_eq!(
+        problems(replies).await,
+        ["update for app:1 (pulled already), used by web"]
+    );
 }
 
 #[tokio::test]
 async fn it_is_said_if_no_update_check_has_ever_run() {
-    let unchecked = patched(image("sha256:old", &["app:1"], false), json!({"updateInfo": null}));
-    let overview = host(json!({"image.list": [unchecked]})).call("fleet.overview", json!({})).await.unwrap();
-    assert!(overview["notes"][0].as_str().unwrap().starts_with("No update check has ever run on home"));
+    let unchecked = patched(
+        image("sha256:old", &["app:1"], false),
+        json!({"updateInfo": null}),
+    );
+    let overview = host(json!({"image.list": [unchecked]}))
+        .call("fleet.overview", json!({}))
+        .await
+        .unwrap();
+    assert!(
+        overview["notes"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("No update check has ever run on home")
+    );
 }
 
 #[tokio::test]
 async fn hidden_containers_are_asked_for() {
-    for action in ["fleet.overview", "fleet.audit", "fleet.logs", "fleet.changes"] {
+    for action in [
+        "fleet.overview",
+        "fleet.audit",
+        "fleet.logs",
+        "fleet.changes",
+    ] {
         let arcane = host(json!({}));
         arcane.call(action, json!({})).await.unwrap();
-        let list = arcane.sent().into_iter().find(|sent| sent.action == "container.list").unwrap();
-        assert!(list.query.contains(&("includeInternal".to_owned(), "true".to_owned())), "{action}");
+        let list = arcane
+            .sent()
+            .into_iter()
+            .find(|sent| sent.action == "container.list")
+            .unwrap();
+        assert!(
+            list.query
+                .contains(&("includeInternal".to_owned(), "true".to_owned())),
+            "{action}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_large_fleet_that_hangs_gets_few_sockets_at_once_and_a_timely_answer() {
-    for (action, socket) in [("fleet.overview", "container.logs"), ("fleet.logs", "container.logs"), ("fleet.top", "container.stats")] {
+    for (action, socket) in [
+        ("fleet.overview", "container.logs"),
+        ("fleet.logs", "container.logs"),
+        ("fleet.top", "container.stats"),
+    ] {
         let began = Instant::now();
         let (at_once, counted) = tokio::sync::watch::channel(0);
-        let arcane = arcane(move |sent: &Sent| match sent.action.as_str() {
+        let arcane = arcane(move |sent: &Sent| {
+            match sent.action.as_str() {
             "environment.list" => Scripted::Value((0..50).map(|id| json!({"id": id.to_string(), "name": format!("h{id}"), "status": "online"})).collect()),
             "container.list" => Scripted::Value((0..100).map(|number| container_row(&format!("c{number}"))).collect()),
             other if other == socket => {
@@ -148,10 +229,14 @@ async fn a_large_fleet_that_hangs_gets_few_sockets_at_once_and_a_timely_answer()
                 Scripted::Silence
             }
             _ => quiet_host(sent),
+        }
         });
         let answer = arcane.call(action, json!({})).await.unwrap();
         assert_eq!(*counted.borrow(), 64, "{action}");
         assert!(began.elapsed() <= Duration::from_secs(31), "{action}");
-        assert!(answer["notRead"].to_string().contains("time ran out"), "{answer}");
+        assert!(
+            answer["notRead"].to_string().contains("time ran out"),
+            "{answer}"
+        );
     }
 }

@@ -5,7 +5,7 @@
 //! 3. Deploy, and watch.
 //! 4. If that fails, bring back the images, the files and the data, and watch again.
 //!
-//! `order` says what the caller wants, `pull` is the first step, and `back` the last. The intent has all
+//! `order` says what the caller wants, `pull` is the first step, `verdict` ends the third and `back` is the last. The intent has all
 //! that `resume` needs to end a rollout whose call has died.
 
 mod back;
@@ -13,6 +13,7 @@ mod order;
 mod pull;
 mod report;
 mod resume;
+mod verdict;
 
 use std::collections::BTreeMap;
 
@@ -30,7 +31,7 @@ use super::save::{Saved, Saving};
 use super::site::Site;
 use super::turn::Turn;
 use crate::deploy::{
-    Change, Choice, Ending, Idle, Launch, Lineup, Seen, Slot, TagMap, Tags, Watch, point_tags,
+    Change, Choice, Ending, Idle, Launch, Lineup, Slot, TagMap, Tags, Watch, point_tags,
 };
 use crate::logs::error_patterns;
 use crate::model::{ContainerRow, Status};
@@ -163,6 +164,8 @@ impl<'r> Rollout<'r> {
     ) -> Result<Option<(Vec<Change>, bool)>> {
         let (cx, order) = (self.cx, self.order);
         let new_tags = self.pull(slots, idle, old_tags).await?;
+        // A pull can take long, and what follows must not be left half-done.
+        cx.require_lasting_credential().await?;
         let tags = new_tags.as_ref().unwrap_or(old_tags);
         let unwanted = self.unwanted(slots, tags);
         let Choice { mut changes, held } = Choice::of(slots, tags, |slot| {
@@ -289,95 +292,6 @@ impl<'r> Rollout<'r> {
         self.conclude(ending).await
     }
 
-    /// Keeps the new version, takes it back, or says that neither could be done.
-    async fn conclude(mut self, ending: Ending) -> Result<Deployed> {
-        let (failure, is_the_images_fault) = match ending {
-            Ending::Works(seen) => match self.service_on_another_image().await {
-                Ok(None) => return self.keep(seen.unwrap_or_default()).await,
-                Ok(Some(service)) => (
-                    Error::new(
-                        Fault::Failed,
-                        format!("The deploy did not start {service} on its new image."),
-                    ),
-                    false,
-                ),
-                Err(error) => return Err(self.leave_unproven(error).await),
-            },
-            Ending::Fails(failures) => (
-                Error::new(Fault::Failed, "The new version failed.")
-                    .details(json!({"failed": failures})),
-                true,
-            ),
-            Ending::NotDeployed(error) | Ending::Unanswered(error) => {
-                let has_culprit = error
-                    .clone()
-                    .take_details()
-                    .get("failed")
-                    .is_some_and(|failed| *failed != json!([]));
-                (
-                    error.context("The new version could not be deployed."),
-                    has_culprit,
-                )
-            }
-            Ending::Unseen(error) if error.fault() == Fault::Cancelled => (error, false),
-            Ending::Unseen(error) => return Err(self.leave_unproven(error).await),
-        };
-        if !is_the_images_fault {
-            self.state.candidates.clear();
-        }
-        Err(self.roll_back(failure).await)
-    }
-
-    async fn keep(mut self, seen: Seen) -> Result<Deployed> {
-        let (cx, candidates) = (
-            &self.cx.to_the_end(),
-            std::mem::take(&mut self.state.candidates),
-        );
-        self.give_back().await?;
-        if let Backing::Turn(turn, _) = &mut self.backing {
-            // If this is not noted, the next call looks at the services once more.
-            let _ = async {
-                turn.renew(cx).await?;
-                let is_proven = |rejected: &Rejected| {
-                    candidates
-                        .iter()
-                        .any(|new| new.image_id == rejected.image_id)
-                };
-                turn.lock
-                    .conclude_with(cx, |index| {
-                        index.rejected.retain(|rejected| !is_proven(rejected))
-                    })
-                    .await
-            }
-            .await;
-            self.report.checkpoint = self
-                .state
-                .checkpoint
-                .map(|number| turn.lock.vault.id(number));
-        }
-        if !seen.starting.is_empty() {
-            return Err(Error::new(Fault::OutcomeUnknown, format!("The new version runs, but is not proven ({}).", seen.sentence()))
-                .details(json!({"outcome": Outcome::Unproven, "changes": self.report.changes, "checkpointId": self.report.checkpoint}))
-                .hint("It was not rolled back, because a migration may be going on. See `project.diagnose {projectId}`."));
-        }
-        Ok(Deployed {
-            outcome: Some(Outcome::Upgraded),
-            ..self.report.verified_by(seen)
-        })
-    }
-
-    /// Without sight of the host, a rollback could as well undo an upgrade that works.
-    async fn leave_unproven(mut self, error: Error) -> Error {
-        let _ = self.give_back().await;
-        // Otherwise every later call would fail in the same way.
-        if let (Backing::Turn(turn, _), true) = (&mut self.backing, error.is_unavailable()) {
-            let _ = turn.lock.conclude(self.cx).await;
-        }
-        error
-            .context("The new version is deployed, but was neither verified nor rolled back.")
-            .details(json!({"outcome": Outcome::Unproven, "deployed": true, "changes": self.report.changes}))
-    }
-
     /// Stops what writes, saves the data, and has the intent say that the deploy is on its way.
     async fn save(&mut self, replaced: &[&ContainerRow]) -> Result<()> {
         let (cx, order) = (self.cx, self.order);
@@ -447,26 +361,6 @@ impl<'r> Rollout<'r> {
         Err(Error::new(Fault::Unconfirmed, "Another image would run on the project's data with no checkpoint, which needs confirmation.")
             .details(json!({"changes": changes, "impact": [why.after("Its data cannot be brought back: ")]}))
             .hint("Tell the user. If they agree, repeat the call with noCheckpoint: true and confirm: true."))
-    }
-
-    /// A deploy that stopped half-way leaves containers that run well, but not on their new image.
-    async fn service_on_another_image(&self) -> Result<Option<String>> {
-        let rows = match ContainerRow::all(self.cx).await {
-            Err(_) => ContainerRow::all(self.cx).await?,
-            Ok(rows) => rows,
-        };
-        let is_behind = |row: &ContainerRow| {
-            self.before.owns(row)
-                && self
-                    .state
-                    .new_images
-                    .get(&row.labels.service)
-                    .is_some_and(|new| *new != row.image_id)
-        };
-        Ok(rows
-            .into_iter()
-            .find(is_behind)
-            .map(|row| row.labels.service))
     }
 
     /// Writes down what must be put right if the call dies. A plain deploy stays at the stage of its edit.

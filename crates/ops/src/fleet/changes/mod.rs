@@ -9,19 +9,15 @@ use std::collections::{HashMap, HashSet};
 
 use arcane_common::text::{listed, short_id};
 use arcane_common::{Result, Untrusted};
-use arcane_engine::{ActivityStatus, List, Reader};
+use arcane_engine::Reader;
 use indexmap::{IndexMap, IndexSet};
 use jiff::{SignedDuration, Timestamp};
-use serde::de::DeserializeOwned;
 use records::{Change, Records};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::fleet::survey::{Survey, Visit};
 use crate::logs;
-use crate::model::{ActivityRow, ContainerBrief, Event, ProjectRow, compose_name, to_the_second};
-use crate::vault::Vault;
-use crate::vault::format::Index;
+use crate::model::to_the_second;
 
 const MAX_ROWS: usize = 50;
 const MAX_STEPS: usize = 8;
@@ -152,7 +148,6 @@ impl Records {
             _ => (format!("{kind} {name}").trim().to_owned(), step),
         }
     }
-
 }
 
 impl Row {
@@ -209,4 +204,3 @@ fn helpers(changes: &[Change], names: &HashMap<&str, &str>) -> HashSet<String> {
         .filter(|change| change.verb == "create" || is_of_a_workflow(change));
     helpers.map(|change| change.object.1.clone()).collect()
 }
-

@@ -2,18 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arcane_common::text::{listed, short_id};
-use arcane_common::{Result, Untrusted};
-use arcane_engine::{ActivityStatus, List, Reader};
-use indexmap::{IndexMap, IndexSet};
+use arcane_common::Result;
+use arcane_engine::{ActivityStatus, List};
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::fleet::survey::{Survey, Visit};
-use crate::logs;
-use crate::model::{ActivityRow, ContainerBrief, Event, ProjectRow, compose_name, to_the_second};
+use crate::fleet::survey::Visit;
+use crate::model::{ActivityRow, ContainerBrief, Event, ProjectRow, compose_name};
 use crate::vault::Vault;
 use crate::vault::format::Index;
 

@@ -15,6 +15,8 @@ use super::problem::{Kind, Problem};
 use crate::fleet::survey::Visit;
 use crate::model::{ActivityRow, Container, ContainerBrief, ImageRow, compose_name};
 use crate::next::Next;
+use crate::vault::Vault;
+use crate::vault::format::Rejected;
 
 const MAX_USERS: usize = 5;
 const CHECKS_SEARCHED: usize = 20;
@@ -36,6 +38,14 @@ struct Message {
 struct Use<'h> {
     image: &'h ImageRow,
     containers: Vec<&'h ContainerBrief>,
+}
+
+/// A newer image for a use.
+struct Update<'h> {
+    used: &'h Use<'h>,
+    what: String,
+    /// Its ID if it is on the host, and otherwise its digest.
+    image: Option<&'h str>,
 }
 
 pub fn was_never_checked(images: &[ImageRow]) -> bool {
@@ -82,7 +92,7 @@ pub async fn pending(
             .await
             .unwrap_or_default(),
     };
-    let mut problems: Vec<Problem> = tagged
+    let mut updates: Vec<Update> = tagged
         .iter()
         .filter_map(|used| used.with_its_tag(&verdicts))
         .collect();
@@ -95,8 +105,36 @@ pub async fn pending(
             used.without_its_tag(&visit.cx, images)
         })
         .await;
-    problems.extend(moved.into_iter().flatten());
-    problems
+    updates.extend(moved.into_iter().flatten());
+    let rejected = rolled_back(visit, &updates).await;
+    updates
+        .iter()
+        .filter_map(|update| update.problem(&rejected))
+        .collect()
+}
+
+/// By project, the images that it has tried and rolled back.
+async fn rolled_back(visit: &Visit<'_>, updates: &[Update<'_>]) -> HashMap<String, Vec<Rejected>> {
+    let projects: IndexSet<&String> = updates
+        .iter()
+        .flat_map(|update| &update.used.containers)
+        .map(|container| &container.labels.project)
+        .filter(|project| !project.is_empty())
+        .collect();
+    if projects.is_empty() {
+        return HashMap::new();
+    }
+    let mut vaults = Vault::all(&visit.cx).await.unwrap_or_default();
+    vaults.retain(|vault| projects.contains(&vault.subject));
+    let vaults = vaults
+        .into_iter()
+        .map(|vault| (vault.subject.clone(), vault))
+        .collect();
+    let read = async |vault: Vault| {
+        let index = vault.index(&visit.cx).await?;
+        Ok((vault.subject, index.rejected))
+    };
+    HashMap::from_iter(visit.each("checkpoints of", vaults, read).await)
 }
 
 /// Whether each tag has an update. Arcane keeps one verdict for an image, that of whichever tag it checked
@@ -150,12 +188,12 @@ async fn verdicts(cx: &Reader, images: &[&ImageRow]) -> Result<HashMap<String, b
     Ok(verdicts)
 }
 
-impl Use<'_> {
+impl<'h> Use<'h> {
     fn reference(&self) -> &str {
         &self.containers[0].image
     }
 
-    fn with_its_tag(&self, verdicts: &HashMap<String, bool>) -> Option<Problem> {
+    fn with_its_tag(&'h self, verdicts: &HashMap<String, bool>) -> Option<Update<'h>> {
         let (tag, image) = (self.reference(), self.image);
         let tags: Vec<&str> = image.tags().collect();
         let what = match (verdicts.get(&familiar(tag).to_string()), image.newer_tag()) {
@@ -165,11 +203,15 @@ impl Use<'_> {
             (_, Some(newer)) => format!("{tag} (to {newer})"),
             _ => tag.to_owned(),
         };
-        Some(self.problem(&what))
+        Some(self.update(what, image.latest_digest()))
     }
 
     /// Its tag has moved on to another image, as after the upgrade of another project, and a list no longer tells it.
-    async fn without_its_tag(&self, cx: &Reader, images: &[ImageRow]) -> Result<Option<Problem>> {
+    async fn without_its_tag(
+        &'h self,
+        cx: &Reader,
+        images: &'h [ImageRow],
+    ) -> Result<Option<Update<'h>>> {
         let tag = Container::get(&cx.apart(), &self.containers[0].id)
             .await?
             .image;
@@ -178,34 +220,54 @@ impl Use<'_> {
         Ok(
             match holder.filter(|holder| holder.created >= self.image.created) {
                 _ if is_pinned => None,
-                Some(_) => Some(self.problem(&format!("{tag} (pulled already)"))),
-                None => self.image.has_update().then(|| self.problem(&tag)),
+                Some(holder) => {
+                    Some(self.update(format!("{tag} (pulled already)"), Some(&holder.id)))
+                }
+                None => self
+                    .image
+                    .has_update()
+                    .then(|| self.update(tag, self.image.latest_digest())),
             },
         )
     }
 
-    fn problem(&self, what: &str) -> Problem {
-        let projects: HashMap<String, &str> = (self
-            .image
-            .used_by
-            .iter()
-            .filter(|user| user.kind == "project"))
-        .map(|user| (compose_name(&user.name), user.name.as_str()))
-        .collect();
+    fn update(&'h self, what: String, image: Option<&'h str>) -> Update<'h> {
+        Update {
+            used: self,
+            what,
+            image,
+        }
+    }
+}
+
+impl Update<'_> {
+    /// Nothing if every project that uses the image has rolled this update back.
+    fn problem(&self, rejected: &HashMap<String, Vec<Rejected>>) -> Option<Problem> {
+        let Self { used, what, image } = self;
+        let users = used.image.used_by.iter();
+        let projects: HashMap<String, &str> = users
+            .filter(|user| user.kind == "project")
+            .map(|user| (compose_name(&user.name), user.name.as_str()))
+            .collect();
+        let wants_it = |container: &&&ContainerBrief| {
+            let mut tried = rejected
+                .get(&container.labels.project)
+                .into_iter()
+                .flatten();
+            !tried.any(|tried| image.is_some_and(|image| tried.is(image)))
+        };
         let user = |container: &&'_ ContainerBrief| match projects.get(&container.labels.project) {
             Some(project) => ((*project).to_owned(), true),
             None => (container.name().to_owned(), false),
         };
-        let users: IndexSet<(String, bool)> = self.containers.iter().map(user).collect();
-        let next = users.first().map(|(name, is_project)| match is_project {
-            true => Next::new("project.upgrade").with("projectId", name),
-            false => Next::new("container.update").with("containerId", name),
-        });
+        let users: IndexSet<(String, bool)> =
+            used.containers.iter().filter(wants_it).map(user).collect();
+        let next = match users.first()? {
+            (name, true) => Next::new("project.upgrade").with("projectId", name),
+            (name, false) => Next::new("container.update").with("containerId", name),
+        };
         let names: Vec<&str> = users.iter().map(|(name, _)| name.as_str()).collect();
-        Problem::new(
-            Kind::Update,
-            format!("update for {what}, used by {}", listed(&names, MAX_USERS)),
-            next,
-        )
+        let words = format!("update for {what}, used by {}", listed(&names, MAX_USERS));
+        Some(Problem::new(Kind::Update, words, next))
     }
 }

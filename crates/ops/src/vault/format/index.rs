@@ -43,6 +43,12 @@ pub struct Rejected {
     pub digests: Vec<String>,
 }
 
+impl Rejected {
+    pub fn is(&self, id_or_digest: &str) -> bool {
+        self.image_id == id_or_digest || self.digests.iter().any(|digest| digest == id_or_digest)
+    }
+}
+
 #[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {

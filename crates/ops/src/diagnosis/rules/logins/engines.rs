@@ -1,16 +1,9 @@
 //! The servers whose logins are understood.
 
 use arcane_catalog::names::split_tag;
-use percent_encoding::percent_decode_str;
 
-use crate::diagnosis::rules::calls::{configure, dotenv_name, on_project, set_key};
-use crate::diagnosis::address::Mention;
-use crate::diagnosis::facts::{Facts, Member, Place};
-use crate::diagnosis::finding::Certainty::{self, Certain, Likely, Possible};
-use crate::diagnosis::finding::{Finding, Kind};
+use crate::diagnosis::facts::{Facts, Member};
 use crate::logs::Phrase;
-use crate::model::age;
-use crate::next::Next;
 
 /// A kind of server, as its usual images are set up.
 pub struct Engine {
@@ -117,4 +110,3 @@ impl Engine {
             && !is_client
     }
 }
-

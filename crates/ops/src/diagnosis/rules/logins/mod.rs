@@ -5,14 +5,12 @@ mod passwords;
 
 use engines::{ENGINES, Engine};
 use passwords::{PASSWORD_VARIABLE, Password};
-use arcane_catalog::names::split_tag;
-use percent_encoding::percent_decode_str;
 
-use crate::diagnosis::rules::calls::{configure, dotenv_name, on_project, set_key};
 use crate::diagnosis::address::Mention;
 use crate::diagnosis::facts::{Facts, Member, Place};
 use crate::diagnosis::finding::Certainty::{self, Certain, Likely, Possible};
 use crate::diagnosis::finding::{Finding, Kind};
+use crate::diagnosis::rules::calls::{configure, dotenv_name, on_project, set_key};
 use crate::logs::Phrase;
 use crate::model::age;
 use crate::next::Next;

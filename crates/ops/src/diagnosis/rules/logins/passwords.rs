@@ -1,17 +1,10 @@
 //! Where the two sides of a login have their passwords.
 
-use arcane_catalog::names::split_tag;
 use percent_encoding::percent_decode_str;
 
-use crate::diagnosis::rules::calls::{configure, dotenv_name, on_project, set_key};
-use crate::diagnosis::address::Mention;
-use crate::diagnosis::facts::{Facts, Member, Place};
-use crate::diagnosis::finding::Certainty::{self, Certain, Likely, Possible};
-use crate::diagnosis::finding::{Finding, Kind};
-use crate::logs::Phrase;
-use crate::model::age;
-use crate::next::Next;
 use super::{Login, USER};
+use crate::diagnosis::facts::Place;
+use crate::logs::Phrase;
 
 static REQUIRED_PASSWORD: Phrase =
     Phrase::new(r#"(?m)(?:--|^\s*)requirepass[=\s]+["']?([^\s"']+)"#);
@@ -127,5 +120,4 @@ impl<'f> Login<'f> {
             }
         })
     }
-
 }

@@ -1,14 +1,12 @@
 //! Follows one variable from the files to the container. A `$` in a password does not start a name that may be told.
 
 use arcane_catalog::names::familiar;
-use arcane_common::text::{closest, listed};
-use arcane_secrets::{Secret, Written, dotenv_value, interpolated};
+use arcane_common::text::closest;
+use arcane_secrets::{Secret, Written, interpolated};
 
-use crate::diagnosis::rules::calls::{configure, on_project, set_key, written};
 use crate::diagnosis::facts::{Facts, Member, Project};
-use crate::diagnosis::finding::Certainty::{self, Likely};
-use crate::diagnosis::finding::{Finding, Kind};
-use crate::logs::{Phrase, is_error};
+use crate::diagnosis::finding::Kind;
+use crate::diagnosis::rules::calls::{configure, on_project, set_key, written};
 use crate::model::{ServiceConfig, ServiceVolume};
 use crate::next::Next;
 

@@ -3,18 +3,15 @@
 
 mod flaws;
 
+use arcane_common::text::listed;
+use arcane_secrets::dotenv_value;
 use flaws::{Flaw, Variables, similar};
-use arcane_catalog::names::familiar;
-use arcane_common::text::{closest, listed};
-use arcane_secrets::{Secret, Written, dotenv_value, interpolated};
 
-use crate::diagnosis::rules::calls::{configure, on_project, set_key, written};
-use crate::diagnosis::facts::{Facts, Member, Project};
+use crate::diagnosis::facts::{Facts, Member};
 use crate::diagnosis::finding::Certainty::{self, Likely};
 use crate::diagnosis::finding::{Finding, Kind};
+use crate::diagnosis::rules::calls::{configure, on_project, set_key};
 use crate::logs::{Phrase, is_error};
-use crate::model::{ServiceConfig, ServiceVolume};
-use crate::next::Next;
 
 static LACKS: Phrase = Phrase::new(
     r"missing | not\s(?:been\s)?(?:set|defined|specified|provided) | unset | required | empty | undefined | unbound | must\s | KeyError | specify",
@@ -163,4 +160,3 @@ fn traced(facts: &Facts, mut finding: Finding) -> Finding {
         None => finding,
     }
 }
-
