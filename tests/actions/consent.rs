@@ -4,7 +4,7 @@ use arcane_harness::Era;
 use serde_json::{Value, json};
 
 use crate::support::answers::yes;
-use crate::support::{connected, demo, demo_of, server, writes};
+use crate::support::{NO_CHECKPOINTS, connected, demo, demo_of, server, writes};
 
 #[tokio::test]
 async fn without_a_way_to_ask_the_refusal_says_what_would_go() {
@@ -339,4 +339,37 @@ async fn another_spelling_does_not_make_a_destructive_call_harmless() {
         .await
         .fails_with(&["no parameter", "`replace`"]);
     assert_eq!(writes(&demo), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_included_file_hands_over_whether_it_comes_before_its_include_or_after() {
+    let (_demo, client) = connected(&[NO_CHECKPOINTS]).await;
+    let compose = "include: [later.txt]\nservices:\n  app:\n    image: nginx:1.27\n";
+    let create =
+        json!({"name": "pair", "composeContent": "services:\n  app:\n    image: nginx:1.27\n"});
+    client.act("project.create", create).await.value();
+    let harmless = json!({"projectId": "pair", "path": "later.txt", "content": "services: {}\n"});
+    client.act("project.write_file", harmless).await.value();
+    let include = json!({"projectId": "pair", "composeContent": compose});
+    client.confirm("project.update", include).await.value();
+    let content = "services:\n  b: {image: nginx:1.27, privileged: true}\n";
+    let write = async |path| {
+        client
+            .act(
+                "project.write_file",
+                json!({"projectId": "pair", "path": path, "content": content, "overwrite": path == "later.txt"}),
+            )
+            .await
+    };
+    for path in ["later.txt", "compose.override.yaml", "other/compose.yaml"] {
+        write(path)
+            .await
+            .fails_with(&["hands over the host", "privileged"]);
+    }
+    write("staged.txt").await.value();
+    let edit = json!({"projectId": "pair", "find": "later.txt", "replace": "staged.txt"});
+    client
+        .act("project.edit", edit)
+        .await
+        .fails_with(&["hands over the host", "privileged"]);
 }

@@ -1,4 +1,4 @@
-//! Free text loses the secrets of its whole project, and a file cannot hand over the host unasked.
+//! Free text loses the secrets of its whole project.
 
 use serde_json::json;
 
@@ -94,37 +94,4 @@ async fn an_activity_whose_projects_secrets_may_not_be_read_is_withheld() {
                 .contains("cannot be read")
         );
     }
-}
-
-#[tokio::test]
-async fn an_included_file_hands_over_whether_it_comes_before_its_include_or_after() {
-    let (_demo, client) = connected(&[NO_CHECKPOINTS]).await;
-    let compose = "include: [later.txt]\nservices:\n  app:\n    image: nginx:1.27\n";
-    client
-        .act(
-            "project.create",
-            json!({"name": "pair", "composeContent": compose}),
-        )
-        .await
-        .value();
-    let content = "services:\n  b: {image: nginx:1.27, privileged: true}\n";
-    let write = async |path| {
-        client
-            .act(
-                "project.write_file",
-                json!({"projectId": "pair", "path": path, "content": content}),
-            )
-            .await
-    };
-    for path in ["later.txt", "compose.override.yaml", "other/compose.yaml"] {
-        write(path)
-            .await
-            .fails_with(&["hands over the host", "privileged"]);
-    }
-    write("staged.txt").await.value();
-    let edit = json!({"projectId": "pair", "find": "later.txt", "replace": "staged.txt"});
-    client
-        .act("project.edit", edit)
-        .await
-        .fails_with(&["hands over the host", "privileged"]);
 }

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 
 use crate::model::{
-    ActivityRow, Backup, Container, ContainerBrief, ContainerRow, DockerInfo, Event, Image,
-    ImageRow, Network, NoArgs, ProjectFiles, ProjectRow, Runtime, Settings, Version, Volume,
+    ActivityRow, Backup, Container, ContainerBrief, ContainerRow, Definitions, DockerInfo, Event,
+    Image, ImageRow, Network, NoArgs, ProjectFiles, ProjectRow, Runtime, Settings, Version, Volume,
     VolumeSize,
 };
 
@@ -73,6 +73,9 @@ pub async fn check_replies(cx: Reader, _: NoArgs) -> Result<Report> {
         check.list(Backup::LIST, volume).await;
     }
     for row in check.list(ProjectRow::LIST, json!({})).await {
+        check
+            .get(Definitions::GET, json!({"projectId": row["id"]}))
+            .await;
         let project = json!({"projectId": row["id"]});
         check.get(ProjectRow::GET, project.clone()).await;
         check.get(ProjectFiles::GET, project.clone()).await;

@@ -123,7 +123,19 @@ async fn an_image_that_was_rolled_back_is_left_until_a_newer_one_comes_or_the_ca
     let before = running_store(&demo, &client).await;
     demo.publish("redis:7", BAD);
     let upgrade = async |params| client.confirm("project.upgrade", quickly(params)).await;
+    let is_recommended = async || {
+        client
+            .act("image_update.check_all", json!({}))
+            .await
+            .value();
+        let overview = client.act("fleet.overview", json!({})).await;
+        overview
+            .text()
+            .contains("project.upgrade {projectId: store}")
+    };
+    assert!(is_recommended().await);
     upgrade(json!({})).await.fails_with(&["rolled_back"]);
+    assert!(!is_recommended().await);
     assert_says(&upgrade(json!({})).await, "rolled back before");
     assert_says(
         &client.act("project.redeploy", quickly(json!({}))).await,
@@ -134,6 +146,7 @@ async fn an_image_that_was_rolled_back_is_left_until_a_newer_one_comes_or_the_ca
         .await
         .fails_with(&["rolled_back"]);
     demo.publish("redis:7", GOOD);
+    assert!(is_recommended().await);
     assert_eq!(upgrade(json!({})).await.value()["outcome"], "upgraded");
 }
 

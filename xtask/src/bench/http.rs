@@ -38,7 +38,7 @@ struct Served {
     turns: Turns,
 }
 
-pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
+pub(super) async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let client = direct_client()?;
     let counts = format!("{}{COUNTS}", bench.arcane.url);
     let calls = bench.samples(TURNS) * KEYS * CALLS_PER_KEY;

@@ -82,6 +82,13 @@ impl Service {
                     .iter()
                     .map(|file| json!({ "path": file_name(file) }))
                     .collect(),
+                ("secrets" | "configs", files) => list(&files)
+                    .iter()
+                    .map(|file| match file {
+                        Value::String(name) => json!({ "source": name }),
+                        long => long.clone(),
+                    })
+                    .collect(),
                 ("depends_on", Value::Array(names)) => {
                     let started = json!({ "condition": "service_started", "required": true });
                     names

@@ -83,7 +83,7 @@ impl Reader {
     /// The action, if the policy allows it and this Arcane has it.
     pub async fn action(&self, id: &str) -> Result<Arc<Action>> {
         let access = &self.context().access;
-        let catalog = access.shared.discovery.bound().await?;
+        let catalog = Box::pin(access.shared.discovery.bound()).await?;
         let action = catalog.require(id)?;
         match access.policy.forbids(action) {
             Some(refusal) => Err(Error::new(

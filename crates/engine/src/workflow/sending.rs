@@ -1,13 +1,13 @@
 //! Sends one request: followed to its end, checked for failure, and given up when the job is interrupted.
 
 use std::pin::pin;
-
 use std::time::Duration;
 
 use arcane_catalog::{Effect, Entry};
 use arcane_client::{Download, Response, Socket, Transport, failure};
 use arcane_common::json::{drop_empty, gather, object, plain};
 use arcane_common::{Error, Fault, Json, Result, lock};
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -92,35 +92,43 @@ impl Reader {
     }
 
     /// Makes the attempt, and once more if Arcane turns out to have been upgraded.
-    async fn supervise<T, F>(&self, request: &Request, attempt: impl Fn(Request) -> F) -> Result<T>
+    ///
+    /// Every request passes here. Its state is boxed, or each workflow would hold a copy for each of its steps.
+    fn supervise<'a, T: Send, F>(
+        &'a self,
+        request: &'a Request,
+        attempt: impl Fn(Request) -> F + Send + Sync + 'a,
+    ) -> BoxFuture<'a, Result<T>>
     where
-        F: Future<Output = Result<T>>,
+        F: Future<Output = Result<T>> + Send,
     {
-        self.interruption().map_or(Ok(()), Err)?;
-        lock(&self.scope.record).add_step(request.action.id());
-        let mut sending = pin!(async {
-            match attempt(request.clone()).await {
-                Err(error) => {
-                    Box::pin(async { attempt(self.after_upgrade(request, error).await?).await })
-                        .await
+        Box::pin(async move {
+            self.interruption().map_or(Ok(()), Err)?;
+            lock(&self.scope.record).add_step(request.action.id());
+            let mut sending = pin!(async {
+                match attempt(request.clone()).await {
+                    Err(error) => {
+                        Box::pin(async { attempt(self.after_upgrade(request, error).await?).await })
+                            .await
+                    }
+                    done => done,
                 }
-                done => done,
+            });
+            // The job's own deadline is off for protected work, so there each request has one.
+            let limit = self.config().action_timeout;
+            let interruption = tokio::select! {
+                biased;
+                done = &mut sending => return done,
+                interruption = self.stop.interrupted() => interruption,
+                () = tokio::time::sleep(limit), if self.stop.is_protected() => Interruption::Deadline(limit),
+            };
+            if !changes_arcane(request) {
+                return Err(interruption.error());
             }
-        });
-        // The job's own deadline is off for protected work, so there each request has one.
-        let limit = self.config().action_timeout;
-        let interruption = tokio::select! {
-            biased;
-            done = &mut sending => return done,
-            interruption = self.stop.interrupted() => interruption,
-            () = tokio::time::sleep(limit), if self.stop.is_protected() => Interruption::Deadline(limit),
-        };
-        if !changes_arcane(request) {
-            return Err(interruption.error());
-        }
-        timeout(LAST_ANSWER, sending)
-            .await
-            .unwrap_or_else(|_| Err(interruption.error_of_write()))
+            timeout(LAST_ANSWER, sending)
+                .await
+                .unwrap_or_else(|_| Err(interruption.error_of_write()))
+        })
     }
 
     /// The request on a freshly read catalog, if `error` comes of an upgrade that changed its route or the

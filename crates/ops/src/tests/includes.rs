@@ -4,7 +4,7 @@ use arcane_secrets::MASK;
 
 use super::*;
 
-/// The project includes `path`, whose text is `included`. Any other file holds a bare password.
+/// The project includes `path`, whose text is `included`. Any other file but the notes holds a bare password.
 fn including(path: &str, included: String) -> impl Fn(&Sent) -> Scripted + Send + use<> {
     let files = json!({"composeContent": format!("include: [{path}]\n"), "includeFiles": [{"relativePath": path}]});
     let host = answering([
@@ -17,6 +17,9 @@ fn including(path: &str, included: String) -> impl Fn(&Sent) -> Scripted + Send 
     move |sent| match sent.action.as_str() {
         "project.read_file" if sent.query.iter().any(|(_, value)| value == "db.yaml") => {
             Scripted::Value(json!({"content": included}))
+        }
+        "project.read_file" if sent.query.iter().any(|(_, value)| value == "notes.txt") => {
+            Scripted::Value(json!({"content": "buy milk\n"}))
         }
         "project.read_file" => Scripted::Value(json!({"content": "tulip meadow\n"})),
         _ => host(sent),
@@ -75,7 +78,7 @@ async fn a_file_that_an_include_names_as_a_secret_is_masked_whole() {
         file.unwrap().text("content").to_owned()
     };
     assert_eq!(content("db.txt").await, MASK);
-    assert_eq!(content("notes.txt").await, "tulip meadow\n");
+    assert_eq!(content("notes.txt").await, "buy milk\n");
 }
 
 /// The project has these members and these other files. A text that starts with `->` is a link.

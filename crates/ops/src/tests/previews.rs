@@ -132,6 +132,7 @@ async fn deleting_a_container_tells_the_volumes_that_go_from_those_that_stay() {
             "Container web is running, part of project app.",
             &format!("Volumes deleted with their data: {}", generated_name('a')),
             "Volumes kept: app_data",
+            "It deletes data that no checkpoint holds.",
         ]
     );
 }
@@ -166,7 +167,8 @@ async fn deleting_a_volume_gives_its_users_its_size_and_its_backups() {
         preview("volume.delete", json!({"volumeName": "app_data"})).await,
         [
             "Volume app_data is used by: web",
-            "It holds 2.0 kB and has 0 backups."
+            "It holds 2.0 kB and has 0 backups.",
+            "It deletes data that no checkpoint holds.",
         ]
     );
 }
@@ -201,7 +203,7 @@ async fn each_prune_names_what_it_would_take() {
             "Would delete 1 stopped containers: other",
         ),
     ] {
-        assert_eq!(preview(action, args).await, [line]);
+        assert_eq!(preview(action, args).await[0], line);
     }
 }
 

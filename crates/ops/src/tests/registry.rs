@@ -11,10 +11,11 @@ use crate::registry;
 use crate::testing::contract::CATALOGS;
 
 /// Names in the source that have the shape of an action's ID, and are none.
-const NOT_ACTIONS: [&str; 14] = [
+const NOT_ACTIONS: [&str; 15] = [
     "arcane.content",
     "arcane.path",
     "compose.yaml",
+    "config.subnet",
     "containerd.sock",
     "docker.sock",
     "entry.json",

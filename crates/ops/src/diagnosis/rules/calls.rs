@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 use crate::diagnosis::facts::{Facts, Member, Place, Project};
 use crate::next::Next;
 
-const CONFIGURE: &str = "project.edit";
-
 pub fn on_project(action: &'static str, project: &Project) -> Next {
     Next::new(action).with("projectId", project.name.as_str())
 }
@@ -18,7 +16,7 @@ pub fn on_container(action: &'static str, name: &str) -> Next {
 
 /// A change of the member's service whose value only its owner knows.
 pub fn configure(facts: &Facts, member: &Member) -> Option<Next> {
-    let next = on_project(CONFIGURE, facts.project_of(member)?);
+    let next = on_project("project.configure", facts.project_of(member)?);
     Some(next.with("services", json!([member.service()])))
 }
 

@@ -191,9 +191,11 @@ fn held_by(holder: &str, grants: Vec<Grant>) -> Grants {
 fn declare(cx: &Planner, grants: Grants) {
     for (holder, grant) in grants {
         cx.cannot_be_undone();
-        // A path is filled in from variables, and so may repeat a secret.
-        cx.say_once(
-            Untrusted::new(format!("{holder} gets {grant}")).after("This hands over the host: "),
-        );
+        let line = format!("This hands over the host: {holder} gets {grant}");
+        match grant {
+            Grant::Privileged | Grant::Capability(_) => cx.say_once(line),
+            // A path is filled in from variables, and so may repeat a secret.
+            _ => cx.say_once(Untrusted::new(line)),
+        }
     }
 }

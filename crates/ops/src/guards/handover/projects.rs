@@ -5,6 +5,9 @@ use std::io::Read;
 use arcane_common::{Fault, Json, Result};
 use arcane_engine::{Content, Planner, Reader};
 use arcane_secrets::{FileKind, Secret, expanded};
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,6 +20,8 @@ use crate::model::{ENV_FILES, NoArgs, OWN_FILES, OwnFiles, ProjectFiles};
 
 /// Arcane reads no larger file.
 const MAX_FILE_BYTES: u64 = 10 << 20;
+const LENIENT_BASE64: GeneralPurpose =
+    GeneralPurpose::new(&STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 /// A file's path from the project's folder, and the text that a request would give it.
 type Unsaved = (String, Secret);
@@ -31,7 +36,17 @@ pub struct Stack {
 
 #[derive(Deserialize)]
 struct StackFile {
-    content: Secret,
+    /// In Base64. Nothing removes the file.
+    content: Option<Secret>,
+}
+
+impl StackFile {
+    /// Go's decoder passes over line ends. What else it cannot decode, Arcane refuses.
+    fn text(&self) -> Option<Secret> {
+        let encoded = self.content.as_ref()?.expose().replace(['\r', '\n'], "");
+        let bytes = LENIENT_BASE64.decode(encoded).ok()?;
+        Some(Secret::new(String::from_utf8_lossy(&bytes).into_owned()))
+    }
 }
 
 pub async fn of_new_project(cx: Planner, files: OwnFiles) -> Result<()> {
@@ -113,10 +128,11 @@ pub async fn of_stack(cx: Planner, new: Stack) -> Result<()> {
             .files
             .iter()
             .flatten()
-            .filter(|file| is_compose(".yaml", &file.content));
+            .filter_map(StackFile::text)
+            .filter(|text| is_compose(".yaml", text));
         definition
             .files
-            .extend(others.map(|file| (String::new(), file.content.clone())));
+            .extend(others.map(|text| (String::new(), text)));
         definition
     };
     let name = [

@@ -1,5 +1,8 @@
 //! A hand-over needs a yes by whichever request it comes, and what a project had needs none.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use super::*;
 
 const SOCKET: &str = "services:\n  a:\n    image: a\n    volumes: [/var/run/docker.sock:/s]\n";
@@ -162,7 +165,11 @@ async fn containers_volumes_and_swarm_services_are_judged_too() {
         ("swarm_service.create", json!({"spec": spec})),
         (
             "swarm_stack.deploy",
-            json!({"name": "a", "composeContent": SOCKET}),
+            json!({"stackName": "a", "composeContent": SOCKET}),
+        ),
+        (
+            "swarm_stack.deploy",
+            json!({"stackName": "a", "composeContent": "include: [b.yaml]", "files": [{"relativePath": "b.yaml", "content": STANDARD.encode(SOCKET)}]}),
         ),
     ] {
         let arcane = arcane(quiet_host);

@@ -15,8 +15,6 @@ use crate::logs::Phrase;
 use crate::model::age;
 use crate::next::Next;
 
-const ROTATE: &str = "project.set_env";
-
 static USER: Phrase = Phrase::new(r#"(?:for\suser|role)\s\\?["']([\w.@-]+)"#);
 static NO_DATABASE: Phrase = Phrase::new(
     r#"database\s\\?"([\w.-]+)\\?"\sdoes\snot\sexist | (?:unknown|to)\sdatabase\s'([\w.-]+)'"#,
@@ -291,7 +289,12 @@ impl<'f> Login<'f> {
         let rotate = self
             .in_dotenv(expected)
             .filter(|_| self.engine.can_rotate)
-            .and_then(|name| Some(self.on_project(ROTATE)?.with("variable", name)));
+            .and_then(|name| {
+                Some(
+                    self.on_project("project.rotate_password")?
+                        .with("variable", name),
+                )
+            });
         let cause = format!(
             "{server} keeps an older password in its data: it reads {} only when that is first initialized.",
             expected.place
