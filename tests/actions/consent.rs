@@ -1,6 +1,6 @@
 //! Whose yes a destructive action needs, in both eras of the protocol.
 
-use arcane_harness::Era;
+use arcane_harness::{Act, Era, Gate, Stub};
 use serde_json::{Value, json};
 
 use crate::support::answers::yes;
@@ -372,4 +372,21 @@ async fn an_included_file_hands_over_whether_it_comes_before_its_include_or_afte
         .act("project.edit", edit)
         .await
         .fails_with(&["hands over the host", "privileged"]);
+}
+
+#[tokio::test]
+async fn a_plan_that_outlasts_the_wait_is_not_run_with_the_user_unasked() {
+    let demo = demo().await;
+    let (stub, gate) = (Stub::start(demo.url()).await, Gate::default());
+    stub.on("/openapi.json", gate.before(Act::Forward));
+    let launch = server(stub.url()).env("ARCANE_MCP_WAIT", "50ms");
+    let client = launch.answering(yes()).start().await;
+    let mut result = client.confirm("volume.prune", json!({"all": true})).await;
+    let wait = json!({"activityId": result.value()["activityId"]});
+    gate.open();
+    while result.text().contains("The work goes on") {
+        result = client.act("activity.wait", wait.clone()).await;
+    }
+    result.failure("unconfirmed");
+    assert_eq!(writes(&demo), Vec::<String>::new());
 }

@@ -112,6 +112,14 @@ async fn a_yes_that_is_replayed_on_another_replica_takes_nothing_that_was_not_sh
             assert_eq!(writes(&demo), writes_before);
         };
 
+    // The file that would be replaced is no longer the one in the diff.
+    let replace = call(
+        "project.update",
+        json!({"projectId": "notes", "envContent": "PORT=1\n"}),
+    );
+    let edit = json!({"projectId": "notes", "set": {"PORT": "2"}});
+    replay_after(replace, &[("project.set_env", edit)]).await;
+
     // A new container has the name of the one that was shown.
     let blog = json!({"projectId": "blog"});
     let delete = call(

@@ -239,6 +239,14 @@ async fn an_unchecked_key_does_not_learn_where_arcane_is() {
             stub.set_rule(move |_| outage.clone());
             assert!(!all_that_is_said(key).await.contains(&address));
         }
+        // What a proxy says is no verdict on the key.
+        for proxys in [
+            Act::json(403, &json!({"message": "Forbidden"})),
+            Act::reply(200, &["Content-Type: text/plain"], "OK"),
+        ] {
+            stub.set_rule(move |_| proxys.clone());
+            server.modern(key).act("container.list", json!({})).await;
+        }
         stub.stop().await;
         assert!(!all_that_is_said(key).await.contains(&address));
         stub.resume();

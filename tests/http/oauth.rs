@@ -161,6 +161,8 @@ async fn a_flawed_token_lets_nobody_in_and_costs_arcane_nothing() {
         (setup.token_with("exp", ()), "lacks"),
         (setup.token_with("nbf", now + 3_600), "not valid yet"),
         (setup.token_with("sub", ""), "no subject"),
+        (setup.token_with("typ", "ID"), "an ID token"),
+        (setup.token_with("at_hash", "x"), "an ID token"),
         (sign(2, &claims), "None of the issuer's keys"),
         (
             format!("{}.{}.{}", parts[0], encode(&claims), parts[2]),

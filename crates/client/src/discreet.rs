@@ -33,21 +33,22 @@ impl Discreet {
         &'a self,
         request: &'a Request,
         sending: BoxFuture<'a, Result<T>>,
+        is_arcanes: fn(&T) -> bool,
     ) -> BoxFuture<'a, Result<T>> {
         if self.is_accepted.load(Ordering::Relaxed) {
             return sending;
         }
-        Box::pin(async {
-            let outcome = sending.await;
-            let is_from_arcane = match &outcome {
-                Ok(_) => true,
-                Err(error) => error.fault() == Fault::Permission,
-            };
-            if is_from_arcane && !request.public {
-                self.is_accepted.store(true, Ordering::Relaxed);
-                return outcome;
+        Box::pin(async move {
+            match sending.await {
+                Ok(answer) => {
+                    let is_proof = !request.public && is_arcanes(&answer);
+                    self.is_accepted.fetch_or(is_proof, Ordering::Relaxed);
+                    Ok(answer)
+                }
+                // A proxy can answer so too, so it proves nothing.
+                Err(error) if error.fault() == Fault::Permission && !request.public => Err(error),
+                Err(error) => Err(self.veil(error)),
             }
-            outcome.map_err(|error| self.veil(error))
         })
     }
 
@@ -70,18 +71,23 @@ impl Discreet {
 
 impl Transport for Discreet {
     fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Response>> {
-        self.watch(request, self.client.send(request))
+        // A proxy's own page of success is empty or plain text, and so has at most one member here.
+        let is_arcanes = |answer: &Response| match answer {
+            Response::Value(value) => value.as_object().is_some_and(|members| members.len() > 1),
+            Response::Stream(_) => false,
+        };
+        self.watch(request, self.client.send(request), is_arcanes)
     }
 
     fn bytes<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Vec<u8>>> {
-        self.watch(request, self.client.bytes(request))
+        self.watch(request, self.client.bytes(request), |_| false)
     }
 
     fn download<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Download>> {
-        self.watch(request, self.client.download(request))
+        self.watch(request, self.client.download(request), |_| false)
     }
 
     fn socket<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Socket>> {
-        self.watch(request, self.client.socket(request))
+        self.watch(request, self.client.socket(request), |_| false)
     }
 }

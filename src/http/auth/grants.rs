@@ -47,7 +47,7 @@ pub struct Grants {
 struct Grant {
     claims: Claims,
     /// Held during a trade or a check, so that requests that arrive together share it.
-    state: tokio::sync::Mutex<State>,
+    state: Arc<tokio::sync::Mutex<State>>,
 }
 
 enum State {
@@ -93,14 +93,23 @@ impl Grants {
             None => {
                 let grant = Grant {
                     claims: self.issuer.verify(token).await?,
-                    state: State::Untraded.into(),
+                    state: Arc::new(State::Untraded.into()),
                 };
                 self.grants.get_with(hash, async { Arc::new(grant) }).await
             }
         };
-        // In a task of its own, a trade is not lost when its caller leaves.
+        if grant.claims.has_expired() {
+            return Err(Refusal::of_token(EXPIRED));
+        }
+        // A caller that leaves stops waiting here. In a task of its own, a trade that has begun is not lost.
+        let (arrived, mut state) = (Instant::now(), Arc::clone(&grant.state).lock_owned().await);
         let (grants, token) = (Arc::clone(self), SecretString::from(token));
-        let admitted = tokio::spawn(async move { grants.session_of(&grant, &token).await }).await;
+        let admitting = async move {
+            grants
+                .session_of(&grant.claims, &mut state, &token, arrived)
+                .await
+        };
+        let admitted = tokio::spawn(admitting).await;
         admitted.unwrap_or_else(|_| {
             Err(Refusal::new(
                 StatusCode::INTERNAL_SERVER_ERROR,
@@ -109,14 +118,15 @@ impl Grants {
         })
     }
 
-    async fn session_of(&self, grant: &Grant, token: &SecretString) -> Result<Session, Refusal> {
-        if grant.claims.has_expired() {
-            return Err(Refusal::of_token(EXPIRED));
-        }
-        let arrived = Instant::now();
-        let mut state = grant.state.lock().await;
-        match &mut *state {
-            State::Untraded => *state = self.trade(&grant.claims, token).await?,
+    async fn session_of(
+        &self,
+        claims: &Claims,
+        state: &mut State,
+        token: &SecretString,
+        arrived: Instant,
+    ) -> Result<Session, Refusal> {
+        match state {
+            State::Untraded => *state = self.trade(claims, token).await?,
             State::Traded { lease, .. } if lease.is_due() => *state = State::Refused(DUE),
             State::Traded {
                 session,
@@ -132,7 +142,7 @@ impl Grants {
             }
             _ => {}
         }
-        match &*state {
+        match state {
             State::Traded { session, .. } => Ok(session.clone()),
             State::Refused(why) => Err(Refusal::of_token(*why)),
             State::Untraded => Err(Refusal::of_token(NOT_TRADED)),

@@ -46,6 +46,8 @@ pub struct Claims {
     exp: f64,
     client_id: Option<String>,
     azp: Option<String>,
+    typ: Option<Value>,
+    at_hash: Option<Value>,
 }
 
 struct Key {
@@ -68,6 +70,11 @@ struct KeySet {
 impl Claims {
     pub fn has_expired(&self) -> bool {
         jsonwebtoken::get_current_timestamp() as f64 >= self.exp
+    }
+
+    /// Such a token tells an application who has signed in, and is not meant to open anything.
+    fn is_an_id_token(&self) -> bool {
+        self.at_hash.is_some() || self.typ.as_ref().is_some_and(|kind| kind == "ID")
     }
 
     /// The application that the person signed in to.
@@ -147,6 +154,9 @@ impl Issuer {
         });
         candidates.find_map(|Key { key, .. }| {
             let problem = match jsonwebtoken::decode::<Claims>(token, key, &rules) {
+                Ok(token) if token.claims.is_an_id_token() => {
+                    "The token is an ID token, and not an access token.".to_owned()
+                }
                 Ok(token) if !token.claims.sub.is_empty() => return Some(Ok(token.claims)),
                 Ok(_) => "The token names no subject.".to_owned(),
                 Err(error) => match error.kind() {

@@ -104,8 +104,12 @@ impl PageTool {
         let mut call = nested_call(arguments, None, origin, terms)?;
         match self {
             Self::Show => {}
-            Self::Read if call.action == WAIT => call.options.wait = Some(PULSE),
-            Self::Read => call.options.max_chars = Some(MAX_RESULT_CHARS),
+            Self::Read => {
+                call.options.max_chars = Some(MAX_RESULT_CHARS);
+                if call.action == WAIT {
+                    call.options.wait = Some(PULSE);
+                }
+            }
             Self::Change if CHANGES.contains(&&*call.action) => {
                 call.options.wait_for_writes = Some(PULSE)
             }

@@ -113,9 +113,9 @@ impl Job {
 
     pub async fn ask(&self, question: Question) -> Answer {
         let (answer, answered) = oneshot::channel();
-        // A caller that has stopped waiting has dropped the other end.
+        // A caller that has stopped waiting has dropped the other end. Its user has not agreed.
         let _ = self.questions.send((question, answer)).await;
-        answered.await.unwrap_or(Answer::CannotAsk)
+        answered.await.unwrap_or(Answer::Dismissed)
     }
 
     pub fn report(&self, message: String) {

@@ -22,13 +22,18 @@ impl Plan {
             _ => true,
         };
         let told = self.impact.iter().filter(|line| !has_figure(line));
-        json!([Value::from_iter(steps), self.subjects, Vec::from_iter(told)])
+        json!([
+            Value::from_iter(steps),
+            self.subjects,
+            Vec::from_iter(told),
+            self.is_irreversible
+        ])
     }
 }
 
 impl Planner {
     /// Ties a yes to one object, so that it does not hold for a newer one of the same name. `identity` is an
-    /// ID or a time of creation, and is not shown.
+    /// ID, a time of creation or a hash of its content, and is not shown.
     pub fn holds_only_for(&self, identity: impl ToString) {
         lock(&self.plan).subjects.push(identity.to_string());
     }

@@ -11,6 +11,7 @@ use crate::guards::projects::ProjectId;
 use crate::model::{
     ContainerRow, Mount, OWN_FILES, OwnFiles, ProjectFiles, Volume, compose_name, is_generated_name,
 };
+use crate::vault::short_hash;
 
 const MAX_DIFF_CHARS: usize = 2_000;
 const DELETED: &str = "deleted with their data";
@@ -99,6 +100,7 @@ pub async fn update(cx: Planner, args: UpdateArgs) -> Result<()> {
     for (member, kind) in OWN_FILES {
         if let Some(new) = args.files.get(member) {
             let diff = cx.screen().diff(kind, &stored.text(member), new);
+            cx.holds_only_for(short_hash(stored.text(member).expose()));
             cx.say(format!(
                 "`{member}` is replaced whole:\n{}",
                 shorten(&diff, MAX_DIFF_CHARS)

@@ -182,9 +182,9 @@ impl Workflow for Upgrade {
             lineup,
             ..
         } = self;
-        self.expected
-            .iter()
-            .for_each(|change| cx.say(format!("Changes {change}")));
+        for change in &self.expected {
+            cx.say_once(format!("Changes {change}"));
+        }
         cx.say_names(
             "Edits that are not deployed yet, and come along",
             &pending_edits(cx, lineup).await?,
