@@ -1,9 +1,9 @@
 // A change, from its plan through the user's yes and its progress to its outcome.
 
-import { type Change, change, factsOf, type Plan, read, type Step } from "./arcane.ts";
-import { bullets, button, type Child, fill, h, muted, prose } from "./dom.ts";
+import { type Change, change, type Facts, factsOf, type Plan, read, type Step } from "./arcane.ts";
+import { button, type Child, fill, h, muted, prose, titled } from "./dom.ts";
 import { tellModel } from "./host.ts";
-import { report } from "./report.ts";
+import { endingOf, report, toneOf } from "./report.ts";
 import { paramsOf, type Subject } from "./subject.ts";
 
 export const VERBS: Record<Change, string> = {
@@ -16,7 +16,6 @@ const STEPS: Record<string, string> = {
   "project.up": "Deploy the project",
   "project.restart": "Restart its containers, as they are",
 };
-const UNPROVEN = "unproven";
 
 /** Every view shows this, so that a change stays in sight while the user looks elsewhere. */
 export const changesPlace = h("div", {});
@@ -41,7 +40,8 @@ export function propose(action: Change, subject: Subject, onChanged: () => void)
     panel.remove();
     opener?.focus();
   };
-  const fail = (error: unknown) => show("bad", report(factsOf(error)), button("Close", close));
+  const end = (result: Facts) => show(toneOf(result), report(result), button("Close", close));
+  const fail = (error: unknown) => end(factsOf(error));
   const readPlan = () => read<Plan>(action, params);
 
   const offer = (plan: Plan, remark?: string) => {
@@ -68,16 +68,9 @@ export function propose(action: Change, subject: Subject, onChanged: () => void)
     const plan = await readPlan();
     if (outline(plan) !== outline(shown))
       return offer(plan, "Things have changed, so nothing was done. This is the new plan.");
-    let ending: unknown;
-    try {
-      const result = await change(action, params, (message) => fill(progress, prose(message)));
-      ending = result.outcome ?? (result.safeMode ? "not sent" : "done");
-      show(result.safeMode || ending === UNPROVEN ? "warn" : "good", report(result), button("Close", close));
-    } catch (error) {
-      ending = factsOf(error).outcome ?? "failed";
-      fail(error);
-    }
-    history.push(`${action} ${JSON.stringify(params)}: ${ending}`);
+    const result = await change(action, params, (message) => fill(progress, prose(message))).catch(factsOf);
+    end(result);
+    history.push(`${action} ${JSON.stringify(params)}: ${endingOf(result)}`);
     tellModel(`The user ran these from the dashboard.\n${history.join("\n")}`);
     onChanged();
   };
@@ -92,7 +85,7 @@ export function propose(action: Change, subject: Subject, onChanged: () => void)
   readPlan().then(offer, fail);
 }
 
-function described({ request, steps = request ? [request] : [], impact }: Plan): Child {
+function described({ request, steps = request ? [request] : [], restored, impact }: Plan): Child {
   const inWords = ({ action = "", then, body }: Step) =>
     then ?? `${STEPS[action] ?? `\`${action}\``} ${body?.imageName ?? ""}`;
   return [
@@ -101,11 +94,18 @@ function described({ request, steps = request ? [request] : [], impact }: Plan):
       {},
       steps.map((step) => h("li", {}, prose(inWords(step)))),
     ),
-    impact && [h("h3", {}, "What it affects"), bullets(impact)],
+    titled("What comes back", restored),
+    titled("What it affects", impact),
   ];
 }
 
-/** The impact is left out, since it names ages and sizes, which move. */
-function outline({ request, steps, changes }: Plan): string {
-  return JSON.stringify([request, steps, changes]);
+/** The impact is taken without its figures, since it names ages and sizes, which move. */
+function outline({ request, steps, changes, restored, impact }: Plan): string {
+  return JSON.stringify([
+    request,
+    steps,
+    changes,
+    restored,
+    impact?.map((line) => line.replace(/[\d.]/g, "")),
+  ]);
 }

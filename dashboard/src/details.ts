@@ -1,59 +1,69 @@
 // The view of one project or container: its findings, its log and its checkpoints.
 
-import { type Checkpoint, type Diagnosis, type Finding, type List, type Log, read } from "./arcane.ts";
+import { type Checkpoint, type Checkpoints, type Diagnosis, type Finding, type Log, read } from "./arcane.ts";
 import {
   badge,
   bullets,
-  button,
   type Child,
   empty,
+  facts,
   folded,
+  footnote,
   h,
   loading,
   muted,
+  notice,
   prose,
   section,
   words,
 } from "./dom.ts";
-import { type Open, paramsOf, type Subject } from "./subject.ts";
+import { paramsOf, type Subject } from "./subject.ts";
 
 const LOG_LINES = 100;
 const MOST_CHECKPOINTS = 5;
 
-export function details(subject: Subject, open: Open): HTMLElement {
+export function details(subject: Subject): HTMLElement {
   const params = paramsOf(subject);
   const diagnose = () => read<Diagnosis>(`${subject.kind}.diagnose`, params);
   const readLog = () => read<Log>(`${subject.kind}.logs`, { ...params, tail: LOG_LINES });
-  const readCheckpoints = () => read<List<Checkpoint>>("checkpoint.list", params);
-  const openProject = (name: string) => open({ kind: "project", id: name, name, host: subject.host });
+  const readCheckpoints = () => read<Checkpoints>("checkpoint.list", params);
   return h(
     "div",
     {},
-    loading("the findings", diagnose, (diagnosis) => findings(diagnosis, openProject)),
+    loading("the findings", diagnose, findings),
     section("Log", loading("the log", readLog, log)),
     subject.kind === "project" &&
       section("Checkpoints", loading("the checkpoints", readCheckpoints, checkpoints)),
   );
 }
 
-function findings(
-  { findings, services, troubled, state, project }: Diagnosis,
-  openProject: (name: string) => void,
-): Child {
-  const isTroubled = troubled !== undefined || state !== undefined;
-  const none = isTroubled
+function findings({
+  findings = [],
+  services = [],
+  configurationError,
+  notRead = {},
+  hint,
+  state,
+}: Diagnosis): Child {
+  const gaps = Object.entries(notRead).map(([part, why]) => footnote(`Not read: ${part}. ${why}`));
+  const none = hint
     ? "No cause that is known was found. The log may show one."
-    : "Nothing was found wrong.";
+    : `Nothing was found wrong${gaps.length > 0 ? " in what could be read" : ""}.`;
   return [
-    state &&
-      h(
-        "p",
-        { className: "line" },
-        state,
-        project && button(`Open project ${project}`, () => openProject(project)),
-      ),
-    section("Findings", findings?.map(finding) ?? empty(none)),
-    services && section("Services", h("ul", { className: "rows" }, services.map(service))),
+    state && h("p", { className: "muted" }, state),
+    section(
+      "Findings",
+      !!configurationError &&
+        notice(
+          "bad",
+          h("strong", {}, "Arcane reports an error in its configuration."),
+          facts(configurationError),
+        ),
+      findings.map(finding),
+      findings.length === 0 && !configurationError && empty(none),
+      gaps,
+    ),
+    services.length > 0 && section("Services", h("ul", { className: "rows" }, services.map(service))),
   ];
 }
 
@@ -84,16 +94,22 @@ function log({ lines }: Log): Child {
   );
 }
 
-function checkpoints({ items }: List<Checkpoint>): Child {
-  if (!items?.length) return empty("There are none yet. A change through this server saves one first.");
-  return folded(items, MOST_CHECKPOINTS, "rows", ({ id, time, cause, size, data }) => {
-    const when = new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-    const what = h(
-      "span",
-      { className: "what" },
-      h("strong", {}, id),
-      muted([when, cause, size].filter(Boolean).join(" · ")),
-    );
-    return h("div", { className: "row" }, what, badge(data ? "info" : "plain", data ? "With data" : "Files"));
-  });
+function checkpoints({ items = [], unfinished = [] }: Checkpoints): Child {
+  return [
+    unfinished.map((what) => notice("warn", h("p", {}, prose(`${what} is going on, or was cut short.`)))),
+    items.length > 0
+      ? folded(items, MOST_CHECKPOINTS, "rows", checkpoint)
+      : empty("There are none yet. A change through this server saves one first."),
+  ];
+}
+
+function checkpoint({ id, time, cause, size, data }: Checkpoint): Child {
+  const when = new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const what = h(
+    "span",
+    { className: "what" },
+    h("strong", {}, id),
+    muted([when, cause, size].filter(Boolean).join(" · ")),
+  );
+  return h("div", { className: "row" }, what, badge(data ? "info" : "plain", data ? "With data" : "Files"));
 }

@@ -55,6 +55,14 @@ export function bullets(lines: string[] = []): Child {
   );
 }
 
+export function titled(title: string, lines: string[] = []): Child {
+  return lines.length > 0 && h("div", {}, h("h3", {}, title), bullets(lines));
+}
+
+export function notice(tone: Tone, ...content: Child[]): HTMLElement {
+  return h("div", { className: `notice ${tone}` }, content);
+}
+
 /** A sentence of the server's, which marks code with backticks. */
 export function prose(text: string): Child {
   return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));

@@ -9,8 +9,16 @@ const SAMPLES_AT_ONCE = 4;
 const HIGH_PERCENT = 80;
 const FULL_PERCENT = 90;
 
-/** Pressing a card chooses its host, and pressing it again chooses all. */
-export function hostCards(hosts: Host[], allProblems: Problem[], choose: (name?: string) => void): Child {
+/**
+ * Pressing a card chooses its host, and pressing it again chooses all. If the list of problems `isCut`, any host
+ * may have more than it shows.
+ */
+export function hostCards(
+  hosts: Host[],
+  allProblems: Problem[],
+  isCut: boolean,
+  choose: (name?: string) => void,
+): Child {
   if (hosts.length === 0) return empty("Arcane shows you no hosts.");
   const problemsOf = ({ name }: Host) => allProblems.filter(({ host }) => host === name).length;
   const queues: Promise<unknown>[] = [];
@@ -33,7 +41,11 @@ export function hostCards(hosts: Host[], allProblems: Problem[], choose: (name?:
     const [isOnline, problems] = [host.status === "online", problemsOf(host)];
     const state = !isOnline
       ? badge(host.status === "disabled" ? "plain" : "bad", words(host.status))
-      : badge(problems ? "warn" : "good", problems ? count(problems, "problem") : "Online");
+      : problems
+        ? badge("warn", isCut ? `${problems}+ problems` : count(problems, "problem"))
+        : isCut
+          ? badge("plain", "May have problems")
+          : badge("good", "Online");
     const content = [
       h("span", { className: "line" }, h("strong", {}, host.name), state),
       isOnline

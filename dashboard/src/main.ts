@@ -45,7 +45,7 @@ function show(next: Subject | undefined): void {
   subject = next;
   showHeader();
   if (!subject) fleetView ??= fleet(loadOverview, open);
-  fill(view, subject ? details(subject, open) : fleetView);
+  fill(view, subject ? details(subject) : fleetView);
 }
 
 function open(next: Subject): void {
@@ -61,7 +61,7 @@ function back(): void {
 
 function refresh(): void {
   [fleetView, firstOverview] = [subject ? undefined : fleet(readOverview, open), undefined];
-  fill(view, subject ? details(subject, open) : fleetView);
+  fill(view, subject ? details(subject) : fleetView);
 }
 
 function showHeader(): void {

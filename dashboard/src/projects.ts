@@ -1,6 +1,6 @@
 // The list of projects: first those with a problem, then those with an update.
 
-import type { List, Problem, Project } from "./arcane.ts";
+import type { List, Overview, Problem, Project } from "./arcane.ts";
 import {
   badge,
   button,
@@ -20,16 +20,17 @@ import type { Open } from "./subject.ts";
 
 const MOST_ROWS = 8;
 
-export function projectList(load: () => Promise<List<Project>>, problems: Problem[], open: Open) {
+export function projectList(load: () => Promise<List<Project>>, overview: Overview, open: Open) {
   const search = h("input", { type: "search", placeholder: "Find a project", ariaLabel: "Find a project" });
   const place = h("div", {});
   let projects: Project[] = [];
   let host: string | undefined;
+  let latest: Promise<List<Project>> | undefined;
 
   // The overview gives the worst problem first.
   const worstOf = ({ name, environment }: Project) =>
-    problems.find(({ host, project }) => project === name && host === environment);
-  const urgency = (project: Project) => (worstOf(project) ? 2 : 0) + (project.updates ? 1 : 0);
+    overview.problems?.find(({ host, project }) => project === name && host === environment);
+  const urgency = (project: Project) => (worstOf(project) ? 2 : 0) + (project.updates?.length ? 1 : 0);
   const show = () => {
     const query = search.value.trim().toLowerCase();
     const shown = projects.filter(
@@ -41,8 +42,14 @@ export function projectList(load: () => Promise<List<Project>>, problems: Proble
   };
   search.oninput = show;
 
-  const element = loading("the projects", load, ({ items = [], failedEnvironments = [], pagination }) => {
-    projects = items.toSorted((a, b) => urgency(b) - urgency(a) || a.name.localeCompare(b.name));
+  const reload = () => {
+    latest = load();
+    return latest;
+  };
+  const element = loading("the projects", reload, ({ items = [], failedEnvironments = [], pagination }) => {
+    projects = items
+      .map((project) => ({ ...project, updates: updatesOf(project, overview) }))
+      .toSorted((a, b) => urgency(b) - urgency(a) || a.name.localeCompare(b.name));
     show();
     const missing = failedEnvironments.map(({ environment }) => environment).join(", ");
     const leftOut = (pagination?.totalItems ?? 0) - items.length;
@@ -57,7 +64,29 @@ export function projectList(load: () => Promise<List<Project>>, problems: Proble
     host = chosen;
     show();
   };
-  return { element, narrowTo };
+  const find = async (name: string, host: string) =>
+    (await latest?.catch(() => undefined))?.items?.find(
+      (project) => project.name === name && project.environment === host,
+    );
+  return { element, narrowTo, find };
+}
+
+/** Arcane's list also counts an image that the project has tried and rolled back. The overview does not. */
+function updatesOf(
+  { name, environment, updates = [] }: Project,
+  { problems = [], hint, notRead = [] }: Overview,
+): string[] {
+  const lines = problems.flatMap(({ host, kind, problem }) =>
+    host === environment && kind === "update" ? problem : [],
+  );
+  const named = lines.filter((line) =>
+    line
+      .split(/, used by |, | and \d+ more$/)
+      .slice(1)
+      .includes(name),
+  );
+  const isPartial = hint || notRead.length > 0 || lines.some((line) => / and \d+ more$/.test(line));
+  return isPartial && named.length === 0 ? updates : named;
 }
 
 function row(project: Project, problem: Problem | undefined, open: Open): Child {
@@ -65,7 +94,7 @@ function row(project: Project, problem: Problem | undefined, open: Open): Child 
   const tone = status === "running" ? "good" : running ? "warn" : "plain";
   const content = [
     h("span", { className: "what" }, h("strong", {}, name), muted(environment)),
-    updates && badge("info", count(updates.length, "update")),
+    !!updates?.length && badge("info", count(updates.length, "update")),
     problem ? problemBadge(problem) : badge(tone, running ? `${running} of ${services} up` : words(status)),
   ];
   return button(content, () => open({ kind: "project", id, name, host: environment }), "row");

@@ -16,6 +16,8 @@ type Visit = Partial<Options> & {
   intercept?: (action: string, call: Call) => object | undefined | Promise<object | undefined>;
 };
 
+/** Turns a hang into a failure. */
+const GIVE_UP_AFTER_MS = 120_000;
 const NAMES = ["chromium", "google-chrome", "chromium-browser"];
 const onPath = NAMES.flatMap((name) =>
   (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)),
@@ -30,7 +32,7 @@ export async function visit(
   const staged = await stage({ env: env ?? { ARCANE_MCP_DEMO: "true" }, ...options });
   const page = await browser.newPage({ viewport: { width, height: 800 } });
   const [calls, mishaps]: [Call[], string[]] = [[], []];
-  page.setDefaultTimeout(Number(process.env.PT ?? 120_000));
+  page.setDefaultTimeout(GIVE_UP_AFTER_MS);
   page.on("pageerror", ({ message }) => mishaps.push(message));
   page.on(
     "console",

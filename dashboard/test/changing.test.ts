@@ -1,11 +1,12 @@
 // Restart, upgrade and undo: the plan, the consent, the progress and the outcome.
 
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
 import { visit } from "./browser.ts";
 
 const DEMO = { ARCANE_MCP_DEMO: "true" };
 const SHOP = "?projectId=shop";
+const RUNNING = { status: "running", activityId: "job-1" };
 
 test("an upgrade shows its plan, its progress and its outcome, and can be undone", async (t) => {
   const { region, press, changes, toldToModel } = await visit(t, { query: SHOP });
@@ -40,6 +41,10 @@ test("an upgrade that fails says so, and what was done about it", async (t) => {
     .getByText(/new version failed/)
     .waitFor();
   assert.match(await region("Upgrade notes").innerText(), /rolled.back/i);
+
+  await press("‹ All hosts");
+  await region("Projects").getByRole("searchbox").fill("notes");
+  assert.doesNotMatch(await region("Projects").getByRole("listitem").innerText(), /update/);
 });
 
 test("where only a person's yes counts, the page's button is not enough", async (t) => {
@@ -78,6 +83,7 @@ test("a plan that has changed on the screen is shown again, and not run", async 
     .getByText(/checkpoint blog\.1/)
     .first()
     .waitFor();
+  assert.match(await undo.innerText(), /What comes back\s+\.env/);
   await setEnv({ LOG_LEVEL: "warn" });
   await press("Undo now");
   await undo.getByText(/Things have changed/).waitFor();
@@ -133,3 +139,108 @@ test("a restart can be made, or called off, with the keyboard alone", async (t) 
   assert.equal(await region("Restart shop").getAttribute("class"), "change good");
   assert.deepEqual(changes(), ["project.restart"]);
 });
+
+test("a new line of the impact is shown before anything runs, and a figure that moves is not", async (t) => {
+  const impacts = [["Saves 9.5 MB"], ["Saves 9.5 MB", "Stops db"], ["Saves 12 MB", "Stops db"]];
+  const { app, press, changes } = await visit(t, {
+    query: SHOP,
+    intercept: (action, { name }) => {
+      if (name === "arcane_dashboard_change") return { status: "upgraded" };
+      return action === "project.upgrade" ? { impact: impacts.shift() } : undefined;
+    },
+  });
+  await press("Upgrade");
+  await press("Upgrade now");
+  await app.getByText("Stops db").waitFor();
+  assert.deepEqual(changes(), []);
+  await press("Upgrade now");
+  await app.getByText("Upgraded.").waitFor();
+});
+
+test("a wait that fails is made again", async (t) => {
+  const answers = [
+    RUNNING,
+    { error: "Too many calls.", fault: "rate_limited" },
+    RUNNING,
+    { status: "upgraded" },
+  ];
+  const { tone, text } = await upgradeAnswered(t, () => answers.shift());
+  assert.deepEqual([tone, answers], ["change good", []]);
+  assert.match(text, /Upgraded/);
+});
+
+test("work of which there is no more news has an unknown outcome", async (t) => {
+  const answers = [RUNNING];
+  const { tone, text, told } = await upgradeAnswered(
+    t,
+    () => answers.shift() ?? { error: "Connection closed" },
+  );
+  assert.equal(tone, "change warn");
+  assert.match(text, /outcome is unknown.*Connection closed/s);
+  assert.match(told, /outcome unknown/);
+});
+
+const ENDINGS: [name: string, result: object, tone: string, shown: RegExp][] = [
+  [
+    "an unproven version",
+    { error: "It runs.", fault: "outcome_unknown", outcome: "unproven" },
+    "warn",
+    /Unproven/,
+  ],
+  [
+    "an image that was passed over",
+    { status: "nothing was changed", outcome: "up_to_date", notUpgraded: { api: "rolled back before" } },
+    "warn",
+    /Nothing was changed.*api: rolled back before/s,
+  ],
+  [
+    "what a success has left undone",
+    {
+      status: "upgraded",
+      noUndo: "one",
+      notSaved: ["two"],
+      lostTheirNetwork: ["three"],
+      otherImages: ["four"],
+    },
+    "warn",
+    /one.*two.*three.*four/s,
+  ],
+  [
+    "a rollback that fell short",
+    {
+      error: "It failed.",
+      outcome: "stuck",
+      failedAfterRollback: [{ container: "db", problem: "exited" }],
+      notRestored: ["/media"],
+    },
+    "bad",
+    /db: exited.*\/media/s,
+  ],
+];
+for (const [name, result, expected, shown] of ENDINGS) {
+  test(`the report does not hide ${name}`, async (t) => {
+    const { tone, text } = await upgradeAnswered(t, () => result);
+    assert.equal(tone, `change ${expected}`);
+    assert.match(text, shown);
+  });
+}
+
+/** Runs an upgrade whose call and waits get these answers, and gives what is in sight at its end. */
+async function upgradeAnswered(t: TestContext, next: () => object | undefined) {
+  const { region, press, page, toldToModel } = await visit(t, {
+    query: SHOP,
+    intercept: (action, { name, arguments: { params } }) =>
+      name === "arcane_dashboard_change" ||
+      (action === "activity.wait" && params?.activityId === RUNNING.activityId)
+        ? next()
+        : undefined,
+  });
+  await press("Upgrade");
+  await Promise.all([page.waitForResponse("**/model"), press("Upgrade now")]);
+  const panel = region("Upgrade shop");
+  return {
+    tone: await panel.getAttribute("class"),
+    text: await panel.innerText(),
+    told: JSON.stringify(toldToModel),
+  };
+}

@@ -54,6 +54,61 @@ test("a problem leads to its project or its container, with no secret in sight",
   assert.deepEqual(await app.locator("header button").allInnerTexts(), ["‹ All hosts", "Refresh"]);
 });
 
+test("a container leads to itself if Arcane does not know its project", async (t) => {
+  const call = { params: { containerId: "legacy-cron" } };
+  const problems = [{ host: "0", problem: "It exited", kind: "exited", project: "elsewhere", call }];
+  const { app, press } = await visit(t, {
+    intercept: (action) => (action === "fleet.overview" ? { problems } : undefined),
+  });
+  await press(/^It exited/);
+  await app.getByRole("heading", { name: /^legacy-cron/ }).waitFor();
+});
+
+test("the details say when nothing is wrong, and what keeps them from saying so", async (t) => {
+  let answers: Record<string, object> = {};
+  const { app, region, press } = await visit(t, {
+    query: "?projectId=shop",
+    intercept: (action) => answers[action],
+  });
+  await region("Findings").getByText("Nothing was found wrong.").waitFor();
+
+  answers = { "project.diagnose": { findings: [], hint: "No cause." } };
+  await press("Refresh");
+  await region("Findings").getByText("No cause that is known").waitFor();
+
+  answers = {
+    "project.diagnose": {
+      findings: [],
+      configurationError: { path: "/app/.env" },
+      notRead: { logs: "Timeout" },
+    },
+    "checkpoint.list": { items: [], unfinished: ["`project.upgrade` of shop"] },
+  };
+  await press("Refresh");
+  for (const text of ["/app/.env", "Not read: logs. Timeout", "of shop is going on, or was cut short"])
+    await app.getByText(text).waitFor();
+  assert.doesNotMatch(await region("Findings").innerText(), /Nothing was found wrong/);
+});
+
+test("a host whose problems were cut from the list is not called well", async (t) => {
+  const hosts = ["first", "second"].map((name) => ({ name, status: "online" }));
+  const overviewOf = (host: unknown) => ({
+    hosts,
+    problems: [{ host, problem: `Down on ${host}`, kind: "exited" }],
+  });
+  const { region, press } = await visit(t, {
+    intercept: (action, { arguments: { params } }) => {
+      if (action !== "fleet.overview") return undefined;
+      return params?.environmentId
+        ? overviewOf(params.environmentId)
+        : { ...overviewOf("first"), hint: "1 is left out." };
+    },
+  });
+  await region("Problems").getByText("Lesser problems are left out").waitFor();
+  await press(/^second May have problems/);
+  await region("Problems").getByText("Down on second").waitFor();
+});
+
 test("names and log lines stay text", async (t) => {
   const hostile = '<img src="x" onerror="document.title=1"></pre><script>throw 1</script>`<b>`';
   const answers: Record<string, object> = {

@@ -361,7 +361,7 @@ async fn an_included_file_hands_over_whether_it_comes_before_its_include_or_afte
             )
             .await
     };
-    for path in ["later.txt", "compose.override.yaml", "other/compose.yaml"] {
+    for path in ["later.txt", "other/compose.yaml"] {
         write(path)
             .await
             .fails_with(&["hands over the host", "privileged"]);

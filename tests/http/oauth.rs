@@ -53,7 +53,7 @@ impl Setup {
     }
 
     fn token_with(&self, claim: &str, value: impl Into<Value>) -> String {
-        let mut claims = self.issuer.claims("ann");
+        let mut claims = self.issuer.claims("admin");
         claims[claim] = value.into();
         claims
             .as_object_mut()
@@ -116,7 +116,7 @@ async fn a_stranger_is_told_where_to_sign_in() {
 #[tokio::test]
 async fn a_token_is_traded_once_and_goes_nowhere_else() {
     let setup = Setup::new(&[("ARCANE_MCP_LOG_LEVEL", "trace")]).await;
-    let token = setup.issuer.token("ann");
+    let token = setup.issuer.token("admin");
     let caller = setup.bearing(&token);
     for result in join_all((0..10).map(|_| caller.act("project.list", json!({})))).await {
         assert!(result.text().contains("blog"), "{}", result.text());
@@ -129,7 +129,7 @@ async fn a_token_is_traded_once_and_goes_nowhere_else() {
     );
 
     let signed_in = setup.server.logged("subject").await;
-    assert_eq!(signed_in["subject"], "ann");
+    assert_eq!(signed_in["subject"], "admin");
     assert_eq!(
         setup.server.logged("msg").await["keyFingerprint"],
         signed_in["keyFingerprint"]
@@ -140,7 +140,7 @@ async fn a_token_is_traded_once_and_goes_nowhere_else() {
 #[tokio::test]
 async fn a_flawed_token_lets_nobody_in_and_costs_arcane_nothing() {
     let setup = Setup::new(&[]).await;
-    let (now, claims) = (get_current_timestamp(), setup.issuer.claims("ann"));
+    let (now, claims) = (get_current_timestamp(), setup.issuer.claims("admin"));
     let encode = |value: &Value| URL_SAFE_NO_PAD.encode(value.to_string());
     let viewers = setup.issuer.token("viewer");
     let parts: Vec<&str> = viewers.split('.').collect();
@@ -200,7 +200,7 @@ async fn the_audience_may_be_one_of_several_or_the_operators_own() {
         status(setup.bearing(&setup.token_with("aud", "arcane")).listing()).await,
         200
     );
-    assert_eq!(status(setup.signed_in("ann").listing()).await, 401);
+    assert_eq!(status(setup.signed_in("admin").listing()).await, 401);
 }
 
 #[tokio::test]
@@ -222,10 +222,10 @@ async fn a_token_that_was_let_in_still_expires() {
 #[tokio::test]
 async fn a_new_key_of_the_issuers_works_at_once_and_a_withdrawn_one_stops() {
     let setup = Setup::new(&[("ARCANE_MCP_HTTP_KEY_RECHECK", "50ms")]).await;
-    let old = setup.signed_in("ann");
+    let old = setup.signed_in("admin");
     assert_eq!(status(old.listing()).await, 200);
     setup.issuer.publish(&[2]);
-    let new = setup.bearing(&sign(2, &setup.issuer.claims("ann")));
+    let new = setup.bearing(&sign(2, &setup.issuer.claims("admin")));
     assert_eq!(status(new.listing()).await, 200);
     eventually(async || status(old.listing()).await == 401).await;
 }
@@ -235,7 +235,7 @@ async fn while_the_issuer_is_down_no_token_gets_in_and_keys_do() {
     let issuer = Issuer::start().await;
     issuer.0.set_rule(|_| Act::Raw(Vec::new(), Ending::Reset));
     let setup = Setup::with(issuer, &[]).await;
-    let caller = setup.signed_in("ann");
+    let caller = setup.signed_in("admin");
     assert_refused(caller.listing(), 503, "issuer").await;
     assert_eq!(setup.arcane.count(EXCHANGE), 0);
     for by_key in [
@@ -253,7 +253,7 @@ async fn while_the_issuer_is_down_no_token_gets_in_and_keys_do() {
 #[tokio::test]
 async fn while_arcane_cannot_trade_nobody_new_gets_in_and_the_token_stays_good() {
     let setup = Setup::new(&[]).await;
-    let caller = setup.signed_in("ann");
+    let caller = setup.signed_in("admin");
     setup
         .arcane
         .on(EXCHANGE, Act::reply(502, &[], "Bad Gateway"));
@@ -283,21 +283,21 @@ async fn someone_with_no_role_does_not_use_up_the_trades() {
     )
     .await;
     assert_eq!(setup.arcane.count(EXCHANGE), 3);
-    assert_eq!(status(setup.signed_in("ann").listing()).await, 200);
+    assert_eq!(status(setup.signed_in("admin").listing()).await, 200);
 }
 
 #[tokio::test]
 async fn each_person_has_their_own_role_and_sessions() {
     let setup = Setup::new(&[]).await;
     let bearer = |subject| format!("Bearer {}", setup.issuer.token(subject));
-    let ann = setup
+    let admin = setup
         .server
         .stranger(LEGACY)
-        .with("Authorization", &bearer("ann"))
+        .with("Authorization", &bearer("admin"))
         .greet()
         .await;
     assert_eq!(
-        status(ann.with("Authorization", &bearer("viewer")).listing()).await,
+        status(admin.with("Authorization", &bearer("viewer")).listing()).await,
         404
     );
 
@@ -307,13 +307,13 @@ async fn each_person_has_their_own_role_and_sessions() {
         .act("container.restart", web.clone())
         .await
         .failure("permission");
-    assert!(!ann.act("container.restart", web).await.is_error());
+    assert!(!admin.act("container.restart", web).await.is_error());
 }
 
 #[tokio::test]
 async fn each_token_of_one_person_keeps_the_role_that_it_was_given() {
     let setup = Setup::new(&[]).await;
-    let callers = [setup.signed_in("ann"), setup.signed_in("ann")];
+    let callers = [setup.signed_in("admin"), setup.signed_in("admin")];
     for caller in callers.iter().chain(&callers) {
         caller.act("project.list", json!({})).await.value();
     }
@@ -331,7 +331,7 @@ async fn each_token_of_one_person_keeps_the_role_that_it_was_given() {
 #[tokio::test]
 async fn a_session_and_a_question_outlive_a_refresh() {
     let setup = Setup::new(&[]).await;
-    let bearer = || format!("Bearer {}", setup.issuer.token("ann"));
+    let bearer = || format!("Bearer {}", setup.issuer.token("admin"));
     let legacy = setup
         .server
         .stranger(LEGACY)
@@ -344,20 +344,20 @@ async fn a_session_and_a_question_outlive_a_refresh() {
     );
 
     let question = setup
-        .signed_in("ann")
+        .signed_in("admin")
         .showing_forms()
         .request("tools/call", stop_web())
         .await;
     let repeat = answered(stop_web(), &question);
     let of_another = setup
-        .signed_in("bob")
+        .signed_in("other")
         .showing_forms()
         .request("tools/call", repeat.clone())
         .await;
     assert_eq!(of_another["resultType"], "input_required");
     ToolResult(
         setup
-            .signed_in("ann")
+            .signed_in("admin")
             .showing_forms()
             .request("tools/call", repeat)
             .await,
@@ -377,8 +377,8 @@ async fn a_refresh_does_not_renew_the_rate_limit() {
         }
         calls
     };
-    assert!(calls_until_refused(setup.signed_in("ann")).await >= 200);
-    assert!(calls_until_refused(setup.signed_in("ann")).await < 100);
+    assert!(calls_until_refused(setup.signed_in("admin")).await >= 200);
+    assert!(calls_until_refused(setup.signed_in("admin")).await < 100);
 }
 
 #[tokio::test]
@@ -391,7 +391,7 @@ async fn an_upgrade_goes_on_with_the_token_of_a_refresh() {
         path if path.ends_with("/pull") => held.before(Act::Forward),
         _ => Act::Forward,
     });
-    let before = setup.signed_in("ann");
+    let before = setup.signed_in("admin");
     let mut result = before
         .act(
             "project.upgrade",
@@ -404,7 +404,7 @@ async fn an_upgrade_goes_on_with_the_token_of_a_refresh() {
     // The same person's sign-in to another client may have another role, and must not be taken.
     let elsewhere = setup.bearing(&setup.token_with("client_id", "other"));
     assert_eq!(status(elsewhere.listing()).await, 200);
-    let after = setup.signed_in("ann");
+    let after = setup.signed_in("admin");
     after.act("user.list", json!({})).await;
     pulling.open();
     while let Some(id) = running_id(&result) {
@@ -430,7 +430,7 @@ async fn an_upgrade_goes_on_with_the_token_of_a_refresh() {
 #[tokio::test]
 async fn a_sign_in_that_arcane_has_withdrawn_ends() {
     let setup = Setup::new(&[("ARCANE_MCP_HTTP_KEY_RECHECK", "50ms")]).await;
-    let caller = setup.signed_in("ann");
+    let caller = setup.signed_in("admin");
     assert_eq!(status(caller.listing()).await, 200);
     setup
         .arcane

@@ -45,7 +45,9 @@ pub struct Watch<'w> {
     /// The project's containers at the last look.
     pub rows: Vec<ContainerRow>,
     tracks: Vec<Track>,
-    began: Instant,
+    last_look: Instant,
+    /// When the deploy had ended, and the watch itself began.
+    began: Option<Instant>,
 }
 
 /// One container, over all the looks at it.
@@ -96,16 +98,17 @@ impl<'w> Watch<'w> {
             usual_errors,
             rows,
             tracks,
-            began: Instant::now(),
+            last_look: Instant::now(),
+            began: None,
         }
     }
 
     /// Looks until a container fails, health checks prove them, or each has run for the whole time.
     pub async fn run(&mut self, cx: &Reader) -> Result<Verdict> {
-        self.began = Instant::now();
+        let began = *self.began.insert(Instant::now());
         self.tracks
             .iter_mut()
-            .for_each(|track| track.start_over(self.began));
+            .for_each(|track| track.start_over(began));
         loop {
             let time = self.look_patiently(cx).await?;
             if self.rows.is_empty() {
@@ -113,15 +116,15 @@ impl<'w> Watch<'w> {
                     .hint("Its services may all belong to profiles that are off."));
             }
             let is_over = match self.is_starting() {
-                true => self.duration.is_zero() || time - self.began > HEALTH_PATIENCE,
+                true => self.duration.is_zero() || time - began > HEALTH_PATIENCE,
                 false => {
                     self.is_proven() || self.tracks.iter().all(|track| self.has_lasted(track, time))
                 }
             };
             if is_over || self.has_failed() {
-                return Ok(self.verdict(cx, time).await);
+                return Ok(self.verdict(cx, time - began).await);
             }
-            let watched = (time - self.began).as_secs();
+            let watched = (time - began).as_secs();
             cx.progress(&format!(
                 "Watching the services: {watched} of {} s",
                 self.duration.as_secs()
@@ -183,7 +186,7 @@ impl<'w> Watch<'w> {
             .iter()
             .filter(counts)
             .filter(is_of_interest)
-            .map(|row| inspect(cx, &row.id))
+            .map(|row| self.inspect(cx, row))
             .collect();
         let containers: Vec<Container> = try_join_all(inspections)
             .await?
@@ -208,8 +211,33 @@ impl<'w> Watch<'w> {
             ..track
         }));
         self.excuse_early_crashes(time);
-        self.rows = rows;
+        (self.rows, self.last_look) = (rows, time);
         Ok(())
+    }
+
+    /// Nothing if the container has gone. It takes no request if the list shows it as it was at the last look.
+    async fn inspect(&self, cx: &Reader, row: &ContainerRow) -> Result<Option<Container>> {
+        let mut known = self.tracks.iter().map(|track| &track.container);
+        let unchanged = known.find(|known| {
+            known.id == row.id
+                && known.state.status == Status::Running
+                && known.health_status() == row.health_status()
+                && row.has_been_up_for(self.last_look.elapsed())
+        });
+        // The look that ends a watch takes nothing on trust.
+        if let Some(unchanged) = unchanged.filter(|_| self.is_starting() || !self.is_near_its_end())
+        {
+            return Ok(Some(unchanged.clone()));
+        }
+        match Container::get(cx, &row.id).await {
+            Err(error) if error.fault() == Fault::NotFound => Ok(None),
+            container => container.map(Some),
+        }
+    }
+
+    fn is_near_its_end(&self) -> bool {
+        self.began
+            .is_some_and(|began| began.elapsed() >= self.duration)
     }
 
     pub fn ignores(&self, container: &ContainerRow) -> bool {
@@ -317,8 +345,7 @@ impl<'w> Watch<'w> {
             || (track.looks >= MIN_LOOKS && time - track.steady_since >= self.duration)
     }
 
-    async fn verdict(&mut self, cx: &Reader, time: Instant) -> Verdict {
-        let watched = time - self.began;
+    async fn verdict(&mut self, cx: &Reader, watched: Duration) -> Verdict {
         let errors = match self.has_failed() || watched < POLL_INTERVAL * 2 {
             true => Vec::new(),
             false => self.read_logs(cx, watched).await,
@@ -439,13 +466,5 @@ impl Seen {
             sentence += "; BUT a log keeps repeating an error";
         }
         sentence
-    }
-}
-
-/// Nothing if the container has gone.
-async fn inspect(cx: &Reader, id: &str) -> Result<Option<Container>> {
-    match Container::get(cx, id).await {
-        Err(error) if error.fault() == Fault::NotFound => Ok(None),
-        container => container.map(Some),
     }
 }

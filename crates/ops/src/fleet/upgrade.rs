@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use arcane_common::json::{Json, object};
 use arcane_common::{Error, Fault, Object, Result, Untrusted};
-use arcane_engine::{Cleared, Host, PlannedCall, Planner, Reader, Workflow, Writer};
+use arcane_engine::{Cleared, Host, PlannedCall, Planner, Reader, Workflow, Writer, host_failure};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
@@ -76,7 +76,9 @@ pub struct Report {
     failed: usize,
     up_to_date: usize,
     projects: Vec<Entry>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     not_reached: IndexMap<String, Untrusted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<&'static str>,
 }
 
@@ -84,6 +86,7 @@ pub struct Report {
 struct Entry {
     project: String,
     /// Nothing on the default host.
+    #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<String>,
     result: Ended,
 }
@@ -134,7 +137,7 @@ impl Workflow for Upgrade {
             let mut rows = match rows {
                 Ok(rows) => rows,
                 Err(error) => {
-                    not_reached.insert(host.name, error.cause());
+                    not_reached.insert(host.name, host_failure(&error));
                     continue;
                 }
             };

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use std::time::Duration;
+
 use arcane_catalog::names::split_tag;
 use arcane_common::{Result, Untrusted};
 use arcane_engine::{List, Read, Reader};
@@ -16,6 +18,7 @@ use super::time::{or_never, seconds_since};
 
 /// Docker waits at most a minute before it restarts a container.
 const LONGEST_RESTART_GAP_SECONDS: i64 = 70;
+const RECENT_MINUTES: u32 = 5;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -332,6 +335,23 @@ impl ContainerRow {
         says_unhealthy(&self.status)
     }
 
+    /// Whether it has surely run without a restart for longer than this.
+    pub fn has_been_up_for(&self, time: Duration) -> bool {
+        let seconds = recent_uptime(&self.status).unwrap_or(RECENT_MINUTES * 60);
+        self.state == Status::Running
+            && self.status.starts_with("Up ")
+            && f64::from(seconds) > time.as_secs_f64()
+    }
+
+    pub fn health_status(&self) -> Option<HealthStatus> {
+        match self.status.rsplit_once('(')?.1 {
+            "healthy)" => Some(HealthStatus::Healthy),
+            "unhealthy)" => Some(HealthStatus::Unhealthy),
+            "health: starting)" => Some(HealthStatus::Starting),
+            _ => None,
+        }
+    }
+
     /// As far as a list can tell. It shows a slow crash loop as running.
     pub fn is_failing(&self) -> bool {
         self.state == Status::Restarting || self.is_unhealthy()
@@ -383,24 +403,8 @@ impl ContainerBrief {
             .ok()
     }
 
-    /// The uptime in a status such as `Up 9 seconds`, if it is five minutes or less. The host's own clock wrote it.
     pub fn recent_uptime(&self) -> Option<u32> {
-        match self
-            .status
-            .strip_prefix("Up ")?
-            .split(' ')
-            .collect::<Vec<_>>()[..]
-        {
-            ["Less", ..] => Some(0),
-            ["About", "a", "minute", ..] => Some(60),
-            [count, "second" | "seconds", ..] => count.parse().ok(),
-            [count, "minutes", ..] => count
-                .parse()
-                .ok()
-                .filter(|minutes| *minutes <= 5)
-                .map(|minutes: u32| minutes * 60),
-            _ => None,
-        }
+        recent_uptime(&self.status)
     }
 }
 
@@ -503,6 +507,21 @@ fn first_name(names: &[String]) -> &str {
     names
         .first()
         .map_or("", |name| name.trim_start_matches('/'))
+}
+
+/// The uptime in a status such as `Up 9 seconds`, if it is five minutes or less. The host's own clock wrote it.
+fn recent_uptime(status: &str) -> Option<u32> {
+    match status.strip_prefix("Up ")?.split(' ').collect::<Vec<_>>()[..] {
+        ["Less", ..] => Some(0),
+        ["About", "a", "minute", ..] => Some(60),
+        [count, "second" | "seconds", ..] => count.parse().ok(),
+        [count, "minutes", ..] => count
+            .parse()
+            .ok()
+            .filter(|minutes| *minutes <= RECENT_MINUTES)
+            .map(|minutes: u32| minutes * 60),
+        _ => None,
+    }
 }
 
 fn says_unhealthy(status: &str) -> bool {

@@ -119,7 +119,8 @@ impl Records {
         rows.collect()
     }
 
-    /// What a change is listed under, and its words there. A container's is listed under its project.
+    /// What a change is listed under, and its words there. A container's is listed under its project, and
+    /// those of images, which mostly come with a deploy, are listed together.
     fn subject_and_step(&self, change: &Change, names: &HashMap<&str, &str>) -> (String, String) {
         let (kind, id) = (change.object.0.as_str(), change.object.1.as_str());
         let is_hash = id.len() >= 32 && id.chars().all(|c| c.is_ascii_hexdigit());
@@ -132,19 +133,20 @@ impl Records {
             change.verb,
             if change.has_failed { " (failed)" } else { "" }
         );
-        let member = || {
-            self.containers
-                .iter()
-                .find(|container| container.name() == name && !container.labels.project.is_empty())
-        };
-        match kind {
-            "project" => (name.to_owned(), step),
-            "container" if member().is_some() => (
-                member()
-                    .map(|container| self.project_of(container))
-                    .unwrap_or_default(),
-                format!("{step} {name}"),
+        let mut containers = self.containers.iter();
+        let member = containers
+            .find(|container| container.name() == name && !container.labels.project.is_empty());
+        match (kind, member) {
+            ("project", _) => (name.to_owned(), step),
+            ("container", Some(member)) => (
+                self.project_of(member),
+                format!("{step} {}", member.labels.service),
             ),
+            ("image", _) => {
+                let untagged = name.split('@').next().unwrap_or(name);
+                let last_part = untagged.rsplit('/').next().unwrap_or(untagged);
+                ("images".to_owned(), format!("{step} {last_part}"))
+            }
             _ => (format!("{kind} {name}").trim().to_owned(), step),
         }
     }
