@@ -152,7 +152,7 @@ async fn changes_are_told_by_name_with_their_user_and_checkpoint_and_without_hel
     assert_eq!(changes["items"].as_array().unwrap().len(), 2, "{changes}");
     assert_eq!(
         (&row("sensors")["host"], &row("sensors")["what"]),
-        (&json!("edge"), &json!("restart sensors-mqtt-1"))
+        (&json!("edge"), &json!("restart mqtt"))
     );
     assert_eq!(
         (&row("blog")["checkpoints"], &row("blog")["by"]),

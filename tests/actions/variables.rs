@@ -4,7 +4,7 @@ use arcane_demo::Demo;
 use arcane_harness::Client;
 use serde_json::{Value, json};
 
-use crate::support::connected;
+use crate::support::{connected, writes};
 
 const DATABASE: &str = "\
 services:
@@ -242,4 +242,36 @@ async fn an_edit_that_renames_the_project_needs_a_yes() {
             .await
             .fails_with(&["needs confirmation", "renames the project"]);
     }
+}
+
+#[tokio::test]
+async fn an_applied_edit_of_a_mounted_file_restarts_only_the_service_that_has_it() {
+    let compose = "services:\n  a:\n    image: redis:7\n    volumes: ['./site.conf:/etc/site.conf:ro']\n  b:\n    image: redis:7\n";
+    let (demo, client) = project(compose, &[("site.conf", "listen 80\n")]).await;
+    client
+        .act("project.up", app(json!({"verifySeconds": 0})))
+        .await
+        .value();
+    let edit = async |find, replace, apply| {
+        let params = json!({"file": "site.conf", "find": find, "replace": replace, "apply": apply});
+        client.act("project.edit", app(params)).await
+    };
+    assert!(
+        edit("80", "81", false)
+            .await
+            .text()
+            .contains("`project.restart`")
+    );
+    assert!(
+        edit("81", "82", true)
+            .await
+            .text()
+            .contains("no health check proves a\n")
+    );
+    let restarts = writes(&demo)
+        .into_iter()
+        .filter(|write| write.contains("restart"));
+    assert_eq!(restarts.count(), 1);
+    let undone = client.act("project.undo", app(json!({}))).await;
+    assert!(undone.text().contains("`project.restart`"));
 }

@@ -9,6 +9,9 @@ use crate::model::{
 use crate::vault::Vault;
 use crate::vault::format::{MountPoint, Source};
 
+pub const AFTER_A_RESTART: &str =
+    "A service has the file mounted, and may read it anew only after `project.restart`.";
+
 pub struct Site {
     pub vault: Vault,
     pub project: Option<Located>,
@@ -220,6 +223,28 @@ impl Site {
                 .any(|(_, written)| sources.iter().any(|source| self.overlap(source, &written)))
         };
         self.running().filter(writes).collect()
+    }
+
+    /// The containers that run and have any of these mounted. Compose notices no change in such a file.
+    pub fn readers_of(&self, sources: impl IntoIterator<Item = Source>) -> Vec<&ContainerRow> {
+        let is_composes = |source: &Source| match (source, &self.project) {
+            (Source::Project(path), Some(project)) => {
+                project.files.own_paths().contains(&path.as_str())
+            }
+            _ => false,
+        };
+        let files: Vec<Source> = sources
+            .into_iter()
+            .filter(|source| !is_composes(source))
+            .collect();
+        let reads = |container: &&ContainerRow| {
+            let mut mounted = container
+                .mounts
+                .iter()
+                .filter_map(|mount| self.source_of(mount));
+            mounted.any(|mount| files.iter().any(|file| self.within(&mount, file).is_some()))
+        };
+        self.running().filter(reads).collect()
     }
 
     pub fn running(&self) -> impl Iterator<Item = &ContainerRow> {

@@ -142,10 +142,13 @@ fn image(id: &str, tags: &[&str], has_update: bool) -> Value {
 async fn of_two_tags_of_one_image_only_the_outdated_one_is_named() {
     let row = |name, tag| patched(container_row(name), json!({"image": tag}));
     let check = json!({"id": "1", "type": "image_update_check", "status": "success", "startedAt": ago(31), "endedAt": ago(29)});
-    let messages =
-        json!([{"message": "app:1 — up to date"}, {"message": "app:stable — update available"}]);
+    let (current, outdated) = (
+        json!({"message": "app:1 — up to date"}),
+        json!({"message": "app:stable — update available"}),
+    );
+    let both = json!([current, outdated]);
     // Arcane stores the verdict of whichever it has checked last.
-    for stored in [true, false] {
+    for (stored, messages) in [(true, &both), (false, &both), (true, &json!([outdated]))] {
         let replies = json!({
             "container.list": [row("pinned", "app:1"), row("floating", "app:stable")],
             "image.list": [image("sha256:old", &["app:1", "app:stable"], stored)],

@@ -10,11 +10,16 @@ use serde_json::json;
 use super::protect::{Checkpointed, Protected};
 use super::up::{Deployment, plan_deploy};
 use crate::checkpoint::rollout::{self, Backing, Deployed, Order, Verified};
+use crate::checkpoint::site::{AFTER_A_RESTART, Site};
 use crate::deploy::{Launch, Lineup};
 use crate::files::{ChangesFiles, Stake};
+use crate::model::ProjectFiles;
+use crate::power;
 use crate::project::{Edit, Edited, Editor};
+use crate::vault::format::Source;
 
 const WATCH: Duration = Duration::from_secs(5);
+const AFTER_A_DEPLOY: &str = "It takes effect with `project.up`, not with a restart.";
 
 /// The workflow of an action that edits files.
 pub type Editing<E> = Checkpointed<Applied<E>>;
@@ -26,7 +31,8 @@ pub struct Applied<E> {
 }
 
 enum Then {
-    Nothing,
+    /// With what would make the change take effect.
+    Nothing(&'static str),
     Deploy(Box<Order>),
     /// The files stay as they are, so what the deploy will do is known now.
     DeployUnchanged(Box<Deployment>),
@@ -62,14 +68,21 @@ impl<E: Editor> Workflow for Applied<E> {
         let options: Options = cx.own_request().decode()?;
         let id = &options.project_id;
         let edit = editor.plan(cx, id).await?;
+        let paths = edit.stake().map(|stake| stake.paths).unwrap_or_default();
+        let readers = readers_of(cx, id, paths).await?;
         let then = match options.apply {
-            false => Then::Nothing,
+            false if readers.is_empty() => Then::Nothing(AFTER_A_DEPLOY),
+            false => Then::Nothing(AFTER_A_RESTART),
             true => {
                 let request = Launch::request(cx, id, options.drop_anonymous_volumes).await?;
                 let mut order = Order {
                     skipped: options.skip_data,
                     ..Order::new(id, request, WATCH)
                 };
+                for id in readers {
+                    let restart = power::request(cx, "container.restart", &id).await?;
+                    order.restarts.push((id, cx.add(restart).await?));
+                }
                 if edit.stake().is_some() {
                     order.request = plan_deploy(cx, &order).await?;
                     Then::Deploy(Box::new(order))
@@ -110,13 +123,12 @@ impl<E: Editor> Protected for Applied<E> {
     async fn apply_with(mut self, cx: &Writer, mut backing: Backing<'_>) -> Result<Answer> {
         let edited = self.edit.write(cx).await?;
         let deployed = match self.then {
-            Then::Nothing => {
-                let hint = Some("It takes effect with `project.up`, not with a restart.");
+            Then::Nothing(hint) => {
                 return Ok(Answer {
                     edited,
                     applied: None,
                     deployed: None,
-                    hint,
+                    hint: Some(hint),
                 });
             }
             Then::DeployUnchanged(deployment) => match backing {
@@ -149,4 +161,21 @@ impl<E: Editor> Protected for Applied<E> {
             }
         }
     }
+}
+
+/// The IDs of the running containers that have one of the files mounted.
+async fn readers_of(cx: &Planner, project_id: &str, paths: Vec<String>) -> Result<Vec<String>> {
+    let project = ProjectFiles::get(cx, project_id).await?;
+    if paths
+        .iter()
+        .all(|path| project.own_paths().contains(&path.as_str()))
+    {
+        return Ok(Vec::new());
+    }
+    let site = match Site::of_project(cx, project_id).await {
+        Err(error) if error.is_unavailable() => return Ok(Vec::new()),
+        site => site?,
+    };
+    let readers = site.readers_of(paths.into_iter().map(Source::Project));
+    Ok(readers.iter().map(|row| row.id.clone()).collect())
 }

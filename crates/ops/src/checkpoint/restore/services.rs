@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Contents, FromCheckpoint, Restored, images, quieten};
 use crate::checkpoint::rollout::keeping_images;
-use crate::checkpoint::site::{Site, service_of};
+use crate::checkpoint::site::{AFTER_A_RESTART, Site, service_of};
 use crate::checkpoint::turn::Turn;
 use crate::deploy::{Idle, Launch, Lineup, Watch};
 use crate::model::{ContainerRow, Storage, Volume};
@@ -76,7 +76,12 @@ async fn follow_files(
         !is_idle(service_of(container)) && !container.status.starts_with("Exited (0)")
     };
     if !site.own.is_empty() && site.own.iter().all(|container| is_saved(saved, container)) {
-        return Ok(Restored::default());
+        let files = contents.parts().filter(|part| !part.is_data);
+        let readers = site.readers_of(files.map(|part| part.source.clone()));
+        return Ok(match readers.is_empty() {
+            true => Restored::default(),
+            false => hinting(AFTER_A_RESTART),
+        });
     }
     if !site.own.iter().any(should_run) && turn.stopped().is_empty() {
         return Ok(hinting(UNDEPLOYED));

@@ -231,6 +231,12 @@ impl<'r> Rollout<'r> {
         let (cx, order, before) = (self.cx, self.order, self.before);
         let mut watch = Watch::of(before, order.watch_time);
         watch.untouched = before.running().map(|row| row.id.as_str()).collect();
+        for (id, restart) in &order.restarts {
+            watch.untouched.remove(id.as_str());
+            if let Err(error) = cx.write(restart).await {
+                return self.give_back().await.and(Err(error));
+            }
+        }
         let mut launch = Launch::new(watch, idle);
         launch.has_its_images = before
             .services()

@@ -29,6 +29,8 @@ pub struct Order {
     pub min_age: Duration,
     /// The mounts that the checkpoint goes without.
     pub skipped: Vec<String>,
+    /// The containers that have an edited file mounted, by ID, each with its restart.
+    pub restarts: Vec<(String, Request)>,
 }
 
 /// Some of a project's services.
@@ -55,6 +57,7 @@ impl Order {
             insists: false,
             min_age: Duration::ZERO,
             skipped: Vec::new(),
+            restarts: Vec::new(),
         }
     }
 

@@ -159,20 +159,26 @@ impl Host<'_> {
             };
             return Ok(look(Some(problem), false));
         }
-        let glance = self.glance(&cx, container).await;
-        let judge = |judge: &dyn Fn(&[Line]) -> bool| {
-            glance
-                .as_ref()
-                .map_or_else(|| judge(&[]), |glance| glance.judge(judge))
-        };
-        let is_erring = judge(&|lines| !ongoing_errors(lines, now).is_empty());
-        let is_suspect = judge(&|lines| diagnosis::has_failed_to_connect(lines, now));
+        let mut glance = self.glance(&cx, container).await;
+        let is_erring = holds(&glance, |lines| !ongoing_errors(lines, now).is_empty());
+        let is_suspect = holds(&glance, |lines| {
+            diagnosis::has_failed_to_connect(lines, now)
+        });
         let owner = container.host_config.network_owner();
         if !is_erring && !is_suspect && owner.is_none() && container.recent_uptime().is_none() {
             return Ok(None);
         }
         // Between two crashes a container looks well in the list.
         let inspected = Container::get(&cx, &container.id).await?;
+        // Its last words may have come after that glance.
+        let since_glance = Timestamp::now().duration_since(now).as_secs();
+        if inspected
+            .seconds_since_restart()
+            .is_some_and(|seconds| seconds <= since_glance + 1)
+        {
+            glance = self.glance(&cx, container).await;
+        }
+        let judge = |test: &dyn Fn(&[Line]) -> bool| holds(&glance, test);
         let lacks_space = judge(&|lines| {
             lines
                 .iter()
@@ -244,6 +250,14 @@ impl Host<'_> {
                 .note("logs of", error.message(), container.name()),
         }
         glance.ok()
+    }
+}
+
+/// A log that could not be read counts as empty.
+fn holds(glance: &Option<Glance>, test: impl Fn(&[Line]) -> bool) -> bool {
+    match glance {
+        Some(glance) => glance.judge(test),
+        None => test(&[]),
     }
 }
 

@@ -196,9 +196,15 @@ impl<'h> Use<'h> {
     fn with_its_tag(&'h self, verdicts: &HashMap<String, bool>) -> Option<Update<'h>> {
         let (tag, image) = (self.reference(), self.image);
         let tags: Vec<&str> = image.tags().collect();
-        let what = match (verdicts.get(&familiar(tag).to_string()), image.newer_tag()) {
+        let verdict = |tag: &str| verdicts.get(&familiar(tag).to_string()).copied();
+        let what = match (verdict(tag), image.newer_tag()) {
             (Some(false), _) => return None,
-            (None, _) if !image.has_update() => return None,
+            // The image's verdict may be that of another tag, which alone was checked.
+            (None, _)
+                if !image.has_update() || tags.iter().any(|tag| verdict(tag) == Some(true)) =>
+            {
+                return None;
+            }
             (None, _) if tags.len() > 1 => format!("one of {}", tags.join(" and ")),
             (_, Some(newer)) => format!("{tag} (to {newer})"),
             _ => tag.to_owned(),
