@@ -1,6 +1,7 @@
 //! Which actions find ranks first, and what its answer holds.
 //!
 //! The two sets of queries in `data/` are model-labelled, and were written apart from the entries.
+//! The search was then tuned on `queries.tsv`.
 
 #![cfg(test)]
 
@@ -99,6 +100,13 @@ fn the_form_of_a_query_chooses_among_siblings() {
         ("read app.ini in the volume", "volume.read_file"),
         ("read compose.yaml", "project.compose"),
         ("unset SMTP_HOST in the project", "project.set_env"),
+        ("how do I delete a volume", "volume.delete"),
+        ("what is wrong", "fleet.overview"),
+        ("what is wrong with miniflux", "project.diagnose"),
+        ("restart the stack without pulling", "project.restart"),
+        ("pull the stack without restarting", "project.pull"),
+        ("restart policy of the container", "container.get"),
+        ("docker service ps miniflux", "swarm_service.tasks"),
         ("lsit netwroks", "network.list"),
         ("volume_backup.files", "volume_backup.files"),
     ] {

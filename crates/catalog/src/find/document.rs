@@ -1,23 +1,33 @@
 //! What find knows of one action, and how well that kind of action fits a query.
 
+use std::collections::HashSet;
+
 use super::query::{Intent, Number, Query};
 use super::words::{Term, VOCABULARY, words};
 use crate::{Action, Effect, table};
 
 // Factors on an action's score.
-const EVERYDAY: f32 = 1.06;
+const EVERYDAY: f32 = 1.16;
+const RARE: f32 = 0.88;
 /// The query leads with the term that the action's verb, summary or one of its phrases leads with.
-const SAME_LEAD: f32 = 1.14;
+const SAME_LEAD: f32 = 1.08;
+/// The same, where that term orders a change.
+const SAME_VERB: f32 = 1.28;
+/// For each term of the longest phrase that a typed command opens with, as in "docker service ps web".
+const COMMAND: f32 = 1.12;
 /// The query is the ID, with either half first, or the summary, word for word.
-const QUOTED: f32 = 1.9;
-const LIST_FOR_MANY: f32 = 1.22;
+const QUOTED: f32 = 2.5;
+const LIST_FOR_MANY: f32 = 1.14;
 const LIST_FOR_ONE: f32 = 0.93;
 const BULK_FOR_ONE: f32 = 0.5;
+const BULK_FOR_NAME: f32 = 0.8;
 const SINGLE_FOR_MANY: f32 = 0.76;
 const WRITE_FOR_QUESTION: f32 = 0.76;
 const READ_FOR_ORDER: f32 = 0.66;
-const UNASKED_DOMAIN: f32 = 0.76;
-const UNASKED_SPECIALIST_DOMAIN: f32 = 0.67;
+/// The query leaves out the kind of thing, and has no name for one either.
+const IMPLIED_DOMAIN: f32 = 0.88;
+const UNASKED_DOMAIN: f32 = 0.72;
+const UNASKED_SPECIALIST_DOMAIN: f32 = 0.62;
 /// For each further term of the action's ID that the query lacks, such as "all" or "file".
 const UNASKED_TERM: f32 = 0.88;
 const UNASKED_OBJECT: f32 = 0.76;
@@ -42,7 +52,10 @@ pub(super) struct Document {
     is_read: bool,
     is_bulk: bool,
     is_everyday: bool,
+    is_rare: bool,
     is_specialist: bool,
+    is_implied: bool,
+    is_general: bool,
 }
 
 impl Document {
@@ -74,6 +87,8 @@ impl Document {
                 UNASKED_TERM
             }
         };
+        let is_in =
+            |list: &HashSet<String>| list.contains(action.id()) || list.contains(action.domain());
         let (first, second) = (words(action.domain()), words(action.verb()));
         Self {
             expected: expected.map(|term| (*term, lack(term))).collect(),
@@ -92,9 +107,12 @@ impl Document {
             phrases,
             domain_phrases,
             is_read: action.effect() == Effect::Read,
-            is_bulk: VOCABULARY.bulk.contains(action.id()),
-            is_everyday: VOCABULARY.common.contains(action.id()),
-            is_specialist: VOCABULARY.specialist.contains(action.domain()),
+            is_bulk: is_in(&VOCABULARY.bulk),
+            is_everyday: is_in(&VOCABULARY.common),
+            is_rare: is_in(&VOCABULARY.rare),
+            is_specialist: is_in(&VOCABULARY.specialist),
+            is_implied: is_in(&VOCABULARY.implied),
+            is_general: is_in(&VOCABULARY.general),
         }
     }
 
@@ -103,7 +121,16 @@ impl Document {
         let signs = [
             (self.quotes.contains(&query.typed), QUOTED),
             (self.is_everyday, EVERYDAY),
-            (self.shares_lead(query), SAME_LEAD),
+            (self.is_rare, RARE),
+            (
+                self.shares_lead(query),
+                if query.intent == Intent::Write {
+                    SAME_VERB
+                } else {
+                    SAME_LEAD
+                },
+            ),
+            (true, COMMAND.powi(self.shared_command(query))),
             (
                 self.is_list && query.number == Some(Number::Many) && query.intent != Intent::Write,
                 LIST_FOR_MANY,
@@ -113,6 +140,7 @@ impl Document {
                 LIST_FOR_ONE,
             ),
             (self.is_bulk && query.points_at_one, BULK_FOR_ONE),
+            (self.is_bulk && query.names_one, BULK_FOR_NAME),
             (self.is_too_narrow_for(query), SINGLE_FOR_MANY),
             (
                 query.intent == Intent::Read && !self.is_read,
@@ -122,14 +150,7 @@ impl Document {
                 query.intent == Intent::Write && self.is_read,
                 READ_FOR_ORDER,
             ),
-            (
-                !self.has_domain_in(query),
-                if self.is_specialist {
-                    UNASKED_SPECIALIST_DOMAIN
-                } else {
-                    UNASKED_DOMAIN
-                },
-            ),
+            (!self.has_domain_in(query), self.unasked_domain(query)),
         ];
         let unasked = self
             .expected
@@ -169,6 +190,32 @@ impl Document {
             let related = &query.terms[&lead].related;
             leads.any(|own| *own == lead || related.contains(own))
         })
+    }
+
+    /// The length of the longest phrase that the command opens with, with or without its "docker".
+    fn shared_command(&self, query: &Query) -> i32 {
+        let Some((_, rest)) = query.command.split_first() else {
+            return 0;
+        };
+        let opens = |phrase: &&Text| {
+            query.command.starts_with(phrase) || (phrase.len() > 1 && rest.starts_with(phrase))
+        };
+        let lengths = self.phrases.iter().filter(opens).map(|phrase| phrase.len());
+        lengths.max().unwrap_or(0) as i32
+    }
+
+    /// The factor for a query that does not name the domain.
+    fn unasked_domain(&self, query: &Query) -> f32 {
+        let is_implied = self.is_implied && query.lacks_object;
+        if self.is_general || (is_implied && query.names_one) {
+            1.0
+        } else if is_implied {
+            IMPLIED_DOMAIN
+        } else if self.is_specialist {
+            UNASKED_SPECIALIST_DOMAIN
+        } else {
+            UNASKED_DOMAIN
+        }
     }
 
     fn has_domain_in(&self, query: &Query) -> bool {

@@ -12,11 +12,11 @@ use crate::action::Actions;
 const IN_ID: f32 = 0.9;
 const IN_SUMMARY: f32 = 0.65;
 const IN_WORDS: f32 = 0.9;
-const IN_DOMAIN_WORDS: f32 = 0.7;
+const IN_DOMAIN_WORDS: f32 = 0.6;
 /// The share that a term keeps when the query lacks the rest of its phrase.
-const OUT_OF_PHRASE: f32 = 0.55;
+const OUT_OF_PHRASE: f32 = 0.35;
 /// The share that a term adds each further time it stands in the same entry.
-const REPEAT: f32 = 0.15;
+const REPEAT: f32 = 0.2;
 
 // How much a term counts, by what it is to the query.
 const RELATED: f32 = 0.72;
@@ -27,11 +27,11 @@ const NAME: f32 = 0.35;
 const SAME_ORDER: f32 = 0.1;
 
 // The most that a score grows by when a text of the action says just what the query says.
-const LIKE_ANY_TEXT: f32 = 0.45;
+const LIKE_ANY_TEXT: f32 = 0.9;
 const LIKE_SUMMARY: f32 = 0.35;
 
 // Factors for each term of the query that an action lacks.
-const LACKS_TERM: f32 = 0.94;
+const LACKS_TERM: f32 = 0.9;
 const LACKS_OBJECT: f32 = 0.77;
 
 #[derive(Debug, Default)]
@@ -131,20 +131,22 @@ impl Index {
         self.postings.contains_key(&term)
     }
 
+    /// Whether an action or the vocabulary has the term.
+    pub(super) fn knows(&self, term: Term) -> bool {
+        self.has(term)
+            || VOCABULARY.related.contains_key(&term)
+            || VOCABULARY.faint.contains(&term)
+            || VOCABULARY.is_verb(term)
+    }
+
     /// The word, or the known word that it is a slip of the finger for.
     ///
     /// Most unknown words are the user's names for things, and short ones resemble many a word by chance.
     /// So the shorter the word, the fewer the slips that are believed.
     pub(super) fn respelt(&self, word: String) -> String {
-        let is_known = |term: &Term| {
-            self.has(*term) || VOCABULARY.related.contains_key(term) || VOCABULARY.is_verb(*term)
-        };
         let is_sound = |word: &str| {
             VOCABULARY.questions.contains(word)
-                || VOCABULARY
-                    .terms(word)
-                    .iter()
-                    .all(|term| is_known(term) || VOCABULARY.faint.contains(term))
+                || VOCABULARY.terms(word).iter().all(|term| self.knows(*term))
         };
         let Some(first) = word
             .chars()
@@ -290,11 +292,16 @@ impl Index {
         let related = asked.related.iter().map(|term| (term, RELATED));
         for (meaning, trust) in once((&term, 1.0)).chain(related) {
             let worth = self.rarity(meaning) * trust * if asked.is_name { NAME } else { 1.0 };
+            let repeat = if VOCABULARY.faint.contains(meaning) {
+                0.0
+            } else {
+                REPEAT
+            };
             for passages in by_document(&self.passages, self.postings(meaning)) {
                 let best = passages.iter().map(strength).fold(0.0, f32::max);
                 let repeats = passages.iter().map(strength).sum::<f32>() - best;
                 let gain = &mut gains[self.passages[passages[0]].document];
-                *gain = gain.max(worth * (best + REPEAT * repeats.min(2.0)));
+                *gain = gain.max(worth * (best + repeat * repeats.min(2.0)));
             }
         }
         gains

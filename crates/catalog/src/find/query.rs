@@ -9,12 +9,14 @@ pub(super) struct Query {
     /// The words as they were typed, a space apart.
     pub typed: String,
     pub terms: IndexMap<Term, Asked>,
-    /// The terms and all that they may also mean.
-    pub meanings: IndexSet<Term>,
+    /// The terms and all that they may also mean. So few are quicker to scan than to hash.
+    pub meanings: Vec<Term>,
     /// The terms that are neither faint, nor names, nor unknown.
     pub telling: Vec<Term>,
     /// The terms that follow one another.
     pub pairs: IndexSet<[Term; 2]>,
+    /// All terms in order if the query is a command line, or else none.
+    pub command: Vec<Term>,
     pub intent: Intent,
     /// The first term that tells something, unless the query is a question. Mostly a verb.
     pub lead: Option<Term>,
@@ -22,6 +24,10 @@ pub(super) struct Query {
     pub number: Option<Number>,
     /// It speaks of one particular thing, as in "the unused image", and not of all.
     pub points_at_one: bool,
+    /// It leaves out what kind of thing it is about, as in "restart plex on the second host".
+    pub lacks_object: bool,
+    /// It has a word that no action knows where one thing is meant, and so is likely to name that thing.
+    pub names_one: bool,
 }
 
 pub(super) struct Asked {
@@ -52,9 +58,12 @@ impl Query {
             .map(by_shape)
             .flat_map(words)
             .map(|word| index.respelt(word));
-        let words = with_verb_joined(words.collect());
+        let words = with_verb_joined(without_opener(words.collect()));
         let mut tokens = VOCABULARY.tokens(&words);
 
+        let is_command = words
+            .first()
+            .is_some_and(|word| word == "docker" || word == "compose");
         let is_question = words
             .first()
             .is_some_and(|word| VOCABULARY.questions.contains(word));
@@ -62,12 +71,27 @@ impl Query {
         let verb = lead.filter(|lead| is_order(&tokens[*lead], &words));
         let intent = match verb {
             Some(verb) if VOCABULARY.writes.contains(&tokens[verb].term) => Intent::Write,
-            None if !is_question => Intent::Unclear,
+            None if !is_question && !is_statement(&tokens, &words) => Intent::Unclear,
             _ => Intent::Read,
         };
         let number = number(&tokens[verb.map_or(0, |verb| verb + 1)..], &words);
-        let points_at_one = tokens.iter().all(|token| !token.term.is("all"))
+        let is_of_all = tokens.iter().any(|token| {
+            ["all", "everyth", "everywher"]
+                .iter()
+                .any(|stem| token.term.is(stem))
+        });
+        let points_at_one = !is_of_all
             && (0..tokens.len()).any(|at| is_particular(&tokens[at], tokens.get(at + 1), &words));
+        let names_one = !is_of_all
+            && number != Some(Number::Many)
+            && tokens
+                .iter()
+                .any(|token| words[token.at].len() > 2 && !index.knows(token.term));
+        let lacks_object = tokens.iter().all(|token| {
+            !VOCABULARY.objects.contains(&token.term)
+                || token.term.is("log")
+                || is_place(token, &words)
+        });
         // To show many things is to list them.
         if let Some(verb) =
             verb.filter(|verb| tokens[*verb].term.is("get") && number == Some(Number::Many))
@@ -100,10 +124,17 @@ impl Query {
                 .keys()
                 .chain(terms.values().flat_map(|asked| &asked.related))
                 .copied()
+                .collect::<IndexSet<_>>()
+                .into_iter()
                 .collect(),
             pairs: tokens
                 .windows(2)
                 .map(|pair| [pair[0].term, pair[1].term])
+                .collect(),
+            command: tokens
+                .iter()
+                .map(|token| token.term)
+                .filter(|_| is_command)
                 .collect(),
             typed,
             lead,
@@ -111,6 +142,8 @@ impl Query {
             intent,
             number,
             points_at_one,
+            lacks_object,
+            names_one,
         }
     }
 
@@ -130,6 +163,16 @@ fn by_shape(word: &str) -> &str {
         .iter()
         .find(|(shape, _)| shape.is_match(word))
         .map_or(word, |(_, meaning)| meaning)
+}
+
+/// Makes an order of "how do I stop the blog".
+fn without_opener(mut words: Vec<String>) -> Vec<String> {
+    let opening: Vec<&str> = words.iter().take(3).map(String::as_str).collect();
+    if let ["how", "to", _] | ["how", "do" | "can", "i" | "we"] = opening[..] {
+        words.remove(0);
+        words.remove(0);
+    }
+    words
 }
 
 /// Makes "shut down the blog" of "shut the blog down".
@@ -164,23 +207,46 @@ fn lead(tokens: &[Token], words: &[String]) -> Option<usize> {
     Some(verb.map_or(first, |_| after))
 }
 
-/// "Build" is an order; "builds" and "building" are not.
+/// "Build" is an order; "builds", "building" and "build history" are not.
 fn is_order(token: &Token, words: &[String]) -> bool {
     let word = &words[token.at];
     let is_inflected = word != "ls"
         && ["s", "ed", "ing"]
             .iter()
             .any(|ending| word.ends_with(ending));
-    VOCABULARY.is_verb(token.term) && !is_inflected
+    let is_noun = VOCABULARY.writes.contains(&token.term)
+        && words
+            .get(token.at + 1)
+            .is_some_and(|next| VOCABULARY.compounds.contains(next));
+    VOCABULARY.is_verb(token.term) && !is_inflected && !is_noun
+}
+
+/// Whether the query tells how things are, as in "the site is down", and orders nothing.
+fn is_statement(tokens: &[Token], words: &[String]) -> bool {
+    words
+        .iter()
+        .any(|word| matches!(word.as_str(), "is" | "are" | "keeps"))
+        && !tokens
+            .iter()
+            .any(|token| VOCABULARY.writes.contains(&token.term) && is_order(token, words))
 }
 
 fn is_name(token: &Token, words: &[String]) -> bool {
-    let before = token.at.checked_sub(1).map(|at| words[at].as_str());
-    matches!(before, Some("the" | "my" | "our"))
+    let before = &words[token.at.saturating_sub(2)..token.at];
+    let is_owner = |word: &String| matches!(word.as_str(), "the" | "my" | "our" | "that");
+    before.iter().any(is_owner)
         && words
             .get(token.at + 1)
             .is_some_and(|next| VOCABULARY.named.contains(next))
         && !VOCABULARY.objects.contains(&token.term)
+}
+
+/// Whether the token only says where, as in "on the second host".
+fn is_place(token: &Token, words: &[String]) -> bool {
+    words[token.at.saturating_sub(3)..token.at]
+        .iter()
+        .any(|word| word == "on")
+        && VOCABULARY.places.contains(&token.term)
 }
 
 /// Whether the token is an object in the singular with an article. A host is mostly just the place.

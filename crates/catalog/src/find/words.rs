@@ -27,8 +27,10 @@ pub(super) struct Vocabulary {
     pub noise: HashSet<String>,
     pub questions: HashSet<String>,
     pub named: HashSet<String>,
+    pub compounds: HashSet<String>,
     pub articles: HashSet<String>,
     pub particles: HashSet<String>,
+    negations: HashSet<String>,
     unstemmed: HashSet<String>,
     pub shapes: Vec<(Regex, String)>,
     /// A run of stems, to the term that stands for it.
@@ -42,8 +44,11 @@ pub(super) struct Vocabulary {
     pub related: HashMap<Term, Vec<Term>>,
     // Action IDs and domains.
     pub common: HashSet<String>,
+    pub rare: HashSet<String>,
     pub bulk: HashSet<String>,
     pub specialist: HashSet<String>,
+    pub implied: HashSet<String>,
+    pub general: HashSet<String>,
 }
 
 /// A stem, or the one that stands for it. Terms are only ever compared, and the index holds tens of
@@ -63,8 +68,10 @@ struct Source {
     noise: String,
     questions: String,
     named: String,
+    compounds: String,
     articles: String,
     particles: String,
+    negations: String,
     unstemmed: String,
     shapes: Vec<(String, String)>,
     same: Vec<String>,
@@ -75,8 +82,11 @@ struct Source {
     places: String,
     related: HashMap<String, String>,
     common: HashSet<String>,
+    rare: HashSet<String>,
     bulk: HashSet<String>,
     specialist: HashSet<String>,
+    implied: HashSet<String>,
+    general: HashSet<String>,
 }
 
 /// The lower-case words of a text or an ID.
@@ -97,6 +107,11 @@ impl Term {
     pub fn is(self, stem: &str) -> bool {
         self == Self::of(stem)
     }
+
+    /// The term for going without this one.
+    fn negated(self) -> Self {
+        Self(!self.0)
+    }
 }
 
 impl Vocabulary {
@@ -105,12 +120,17 @@ impl Vocabulary {
         let stems = self.stems(words);
         let mut tokens = Vec::new();
         let mut next = 0;
+        let mut is_negated = false;
         while next < stems.len() {
             let mut runs = (next..next + LONGEST_RUN).rev();
             let run = runs.find_map(|at| Some((at, *self.same.get(stems.get(next..=at)?)?)));
             let (at, term) = run.unwrap_or((next, Term::of(&stems[next])));
-            if run.is_some() || !self.noise.contains(&words[next]) {
+            if run.is_none() && self.negations.contains(&words[next]) {
+                is_negated = true;
+            } else if run.is_some() || !self.noise.contains(&words[next]) {
+                let term = if is_negated { term.negated() } else { term };
                 tokens.push(Token { term, at });
+                is_negated = false;
             }
             next = at + 1;
         }
@@ -141,13 +161,18 @@ impl Vocabulary {
             noise: word_set(&source.noise),
             questions: word_set(&source.questions),
             named: word_set(&source.named),
+            compounds: word_set(&source.compounds),
             articles: word_set(&source.articles),
             particles: word_set(&source.particles),
+            negations: word_set(&source.negations),
             unstemmed: word_set(&source.unstemmed),
             shapes: source.shapes.into_iter().filter_map(shape).collect(),
             common: source.common,
+            rare: source.rare,
             bulk: source.bulk,
             specialist: source.specialist,
+            implied: source.implied,
+            general: source.general,
             ..Self::default()
         };
         for group in &source.same {
