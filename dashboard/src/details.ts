@@ -99,7 +99,7 @@ function checkpoints({ items = [], unfinished = [] }: Checkpoints): Child {
     unfinished.map((what) => notice("warn", h("p", {}, prose(`${what} is going on, or was cut short.`)))),
     items.length > 0
       ? folded(items, MOST_CHECKPOINTS, "rows", checkpoint)
-      : empty("There are none yet. A change through this server saves one first."),
+      : empty("There are none yet. An upgrade or an edit through this server saves one first."),
   ];
 }
 

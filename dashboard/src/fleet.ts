@@ -40,7 +40,7 @@ function sections(overview: Overview, loadProjects: () => Promise<List<Project>>
   return [
     h("p", { className: "muted" }, `${online} of ${count(hosts.length, "host")} online, ${found}`),
     section("Hosts", hostCards(hosts, problems, isCut, choose)),
-    section("Problems", problemsPlace, [...notRead, ...notes].map(footnote)),
+    section("Problems", problemsPlace, [...notRead.map((gap) => `Not read: ${gap}`), ...notes].map(footnote)),
     section("Projects", projects.element),
   ];
 }

@@ -30,7 +30,11 @@ export function projectList(load: () => Promise<List<Project>>, overview: Overvi
   // The overview gives the worst problem first.
   const worstOf = ({ name, environment }: Project) =>
     overview.problems?.find(({ host, project }) => project === name && host === environment);
-  const urgency = (project: Project) => (worstOf(project) ? 2 : 0) + (project.updates?.length ? 1 : 0);
+  const worstLast = overview.problems?.toReversed() ?? [];
+  const urgency = (project: Project) => {
+    const worst = worstOf(project);
+    return worst ? 2 + worstLast.indexOf(worst) : project.updates?.length ? 1 : 0;
+  };
   const show = () => {
     const query = search.value.trim().toLowerCase();
     const shown = projects.filter(
@@ -85,7 +89,10 @@ function updatesOf(
       .slice(1)
       .includes(name),
   );
-  const isPartial = hint || notRead.length > 0 || lines.some((line) => / and \d+ more$/.test(line));
+  const isPartial =
+    hint ||
+    notRead.some((gap) => gap.startsWith("updates of")) ||
+    lines.some((line) => / and \d+ more$/.test(line));
   return isPartial && named.length === 0 ? updates : named;
 }
 

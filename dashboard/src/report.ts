@@ -65,7 +65,9 @@ export function report(result: Facts): Child {
   } = result as Ending;
   if (safeMode) return h("p", {}, h("strong", {}, "The server is in safe mode, so nothing was sent."));
   const headline = error ?? (undone ? `Undone: \`${undone}\`.` : `${words(endingOf(result))}.`);
-  const moves = changes?.map(({ service, from, to }) => `${service}: from ${from} to ${to}`);
+  const moves = changes?.map(
+    ({ service, from, to }) => `${service}: ${rolledBack ? "tried to go " : ""}from ${from} to ${to}`,
+  );
   const others = Object.entries(rest).filter(([name]) => !UNSHOWN.includes(name) && !(name in CAVEATS));
   return [
     h("p", {}, h("strong", {}, prose(headline), error && outcome && ` ${words(outcome)}.`)),

@@ -48,25 +48,23 @@ test("an upgrade that fails says so, and what was done about it", async (t) => {
 });
 
 test("where only a person's yes counts, the page's button is not enough", async (t) => {
-  const [questions, answers]: [string[], boolean[]] = [[], [true, false]];
-  const answer = (question: string) => answers[questions.push(question) - 1] ?? false;
-  const { client, region, press } = await visit(t, {
-    query: "?projectId=blog",
+  const questions: string[] = [];
+  const answer = (question: string) => questions.push(question) > 1;
+  const { region, press } = await visit(t, {
+    query: SHOP,
     env: { ...DEMO, ARCANE_MCP_CONFIRM: "human" },
     answer,
   });
-  const destroy = { action: "project.destroy", params: { projectId: "blog", removeVolumes: true } };
-  assert(!(await client.callTool({ name: "arcane_execute_action", arguments: destroy })).isError);
-  await client.callTool({
-    name: "arcane_execute_action",
-    arguments: { action: "project.up", params: { projectId: "blog" } },
-  });
-  await press("Undo");
-  await press("Undo now");
-  await region("Undo the last change of blog")
-    .getByText(/the user declined/)
-    .waitFor();
-  assert.match(questions[1] ?? "", /project\.undo/);
+  const upgrade = region("Upgrade shop");
+  for (const ending of [/the user declined/, /Upgraded\./]) {
+    await press("Upgrade");
+    await press("Upgrade now");
+    await upgrade.getByText(ending).waitFor();
+  }
+  assert.deepEqual(
+    questions.map((question) => question.includes("project.upgrade")),
+    [true, true],
+  );
 });
 
 test("a plan that has changed on the screen is shown again, and not run", async (t) => {
@@ -83,7 +81,7 @@ test("a plan that has changed on the screen is shown again, and not run", async 
     .getByText(/checkpoint blog\.1/)
     .first()
     .waitFor();
-  assert.match(await undo.innerText(), /What comes back\s+\.env/);
+  assert.match(await undo.innerText(), /What comes back\s+\S*\.env/);
   await setEnv({ LOG_LEVEL: "warn" });
   await press("Undo now");
   await undo.getByText(/Things have changed/).waitFor();

@@ -26,6 +26,7 @@ test("it shows the hosts with their load, the problems, and the projects with th
   await region("Projects")
     .getByRole("button", { name: /^wiki .*Unhealthy/ })
     .waitFor();
+  assert.match(await region("Projects").getByRole("listitem").first().innerText(), /^wiki/);
   assert(!calls.some((call) => call.arguments.action === "fleet.overview"), "It read the overview twice.");
 
   await press(/^attic /);
