@@ -20,6 +20,7 @@ export type Problem = {
   problem: string;
   kind: string;
   project?: string | null;
+  users?: string[];
   call?: { params?: { projectId?: string; containerId?: string } } | null;
 };
 export type Stats = {

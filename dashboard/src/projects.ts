@@ -80,19 +80,10 @@ function updatesOf(
   { name, environment, updates = [] }: Project,
   { problems = [], hint, notRead = [] }: Overview,
 ): string[] {
-  const lines = problems.flatMap(({ host, kind, problem }) =>
-    host === environment && kind === "update" ? problem : [],
+  const named = problems.flatMap(({ host, users, problem }) =>
+    host === environment && users?.includes(name) ? problem : [],
   );
-  const named = lines.filter((line) =>
-    line
-      .split(/, used by |, | and \d+ more$/)
-      .slice(1)
-      .includes(name),
-  );
-  const isPartial =
-    hint ||
-    notRead.some((gap) => gap.startsWith("updates of")) ||
-    lines.some((line) => / and \d+ more$/.test(line));
+  const isPartial = hint || notRead.some((gap) => gap.startsWith("updates of"));
   return isPartial && named.length === 0 ? updates : named;
 }
 

@@ -78,7 +78,7 @@ settings! {
         TOOL_SURFACE = "ARCANE_MCP_TOOL_SURFACE", Value("SURFACE"), "dynamic", "`dynamic` (three tools), `meta` (one for each domain) or `individual`";
         INCLUDE_TOOLS = "ARCANE_MCP_INCLUDE_TOOLS", Value("LIST"), "", "Offer only these domains, IDs or patterns";
         ICONS = "ARCANE_MCP_ICONS", Switch, "true", "Give icons to the server and to the tools of `meta` and `individual`";
-        RESOURCE_LINKS = "ARCANE_MCP_RESOURCE_LINKS", Switch, "true", "End three get results with a `resource_link`";
+        RESOURCE_LINKS = "ARCANE_MCP_RESOURCE_LINKS", Switch, "true", "Add a `resource_link` to the results of `container.get`, `project.get` and `environment.get`";
     }
     "Limits" {
         TIMEOUT = "ARCANE_MCP_TIMEOUT", Value("TIME"), "1m", "The deadline of one plain request";

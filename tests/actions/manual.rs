@@ -13,6 +13,7 @@ fn pages() -> Vec<String> {
     let paths = fs::read_dir("docs")
         .unwrap()
         .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
         .chain(["README.md".into()]);
     paths
         .map(|path| fs::read_to_string(path).unwrap())

@@ -10,7 +10,7 @@ use crate::support::*;
 
 const OF_EVERY_ACTION: [&str; 4] = ["fields", "detail", "reveal", "environmentId"];
 /// After a domain's name, these make a file name.
-const EXTENSIONS: [&str; 5] = ["json", "md", "rs", "toml", "yaml"];
+const EXTENSIONS: [&str; 8] = ["env", "json", "md", "rs", "sock", "tar", "toml", "yaml"];
 
 /// `domain.verb`, with the parameters in the braces after it if there are any.
 #[derive(Debug)]
@@ -138,6 +138,9 @@ fn guides_prompts_hints_notes_and_docs_name_only_what_exists() {
         "src",
         "crates/catalog/src",
         "crates/catalog/actions",
+        "crates/client/src",
+        "crates/engine/src",
+        "crates/ops/src",
         "docs",
         "README.md",
     ]) {

@@ -133,12 +133,16 @@ pub fn column(items: &Value, name: &str) -> Vec<String> {
 }
 
 /// Waits until `condition` holds. The bound only turns a hang into a failure.
-pub async fn eventually(mut condition: impl AsyncFnMut() -> bool) {
-    for _ in 0..1_200 {
-        if condition().await {
-            return;
+#[track_caller]
+pub fn eventually(mut condition: impl AsyncFnMut() -> bool) -> impl Future<Output = ()> {
+    let caller = std::panic::Location::caller();
+    async move {
+        for _ in 0..1_200 {
+            if condition().await {
+                return;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
         }
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        panic!("the condition at {caller} never held");
     }
-    panic!("the condition never held");
 }

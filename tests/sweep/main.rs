@@ -22,6 +22,7 @@ mod workflows;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 
 use crate::bench::{Bench, Run};
@@ -78,7 +79,19 @@ async fn every_answer_is_true_of_the_state_whichever_step_fails() {
 
     let verdicts = share_out(&mut benches, &cases, async |bench, case| {
         let &(prepared, clean, strike) = case;
-        let run = bench.run(prepared, Some(strike)).await;
+        let Ok(run) = AssertUnwindSafe(bench.run(prepared, Some(strike)))
+            .catch_unwind()
+            .await
+        else {
+            *bench = Bench::start(VERSIONS[0]).await;
+            return (
+                true,
+                Some(format!(
+                    "{}: {strike:?} never comes to rest",
+                    prepared.workflow.name
+                )),
+            );
+        };
         (
             run.mishap().is_some(),
             complaint(prepared.workflow, &run, clean),

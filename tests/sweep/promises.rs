@@ -55,8 +55,8 @@ fn of_answer(workflow: &Workflow, run: &Run, new: &Facts) {
     let cause = text(&run.answer()["error"]).to_lowercase();
     if cause.contains("nothing was done") || cause.contains("nothing was changed") {
         let mut changed = differences(&run.after, &run.before);
-        // A transfer pulls the images on its target before it touches the project.
-        changed.retain(|path| !path.starts_with("edge/image/"));
+        // A transfer and an upgrade pull their images before they touch the project.
+        changed.retain(|path| !path.trim_start_matches("edge/").starts_with("image/"));
         assert!(changed.is_empty(), "the answer is wrong about {changed:?}");
     }
     (workflow.promise)(run, new);

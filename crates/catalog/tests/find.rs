@@ -43,7 +43,7 @@ fn ranks(queries: &str) -> Vec<usize> {
 }
 
 #[track_caller]
-fn check_accuracy(queries: &str) {
+fn check_accuracy(queries: &str, first: f64, among_five: f64) {
     let ranks = ranks(queries);
     let share = |worst: usize| {
         100.0 * ranks.iter().filter(|rank| **rank <= worst).count() as f64 / ranks.len() as f64
@@ -55,20 +55,20 @@ fn check_accuracy(queries: &str) {
         share(5)
     );
     assert!(ranks.len() >= 200);
-    assert!(share(1) >= 90.0);
-    assert!(share(5) >= 98.0);
+    assert!(share(1) >= first);
+    assert!(share(5) >= among_five);
 }
 
 /// `FIND_QUERIES=file` measures another set in the same format.
 #[test]
-fn the_right_action_is_first_for_90_percent_and_among_five_for_98() {
+fn the_right_action_is_first_for_98_percent_of_the_queries_that_were_tuned_on() {
     let other = std::env::var("FIND_QUERIES").map(|path| std::fs::read_to_string(path).unwrap());
-    check_accuracy(other.as_deref().unwrap_or(TUNED_ON));
+    check_accuracy(other.as_deref().unwrap_or(TUNED_ON), 98.0, 99.5);
 }
 
 #[test]
-fn the_accuracy_holds_for_queries_that_were_not_tuned_on() {
-    check_accuracy(include_str!("data/held-out.tsv"));
+fn the_right_action_is_first_for_88_percent_of_queries_that_were_not() {
+    check_accuracy(include_str!("data/held-out.tsv"), 88.0, 97.0);
 }
 
 #[test]

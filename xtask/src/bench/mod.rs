@@ -9,6 +9,7 @@ mod contender;
 mod document;
 pub mod forwarder;
 pub mod http;
+mod large;
 mod latency;
 pub mod measure;
 mod memory;
@@ -72,6 +73,8 @@ enum Row {
     Http,
     /// Ten times the containers, and ten times the hosts
     Scale,
+    /// A reply near the size limit, and an edit of a long file
+    Large,
 }
 
 /// What the rows share.
@@ -119,6 +122,7 @@ async fn measure_rows(options: Options) -> Result<()> {
             Row::Memory => memory::run(&bench, &mut targets).await,
             Row::Requests => requests::run(&bench, &mut targets).await,
             Row::Http => http::run(&bench, &mut targets).await,
+            Row::Large => large::run(&bench, &mut targets).await,
             Row::Scale => scale::run(&bench, &mut targets).await,
         }?;
     }

@@ -181,6 +181,15 @@ impl Reader {
         }
     }
 
+    /// The same handle, on which equal reads share one request, as they do in a plan. Their replies are kept
+    /// until the call ends, so it is for a read of one object that looks at nothing twice.
+    pub fn sharing_replies(&self) -> Self {
+        Self {
+            shares_replies: true,
+            ..self.clone()
+        }
+    }
+
     pub fn extent(&self) -> Extent {
         self.scope.extent.get().copied().unwrap_or(Extent::Whole)
     }

@@ -65,6 +65,7 @@ enum Dependencies {
 }
 
 pub async fn diagnose(cx: Reader, args: ContainerId) -> Result<Diagnosis> {
+    let cx = cx.sharing_replies();
     let container = Container::get(&cx, &args.container_id).await?;
     let ((facts, mut not_read), resources) = tokio::join!(
         Facts::of_container(&cx, container.clone()),

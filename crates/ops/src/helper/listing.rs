@@ -95,7 +95,36 @@ fn permissions(text: &str) -> u32 {
 
 #[cfg(test)]
 mod tests {
+    use arcane_harness::{fuzz, text_of};
+
     use super::listed;
+
+    #[test]
+    fn any_name_is_read_back_whole_and_no_other_line_breaks_the_reading() {
+        const PIECES: &[&str] = &[
+            "a",
+            " ",
+            "/",
+            "-",
+            ":",
+            " -> ",
+            "é",
+            "1970-01-02 00:00:01",
+            "drwx------",
+            "0/0",
+        ];
+        fuzz(2_000, text_of(PIECES, 0..8), |text| {
+            listed(text.as_bytes());
+            let (name, line) = (
+                format!("data/{text}."),
+                "-rw-r--r-- 0/0 1 1970-01-02 00:00:01",
+            );
+            assert_eq!(
+                listed(format!("{line} {name}").as_bytes()).unwrap().0,
+                name.as_bytes()
+            );
+        });
+    }
 
     #[test]
     fn a_line_gives_the_name_the_owner_the_mode_and_the_time() {

@@ -58,6 +58,7 @@ pub struct Log {
 }
 
 pub async fn read(cx: Reader, args: Args) -> Result<Log> {
+    let cx = cx.sharing_replies();
     let (pattern, since) = (expression(&args.grep)?, since(&args.since)?);
     let sources = match &args.project_id {
         Some(project_id) => Sources::of_project(&cx, project_id, &args.services).await?,

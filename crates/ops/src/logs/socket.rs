@@ -133,6 +133,8 @@ pub async fn drain(
         }
         patience = match query.reach {
             Some(reach) if !seen.covers(reach) => LONGEST_PAUSE.min(deadline),
+            // Nothing comes after stderr.
+            Some(reach) if reach.has_stderr() && request.takes("containerId") => GRACE,
             _ if is_last => GRACE,
             _ => SILENCE_AT_THE_END + lag,
         };
@@ -240,6 +242,10 @@ impl Reach {
     fn extend(&mut self, entry: &Entry) {
         let newest = &mut self.0[usize::from(entry.is_stderr)];
         *newest = (*newest).max(Some(entry.time));
+    }
+
+    fn has_stderr(self) -> bool {
+        self.0[1].is_some()
     }
 
     fn covers(self, other: Self) -> bool {

@@ -44,6 +44,7 @@ pub async fn runtime(cx: Reader, _: NoArgs) -> Result<Reply> {
 }
 
 pub async fn diagnose(cx: Reader, args: ProjectId) -> Result<ProjectDiagnosis> {
+    let cx = cx.sharing_replies();
     let (facts, mut not_read) = Facts::of_project(&cx, &args.project_id).await?;
     let findings = diagnosis::findings(&cx, &facts);
     let troubled: Vec<&Member> = facts

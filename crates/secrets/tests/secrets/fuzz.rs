@@ -2,7 +2,10 @@
 
 use arcane_harness::{fuzz, text_of};
 use arcane_secrets::FileKind::{self, Compose, Dotenv};
-use arcane_secrets::{Known, MASK, mask_reply, mask_request, redact_resource};
+use arcane_secrets::{
+    Compose as ComposeFile, Declared, ImageEdit, Known, MASK, Written, configure, expanded,
+    literal_value, mask_reply, mask_request, move_image, redact_resource,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -154,6 +157,67 @@ fn set_env_can_be_undone_and_never_breaks_a_file() {
             );
         }
     });
+}
+
+#[test]
+fn a_key_that_is_set_in_a_damaged_file_reads_back_and_leaves_a_file_that_parses() {
+    let paths = select(&[
+        "image",
+        "command",
+        "environment.A",
+        "labels.a.b",
+        "ports.0",
+        "deploy.resources.limits.memory",
+    ]);
+    let values = noise().prop_map(|text| text.replace('\0', ""));
+    fuzz(
+        CASES / 4,
+        (damaged(COMPOSE), paths, values),
+        |(text, path, value)| {
+            let Some(service) = ComposeFile::read(&text)
+                .ok()
+                .and_then(|file| file.services().next().map(str::to_owned))
+            else {
+                return;
+            };
+            let path = format!("services.{service}.{path}");
+            if let Ok(changed) = configure(&text, &[(path.clone(), Some(json!(value)))]) {
+                assert_eq!(Compose.check(&changed), Ok(()));
+                assert!(ComposeFile::read(&changed).unwrap().has(&path), "{path}");
+            }
+            if let Ok(Some(ImageEdit::Compose(moved))) = move_image(&text, "", &service, "app:2") {
+                assert!(moved.contains(":2"));
+            }
+        },
+    );
+}
+
+#[test]
+fn every_reader_of_compose_files_agrees_on_whether_a_damaged_one_parses() {
+    fuzz(CASES / 4, damaged(COMPOSE), |text| {
+        let written = Written::in_compose(&text);
+        written
+            .iter()
+            .for_each(|(_, variable)| drop(variable.wanted()));
+        let is_read = [
+            expanded(&text).is_ok(),
+            Declared::read(&text).is_ok(),
+            !written.is_empty(),
+        ];
+        assert!(Compose.check(&text).is_ok() || is_read == [false; 3]);
+    });
+}
+
+#[test]
+fn a_value_that_is_set_in_a_dotenv_reads_back_as_it_was_given() {
+    fuzz(
+        CASES,
+        noise().prop_map(|text| text.replace('\0', "")),
+        |value| {
+            let text = set_env("A=1\n", &[("B", &value)], &[]).unwrap();
+            assert_eq!(literal_value(&text, "B").as_ref(), Some(&value), "{text}");
+        },
+    );
 }
 
 fn mask_only_removes(kind: FileKind, sample: &str, text: &str) {

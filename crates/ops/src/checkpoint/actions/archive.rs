@@ -241,6 +241,16 @@ mod tests {
     }
 
     #[test]
+    fn no_name_that_is_let_through_leads_out_of_the_root() {
+        const PIECES: &[&str] = &["data", "data/", "/", ".", "..", "a", " ", "\\", "\n"];
+        arcane_harness::fuzz(2_000, arcane_harness::text_of(PIECES, 1..8), |name| {
+            let mut steps = name.split('/');
+            let stays_inside = steps.next() == Some("data") && steps.all(|step| step != "..");
+            assert!(stays_inside || !check(&[(EntryType::Regular, &name, "")]));
+        });
+    }
+
+    #[test]
     fn a_name_outside_the_root_or_a_device_is_refused() {
         for name in [
             "/data/a",

@@ -76,8 +76,12 @@ impl Workflow for Restore {
             || site.project.is_none();
         let with_services =
             !found.entry.images.is_empty() && (is_drill || (is_whole && !leaves_data));
-        if site.project.is_some() || is_foreign {
+        if site.project.is_some() {
             cx.raise_to(Effect::Destructive);
+        }
+        // Its files are not read beforehand, and so count as a hand-over.
+        if is_foreign {
+            cx.cannot_be_undone();
         }
         Ok(Self {
             is_drill,
@@ -100,9 +104,12 @@ impl Workflow for Restore {
             entry.cause
         ));
         cx.say_names("Put back as they were then", &self.contents.names());
+        if entry.changes_images && self.contents.brings_services() {
+            cx.say("The services go back to the images that they ran then.");
+        }
         if self.contents.manifest().is_foreign {
             cx.say(
-                "It came from outside this host. Whatever its Compose file asks for is deployed.",
+                "It came from outside this host. Whatever its Compose file asks for is deployed, even if that hands over the host.",
             );
         }
         if self.replaces_data {

@@ -245,20 +245,28 @@ impl Workflow for Upgrade {
 
 impl Upgrade {
     async fn in_turn(&self, cx: &Writer, turn: &mut Turn) -> Result<Deployed> {
-        let mut files = None;
-        if let Some(mut edit) = self.edit(cx).await?
-            && let Some(stake) = edit.stake()
+        let deployed = match self
+            .edit(cx)
+            .await?
+            .and_then(|edit| Some((edit.stake()?, edit)))
         {
-            let site = Site::of_project(cx, &self.order.project_id).await?;
-            files = Some(
-                save_files(cx, turn, &site, &stake, true)
+            None => rollout::run(cx, &self.order, Backing::Turn(turn, None)).await?,
+            Some((stake, mut edit)) => {
+                let site = Site::of_project(cx, &self.order.project_id).await?;
+                let files = save_files(cx, turn, &site, &stake, true)
                     .await?
                     .entry
-                    .number,
-            );
-            edit.write(cx).await?;
-        }
-        let deployed = rollout::run(cx, &self.order, Backing::Turn(turn, files)).await?;
+                    .number;
+                let deployed = async {
+                    edit.write(cx).await?;
+                    rollout::run(cx, &self.order, Backing::Turn(turn, Some(files))).await
+                };
+                match deployed.await {
+                    Ok(deployed) => deployed,
+                    Err(error) => return Err(rollout::drop_untried_edit(cx, turn, error).await),
+                }
+            }
+        };
         if let Some(id) = &deployed.checkpoint {
             tell_undo(cx, id, Some(&self.site.located()?.files.name));
         }

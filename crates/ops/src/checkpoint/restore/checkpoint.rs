@@ -94,6 +94,10 @@ impl FromCheckpoint {
             .filter_map(|position| self.manifest.parts.get(*position))
     }
 
+    pub fn brings_services(&self) -> bool {
+        self.with_services
+    }
+
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }

@@ -39,15 +39,7 @@ impl Rollout<'_> {
                 _ => Ok(()),
             }
         };
-        match undone.await {
-            Ok(()) if has_edited => error
-                .context("Nothing was deployed, and the edit was taken back.")
-                .details(json!({"changed": false})),
-            Ok(()) => error.context("Nothing was deployed."),
-            Err(stuck) => error
-                .context("Nothing was deployed, but not all that led up to it could be taken back.")
-                .details(json!({"then": stuck.cause()})),
-        }
+        not_deployed(error, undone.await, has_edited)
     }
 
     /// Adds the rollback's outcome to `failure`.
@@ -120,6 +112,40 @@ impl Rollout<'_> {
             .into_iter()
             .chain(self.borrowed.clone())
             .collect()
+    }
+}
+
+/// An upgrade that fails before its rollout has begun must not leave its new tags in the files.
+pub async fn drop_untried_edit(cx: &Writer, turn: &mut Turn, error: Error) -> Error {
+    let stage = turn
+        .lock
+        .index()
+        .intent
+        .as_ref()
+        .map(|intent| &intent.stage);
+    let Some(&Stage::Editing { number, .. }) = stage else {
+        return error;
+    };
+    let state = Upgrading {
+        checkpoint: Some(number),
+        ..Upgrading::default()
+    };
+    not_deployed(
+        error,
+        undo_preparations(&cx.to_the_end(), turn, &state).await,
+        true,
+    )
+}
+
+fn not_deployed(error: Error, undone: Result<()>, has_edited: bool) -> Error {
+    match undone {
+        Ok(()) if has_edited => error
+            .context("Nothing was deployed, and the edit was taken back.")
+            .details(json!({"changed": false})),
+        Ok(()) => error.context("Nothing was deployed."),
+        Err(stuck) => error
+            .context("Nothing was deployed, but not all that led up to it could be taken back.")
+            .details(json!({"then": stuck.cause()})),
     }
 }
 

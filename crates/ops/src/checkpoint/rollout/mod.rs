@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Reader, Writer};
+pub use back::drop_untried_edit;
 use futures_util::future::join_all;
 pub use order::{Order, Scope};
 pub use pull::refuse_new_postgres_by_tag;

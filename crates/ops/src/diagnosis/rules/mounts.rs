@@ -58,7 +58,11 @@ pub fn folder_for_file(facts: &Facts, member: &Member) -> Option<Finding> {
     let remove = facts
         .path_in_project(member, mount)
         .zip(facts.project.as_ref())
-        .map(|(path, project)| on_project("project.delete_file", project).with("path", path));
+        .map(|(path, project)| {
+            on_project("project.delete_file", project)
+                .with("path", path)
+                .with("recursive", true)
+        });
     let finding = Finding::new(
         Kind::FolderForFile,
         Certainty::certain_if(line.is_some()),

@@ -2,6 +2,7 @@
 
 mod deploys;
 mod exits;
+mod fuzz;
 mod logins;
 mod mounts;
 mod peers;

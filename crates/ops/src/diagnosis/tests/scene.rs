@@ -1,5 +1,9 @@
 //! Builds the facts of the project `app` from a few words on each service.
 
+use std::sync::{Arc, LazyLock};
+
+use arcane_catalog::{Catalog, Generation};
+use arcane_common::Json;
 use arcane_secrets::{Secret, Written};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, from_value, json};
@@ -11,6 +15,7 @@ use crate::logs::Line;
 use crate::testing::{container, container_row, patched};
 
 const FOLDER: &str = "/projects/app";
+static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Catalog::built_in(Generation::V3));
 
 #[derive(Clone)]
 pub struct Service {
@@ -288,6 +293,15 @@ impl Scene {
             !json!(findings).to_string().contains("CANARY"),
             "{findings:#?}"
         );
+        for call in findings.iter().filter_map(|finding| finding.call.as_ref()) {
+            let call = json!(call);
+            let action = CATALOG.require(call.text("action")).unwrap();
+            let mut names = call["params"].as_object().unwrap().keys();
+            assert!(
+                names.all(|name| action.signature().get(name).is_some()),
+                "{call}"
+            );
+        }
         findings
     }
 

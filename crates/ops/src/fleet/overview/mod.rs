@@ -75,6 +75,7 @@ struct ProblemRow {
     next: Option<String>,
     kind: Kind,
     project: Option<String>,
+    users: Vec<String>,
     call: Option<Next>,
 }
 
@@ -122,6 +123,7 @@ pub async fn overview(cx: Reader, args: Args) -> Result<Overview> {
                  words,
                  next,
                  project,
+                 users,
              }| {
                 let call = next.map(|next| {
                     if is_default {
@@ -136,6 +138,7 @@ pub async fn overview(cx: Reader, args: Args) -> Result<Overview> {
                     next: call.as_ref().map(Next::to_string),
                     kind,
                     project,
+                    users,
                     call,
                 }
             },

@@ -10,6 +10,8 @@ pub struct Problem {
     pub words: Words,
     pub next: Option<Next>,
     pub project: Option<String>,
+    /// Of an update, every project and container that it is for.
+    pub users: Vec<String>,
 }
 
 /// Worst first.
@@ -46,6 +48,7 @@ impl Problem {
             words: words.into(),
             next: next.into(),
             project: None,
+            users: Vec::new(),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::fleet::survey::Visit;
 use crate::model::{ActivityRow, Container, ContainerBrief, ImageRow, compose_name};
 use crate::next::Next;
 use crate::vault::Vault;
-use crate::vault::format::Rejected;
+use crate::vault::format::Index;
 
 const MAX_USERS: usize = 5;
 const CHECKS_SEARCHED: usize = 20;
@@ -44,7 +44,7 @@ struct Use<'h> {
 struct Update<'h> {
     used: &'h Use<'h>,
     what: String,
-    /// Its ID if it is on the host, and otherwise its digest.
+    /// Its ID if it is on the host, and otherwise its digest, if Arcane has kept that.
     image: Option<&'h str>,
 }
 
@@ -113,8 +113,8 @@ pub async fn pending(
         .collect()
 }
 
-/// By project, the images that it has tried and rolled back.
-async fn rolled_back(visit: &Visit<'_>, updates: &[Update<'_>]) -> HashMap<String, Vec<Rejected>> {
+/// By project, the index that has the images which it has tried and rolled back.
+async fn rolled_back(visit: &Visit<'_>, updates: &[Update<'_>]) -> HashMap<String, Index> {
     let projects: IndexSet<&String> = updates
         .iter()
         .flat_map(|update| &update.used.containers)
@@ -132,7 +132,7 @@ async fn rolled_back(visit: &Visit<'_>, updates: &[Update<'_>]) -> HashMap<Strin
         .collect();
     let read = async |vault: Vault| {
         let index = vault.index(&visit.cx).await?;
-        Ok((vault.subject, index.rejected))
+        Ok((vault.subject, index))
     };
     HashMap::from_iter(visit.each("checkpoints of", vaults, read).await)
 }
@@ -209,7 +209,8 @@ impl<'h> Use<'h> {
             (_, Some(newer)) => format!("{tag} (to {newer})"),
             _ => tag.to_owned(),
         };
-        Some(self.update(what, image.latest_digest()))
+        // Of an image with several tags, the stored digest may be that of another.
+        Some(self.update(what, image.latest_digest().filter(|_| tags.len() == 1)))
     }
 
     /// Its tag has moved on to another image, as after the upgrade of another project, and a list no longer tells it.
@@ -247,20 +248,30 @@ impl<'h> Use<'h> {
 }
 
 impl Update<'_> {
+    fn was_rolled_back_by(&self, index: &Index) -> bool {
+        let Some(image) = self.image else {
+            // A check that is older than a rollback can only have found the image that failed.
+            let mut rollbacks = index
+                .checkpoints
+                .iter()
+                .filter(|entry| entry.changes_images);
+            return !index.rejected.is_empty()
+                && rollbacks.any(|entry| Some(entry.time) > self.used.image.checked_at());
+        };
+        index.rejected.iter().any(|tried| tried.is(image))
+    }
+
     /// Nothing if every project that uses the image has rolled this update back.
-    fn problem(&self, rejected: &HashMap<String, Vec<Rejected>>) -> Option<Problem> {
-        let Self { used, what, image } = self;
+    fn problem(&self, rejected: &HashMap<String, Index>) -> Option<Problem> {
+        let Self { used, what, .. } = self;
         let users = used.image.used_by.iter();
         let projects: HashMap<String, &str> = users
             .filter(|user| user.kind == "project")
             .map(|user| (compose_name(&user.name), user.name.as_str()))
             .collect();
         let wants_it = |container: &&&ContainerBrief| {
-            let mut tried = rejected
-                .get(&container.labels.project)
-                .into_iter()
-                .flatten();
-            !tried.any(|tried| image.is_some_and(|image| tried.is(image)))
+            let index = rejected.get(&container.labels.project);
+            !index.is_some_and(|index| self.was_rolled_back_by(index))
         };
         let user = |container: &&'_ ContainerBrief| match projects.get(&container.labels.project) {
             Some(project) => ((*project).to_owned(), true),
@@ -274,6 +285,9 @@ impl Update<'_> {
         };
         let names: Vec<&str> = users.iter().map(|(name, _)| name.as_str()).collect();
         let words = format!("update for {what}, used by {}", listed(&names, MAX_USERS));
-        Some(Problem::new(Kind::Update, words, next))
+        Some(Problem {
+            users: names.into_iter().map(str::to_owned).collect(),
+            ..Problem::new(Kind::Update, words, next)
+        })
     }
 }
