@@ -51,6 +51,24 @@ async fn a_move_takes_files_and_data_and_leaves_the_source_stopped_and_whole_on_
 }
 
 #[tokio::test]
+async fn a_move_leaves_no_container_that_would_start_with_the_host_and_an_up_brings_it_back() {
+    let (demo, client) = connected(&[]).await;
+    let compose = DIARY.replace("    image", "    restart: always\n    image");
+    deploy(&client, "diary", &compose).await;
+    demo.write_volume_file("diary_data", "day", "1");
+    let before = state(&demo);
+    let moved = client.confirm("project.transfer", to_edge("diary", "move"));
+    assert_eq!(moved.await.value()["status"], "moved");
+    let left = state(&demo);
+    assert!(!left.contains_key("container/diary-app-1"));
+    assert_eq!(left["volume/diary_data/day"], "1");
+
+    let up = json!({"projectId": "diary", "verifySeconds": 0});
+    client.act("project.up", up).await.value();
+    assert_state(&demo, &before);
+}
+
+#[tokio::test]
 async fn a_copy_under_another_name_streams_large_data_and_leaves_the_source_running() {
     let (demo, client) = connected(&[]).await;
     deploy_diary(&demo, &client).await;

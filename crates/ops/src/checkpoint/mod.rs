@@ -6,10 +6,11 @@
 //! - `turn` holds the project's lock and helpers, and `recovery` settles a change that was cut short.
 //! - `save` makes a checkpoint, and `restore` puts one back.
 //! - `rollout` deploys another image on top of one, and goes back to it if that fails.
+//! - `moved` keeps the source of a move from starting again.
 
 pub mod actions;
 mod coverage;
-
+mod moved;
 mod recovery;
 mod restore;
 mod rollout;

@@ -4,6 +4,7 @@ use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader, Request, Writer};
 use serde_json::json;
 
+use super::moved::SelfStarting;
 use super::save::is_unchanged;
 use super::site::Site;
 use super::turn::Turn;
@@ -265,7 +266,11 @@ async fn settle(
             }
         }
         Stage::Moving { host, name } => match has_arrived(&cx.on(host), name).await {
-            Ok(true) => FINISHED,
+            Ok(true) => {
+                let site = Site::of_vault(cx, &turn.lock.vault, None).await?;
+                SelfStarting::of(cx, &site).await?.remove(cx, turn).await?;
+                FINISHED
+            }
             Ok(false) => power::start(cx, &intent.stopped)
                 .await
                 .map(|()| TAKEN_BACK)?,

@@ -199,12 +199,11 @@ fn every_reader_of_compose_files_agrees_on_whether_a_damaged_one_parses() {
         written
             .iter()
             .for_each(|(_, variable)| drop(variable.wanted()));
-        let is_read = [
-            expanded(&text).is_ok(),
-            Declared::read(&text).is_ok(),
-            !written.is_empty(),
-        ];
-        assert!(Compose.check(&text).is_ok() || is_read == [false; 3]);
+        let parses = Declared::read(&text).is_ok();
+        assert_eq!(expanded(&text).is_ok(), parses);
+        assert!(parses || written.is_empty());
+        // The check is stricter: it also refuses a file that parses and that Compose would not take.
+        assert!(parses || Compose.check(&text).is_err());
     });
 }
 

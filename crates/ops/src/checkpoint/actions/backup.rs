@@ -133,7 +133,11 @@ impl Workflow for RestoreBackup {
             } => (contents, vault, skipped),
         };
         let mut turn = recovery::begin(cx, &vault, None).await?;
-        let result = Box::pin(restore::run(cx, &mut turn, contents, &skipped)).await;
+        let result = Box::pin(async {
+            let site = contents.site(cx).await?;
+            restore::run(cx, &mut turn, contents, site, &skipped).await
+        })
+        .await;
         let restored = recovery::end(cx, turn, result).await?;
         restored
             .replaced

@@ -246,7 +246,7 @@ impl Restore {
             .map(|saved| saved.name.clone());
         let restored = match is_drill {
             true => restore::run_as_new(cx, turn, contents).await?,
-            false => restore::run(cx, turn, contents, &skipped).await?,
+            false => restore::run(cx, turn, contents, now, &skipped).await?,
         };
         if let Some(id) = &restored.replaced {
             tell_undo(cx, id, name.as_deref().filter(|_| site.project.is_some()));

@@ -14,6 +14,7 @@ use tokio::io::AsyncWriteExt;
 use super::inbox;
 use super::preflight::{Route, relocated};
 use crate::checkpoint::coverage::Coverage;
+use crate::checkpoint::moved::SelfStarting;
 use crate::checkpoint::recovery;
 use crate::checkpoint::restore::{self, FromCheckpoint, Restored, fetch_missing, local_id};
 use crate::checkpoint::save::{Saved, Saving, entry_for, refuse_without_room, services_of};
@@ -21,9 +22,13 @@ use crate::checkpoint::site::{Site, service_of};
 use crate::checkpoint::turn::{Turn, new_intent};
 use crate::files::{Upload, next_chunk};
 use crate::guards::project_names::{declared_names, refuse_taken};
-use crate::model::{ImageRow, compose_name};
+use crate::model::{ContainerRow, ImageRow, compose_name};
 use crate::vault::Vault;
 use crate::vault::format::{Purpose, Service, Shape, Source, Stage, names_of};
+
+const LEFT_STOPPED: &str = "The original is stopped and whole. `project.start` brings it back, and `project.destroy` removes it.";
+const LEFT_DOWN: &str = "The original keeps its files and data. `project.up` brings it back, and `project.destroy` removes it.";
+const MAY_START: &str = "The original is stopped, but a service with `restart: always` may start with its host. Call `project.destroy` on it before then.";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -141,6 +146,13 @@ impl Workflow for Transfer {
             .map(|container| container.name())
             .collect();
         cx.say_names("Stopped here, and not deleted", &running);
+        if self.args.mode == Mode::Move {
+            let removed = SelfStarting::of(cx, &self.site).await?.removable;
+            cx.say_names(
+                "Then removed here without their data, as they would start again with the host",
+                &Vec::from_iter(removed.into_iter().map(ContainerRow::name)),
+            );
+        }
         cx.say_names(
             "Data sent with its folder",
             &self
@@ -207,6 +219,7 @@ impl Transfer {
             Err(error) if !is_settled => return Err(error.context("The transfer was cut short.")),
             sent => sent.map_err(|error| error.context("The transfer failed."))?,
         };
+        let mut hint = None;
         if is_move {
             let running: Vec<String> = site
                 .running()
@@ -217,6 +230,12 @@ impl Transfer {
                 .lock
                 .update(|index| index.note_stop(&running, &running))
                 .await;
+            let left = async { SelfStarting::of(cx, &site).await?.remove(cx, turn).await };
+            hint = Some(match left.await {
+                Ok(left) if left.bound.is_empty() && left.removable.is_empty() => LEFT_STOPPED,
+                Ok(left) if left.bound.is_empty() => LEFT_DOWN,
+                _ => MAY_START,
+            });
         }
         let _ = turn.lock.conclude(cx).await;
         Ok(Transferred {
@@ -226,7 +245,7 @@ impl Transfer {
             size: size(saved.entry.bytes),
             not_sent: self.not_sent(saved.gaps),
             verified: restored.verified,
-            hint: is_move.then_some("The original is stopped and whole. `project.start` brings it back, and `project.destroy` removes it."),
+            hint,
         })
     }
 

@@ -223,10 +223,9 @@ impl Contents for FromBackup {
         Site::of_sources(cx, &self.vault, &[self.part().source]).await
     }
 
-    async fn check(&mut self, cx: &Writer, turn: &mut Turn) -> Result<u64> {
-        let site = self.site(cx).await?;
-        let existing = self.replaces(cx, &site).await?;
-        self.open(cx, turn, &site, &existing).await?;
+    async fn check(&mut self, cx: &Writer, turn: &mut Turn, site: &mut Site) -> Result<u64> {
+        let existing = self.replaces(cx, site).await?;
+        self.open(cx, turn, site, &existing).await?;
         self.read(cx, turn).await.map(|found| found.checked.bytes)
     }
 

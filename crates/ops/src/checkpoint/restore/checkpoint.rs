@@ -207,9 +207,8 @@ impl Contents for FromCheckpoint {
         }
     }
 
-    async fn check(&mut self, cx: &Writer, turn: &mut Turn) -> Result<u64> {
-        let mut site = self.site(cx).await?;
-        self.check_archives(cx, turn, &site).await?;
+    async fn check(&mut self, cx: &Writer, turn: &mut Turn, site: &mut Site) -> Result<u64> {
+        self.check_archives(cx, turn, site).await?;
         if let Some(saved) = self
             .manifest
             .project
@@ -217,7 +216,9 @@ impl Contents for FromCheckpoint {
             .filter(|_| self.shape == Shape::Same && !self.manifest.is_foreign)
         {
             match &site.project {
-                None if revive::kept_folder(cx, turn, saved).await? => site = self.site(cx).await?,
+                None if revive::kept_folder(cx, turn, saved).await? => {
+                    *site = self.site(cx).await?
+                }
                 Some(now)
                     if self.with_services
                         && compose_name(&now.files.name) != self.vault.subject =>
@@ -234,8 +235,8 @@ impl Contents for FromCheckpoint {
                 _ => {}
             }
         }
-        self.refuse_shared(&site)?;
-        self.check_places(cx, turn, &site).await?;
+        self.refuse_shared(site)?;
+        self.check_places(cx, turn, site).await?;
         if self.with_services {
             images::fetch_missing(cx, self.manifest.services()).await?;
         }

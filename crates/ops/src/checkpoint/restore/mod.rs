@@ -45,7 +45,13 @@ pub trait Contents: Send + Sync {
     fn site(&self, cx: &Reader) -> impl Future<Output = Result<Site>> + Send;
 
     /// Refuses what cannot be restored whole. It removes nothing, and gives the size of the archives.
-    fn check(&mut self, cx: &Writer, turn: &mut Turn) -> impl Future<Output = Result<u64>> + Send;
+    /// It renews `site` if it finds the project in a folder that a destroy has kept.
+    fn check(
+        &mut self,
+        cx: &Writer,
+        turn: &mut Turn,
+        site: &mut Site,
+    ) -> impl Future<Output = Result<u64>> + Send;
 
     /// What it would replace, as far as that exists.
     fn replaces(&self, cx: &Reader, site: &Site) -> impl Future<Output = Result<Vec<Part>>> + Send;
@@ -85,19 +91,21 @@ pub struct Restored {
     pub hint: Option<&'static str>,
 }
 
-/// `skipped` are the mounts that the caller lets it replace unsaved.
+/// `site` must have been read in this turn. `skipped` are the mounts that the caller lets it replace unsaved.
 pub async fn run(
     cx: &Writer,
     turn: &mut Turn,
     contents: impl Contents,
+    site: Site,
     skipped: &[String],
 ) -> Result<Restored> {
-    restore(cx, turn, contents, skipped, false).await
+    restore(cx, turn, contents, site, skipped, false).await
 }
 
 /// Takes back a change that has failed. What that left is set aside, but `project.undo` does not return to it.
 pub async fn roll_back(cx: &Writer, turn: &mut Turn, contents: FromCheckpoint) -> Result<Restored> {
-    Box::pin(restore(cx, turn, contents, &[], true)).await
+    let site = contents.site(cx).await?;
+    Box::pin(restore(cx, turn, contents, site, &[], true)).await
 }
 
 /// Puts back the files of an edit that was never deployed. The intent stays as it is, and each step can be repeated.
@@ -113,15 +121,19 @@ async fn restore(
     cx: &Writer,
     turn: &mut Turn,
     mut contents: impl Contents,
+    mut site: Site,
     skipped: &[String],
     is_rollback: bool,
 ) -> Result<Restored> {
     cx.progress("Checking the archives");
     let incoming_bytes = contents
-        .check(cx, turn)
+        .check(cx, turn, &mut site)
         .await
         .map_err(|error| error.context("Nothing was changed."))?;
-    let site = contents.site(cx).await?;
+    // Checking data can take minutes, in which a container may have started or stopped.
+    if contents.needs_quiet(&site) {
+        site = contents.site(cx).await?;
+    }
     let saving = Saving {
         incoming_bytes,
         purpose: if is_rollback {

@@ -37,7 +37,7 @@ pub async fn run_as_new(
     }
     let is_drill = matches!(contents.shape, Shape::Drill { .. });
     let (targets, older) = (contents.targets(&site), Volume::all(cx).await?);
-    let error = match run(cx, turn, contents, &[]).await {
+    let error = match run(cx, turn, contents, site, &[]).await {
         Ok(restored) if is_drill || restored.other_images.is_empty() => return Ok(restored),
         Ok(restored) => Error::new(
             Fault::Failed,

@@ -30,7 +30,7 @@ pub struct Index {
     /// The images that have been rolled back, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejected: Vec<Rejected>,
-    /// The image that each service ran when `project.down` removed its container.
+    /// The image that each service ran when `project.down` or a move removed its container.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub last_ran: BTreeMap<String, String>,
 }
