@@ -158,14 +158,23 @@ impl Docker {
     }
 
     /// The folder above that of the blog, which Compose notes on the blog's containers.
+    /// If Arcane runs in a container, that is a path in one of its mounts.
     async fn projects_folder(&self) -> Result<String> {
         let web = self.inspect("web").await?;
         let blog = web.text("Config.Labels.com.docker.compose.project.working_dir");
-        Ok(blog
+        let (folder, _) = blog
             .rsplit_once('/')
-            .context("`web` belongs to no project")?
-            .0
-            .to_owned())
+            .context("`web` belongs to no project")?;
+        let managers = ["ps", "--quiet", "--filter=volume=/var/run/docker.sock"];
+        for id in self.run(&managers).await?.lines() {
+            let manager = self.inspect(id).await?;
+            for mount in manager["Mounts"].as_array().into_iter().flatten() {
+                if let Some(rest) = folder.strip_prefix(mount.text("Destination")) {
+                    return Ok(format!("{}{rest}", mount.text("Source")));
+                }
+            }
+        }
+        Ok(folder.to_owned())
     }
 
     /// Runs a script on a path inside a mount.
