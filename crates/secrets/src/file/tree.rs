@@ -106,7 +106,8 @@ impl Tree {
                         entries.len() - 1
                     });
                 if rest.is_empty() && value.is_none() {
-                    return Some(drop(entries.remove(position)));
+                    entries.remove(position);
+                    return Some(());
                 }
                 &mut entries[position].1
             }
@@ -117,7 +118,8 @@ impl Tree {
                     .filter(|position| *position <= items.len())?;
                 items.resize_with(items.len().max(position + 1), null);
                 if rest.is_empty() && value.is_none() {
-                    return Some(drop(items.remove(position)));
+                    items.remove(position);
+                    return Some(());
                 }
                 &mut items[position]
             }

@@ -169,7 +169,7 @@ pub(super) fn word<'t>(text: &'t str, place: Place<'_>) -> &'t str {
         let (onward, next) = (&text[done..], &text[done + c.len_utf8()..]);
         let ends = match c {
             '&' if place.is_query() => true,
-            '&' | ';' | ',' if !(place.has_own_line && place.is_spaced) && !place.is_cookie => {
+            '&' | ';' | ',' if !(place.is_cookie || (place.has_own_line && place.is_spaced)) => {
                 starts_pair(next, &['='])
                     || (c == ',' && (starts_pair(next, &[':']) || next.starts_with('"')))
             }

@@ -187,7 +187,7 @@ fn on_this_host(cx: &Reader, next: Next) -> String {
 fn tell_undo(cx: &Writer, id: &CheckpointId, project: Option<&str>) {
     let next = match project {
         Some(name) => Next::new("project.undo").with("projectId", name),
-        None => Next::new("checkpoint.restore").with("checkpointId", &id.to_string()),
+        None => Next::new("checkpoint.restore").with("checkpointId", id.to_string()),
     };
     cx.remark(json!({"undo": on_this_host(cx, next), "checkpointId": id}));
 }

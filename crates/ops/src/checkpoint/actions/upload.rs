@@ -130,7 +130,7 @@ impl Upload {
         .await?;
         let next = on_this_host(
             cx,
-            Next::new("checkpoint.restore").with("checkpointId", &id.to_string()),
+            Next::new("checkpoint.restore").with("checkpointId", id.to_string()),
         );
         Ok(Uploaded {
             id,
