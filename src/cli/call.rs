@@ -1,11 +1,14 @@
 //! `call`: runs one action from a terminal or a script.
 
 use std::io::{IsTerminal, stderr, stdin};
+use std::mem::replace;
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use arcane_catalog::Confirm;
+use arcane_common::lock;
 use arcane_common::text::shorten;
 use arcane_common::{Fault, Object};
 use arcane_engine::{
@@ -53,6 +56,7 @@ pub async fn run(session: &Session, arguments: Arguments, simulated: bool) -> Re
     }
     let terminal = Terminal {
         began: Instant::now(),
+        last_line: Mutex::default(),
     };
     let stop = signals::stop_requested()?;
     let outcome = tokio::select! {
@@ -118,6 +122,7 @@ fn parse_params(pairs: &[String]) -> Result<Object> {
 
 struct Terminal {
     began: Instant,
+    last_line: Mutex<String>,
 }
 
 impl Caller for Terminal {
@@ -143,6 +148,8 @@ impl Caller for Terminal {
         match stderr().is_terminal() {
             _ if self.began.elapsed() < QUIET_START => {}
             true => eprint!("{CLEAR_LINE}{line}"),
+            // Work that waits says so again and again, which a log needs only once.
+            false if replace(&mut *lock(&self.last_line), line.clone()) == line => {}
             false => eprintln!("{line}"),
         }
     }

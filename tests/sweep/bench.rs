@@ -211,7 +211,10 @@ impl Bench {
             .enumerate()
             .filter(arrived)
             .count();
-        eventually(async || self.writes_at_arcane() >= earlier_writes + sent).await;
+        // What a killed server had just sent may never arrive, and its connections have ended by now.
+        if !matches!(trace.strike, Some((_, Mishap::Killed))) {
+            eventually(async || self.writes_at_arcane() >= earlier_writes + sent).await;
+        }
         eventually(async || self.demo.work_in_progress() <= earlier_work).await;
     }
 

@@ -162,6 +162,24 @@ async fn of_two_tags_of_one_image_only_the_outdated_one_is_named() {
 }
 
 #[tokio::test]
+async fn the_update_of_a_tag_that_has_left_an_image_is_not_offered_for_the_tag_that_stays() {
+    let check = json!({"id": "1", "type": "image_update_check", "status": "success", "startedAt": ago(31), "endedAt": ago(29)});
+    let old = patched(
+        image("sha256:old", &["app:1"], true),
+        json!({"updateInfo": {"hasUpdate": true, "checkTime": ago(30), "latestDigest": "sha256:2"}}),
+    );
+    let new = patched(
+        image("sha256:new", &["app:stable"], false),
+        json!({"repoDigests": ["app@sha256:2"]}),
+    );
+    let replies = json!({
+        "container.list": [container_row("pinned")], "image.list": [old, new], "activity.list": [check],
+        "activity.get": {"messages": [{"message": "app:stable — update available"}]},
+    });
+    assert_eq!(problems(replies).await, [""; 0]);
+}
+
+#[tokio::test]
 async fn an_image_whose_tag_has_moved_on_is_named_by_that_tag() {
     let replies = json!({
         "container.list": [patched(container_row("web"), json!({"image": "sha256:old"}))], "web": container("web"),

@@ -91,6 +91,16 @@ pub struct Restored {
     pub hint: Option<&'static str>,
 }
 
+impl Restored {
+    /// For a rollback that has brought the old version back, and so is not stuck, but could not see it work.
+    pub fn unwatched() -> Self {
+        Self {
+            verified: Some("but their watch was cut short".to_owned()),
+            ..Self::default()
+        }
+    }
+}
+
 /// `site` must have been read in this turn. `skipped` are the mounts that the caller lets it replace unsaved.
 pub async fn run(
     cx: &Writer,

@@ -340,7 +340,10 @@ async fn verify(
             .map(|service| service.name.clone())
             .collect();
     }
-    let verdict = watch.run(cx).await?;
+    let verdict = match watch.run(cx).await {
+        Err(_) if is_rollback => return Ok(Restored::unwatched()),
+        verdict => verdict?,
+    };
     match verdict.failures.is_empty() {
         true => Ok(Restored {
             verified: Some(verdict.seen.sentence()),

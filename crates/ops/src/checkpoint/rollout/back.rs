@@ -280,6 +280,7 @@ async fn by_images(
             verified: seen.map(|seen| seen.sentence()),
             ..Restored::default()
         }),
+        Ending::Unseen(_) => Ok(Restored::unwatched()),
         ending => ending.into_result().map(|_| Restored::default()),
     }
 }

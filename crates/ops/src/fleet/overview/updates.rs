@@ -37,6 +37,8 @@ struct Message {
 /// The containers that run one image under one name.
 struct Use<'h> {
     image: &'h ImageRow,
+    /// The tags that the image's stored verdict may be about.
+    tags: Vec<&'h str>,
     containers: Vec<&'h ContainerBrief>,
 }
 
@@ -69,8 +71,9 @@ pub async fn pending(
         if let Some(image) = by_id.get(container.image_id.as_str()) {
             let known = uses
                 .entry((&container.image_id, &container.image))
-                .or_insert(Use {
+                .or_insert_with(|| Use {
                     image,
+                    tags: checked_tags(image, images),
                     containers: Vec::new(),
                 });
             known.containers.push(container);
@@ -80,10 +83,9 @@ pub async fn pending(
         .into_values()
         .partition(|used| used.image.has_tag(used.reference()));
 
-    let shared: Vec<&ImageRow> = tagged
+    let shared: Vec<&Use> = tagged
         .iter()
-        .map(|used| used.image)
-        .filter(|image| image.tags().count() > 1 && image.is_checked())
+        .filter(|used| used.tags.len() > 1 && used.image.is_checked())
         .collect();
     let verdicts = match shared.is_empty() {
         true => HashMap::new(),
@@ -113,6 +115,19 @@ pub async fn pending(
         .collect()
 }
 
+/// Its own tags, and those of the update that the check found, if that has been pulled since.
+fn checked_tags<'h>(image: &'h ImageRow, images: &'h [ImageRow]) -> Vec<&'h str> {
+    let digest = image
+        .latest_digest()
+        .filter(|_| image.newer_tag().is_none());
+    let update = digest.and_then(|digest| {
+        let mut others = images.iter().filter(|other| other.id != image.id);
+        others.find(|other| other.repo_digests.iter().any(|own| own.ends_with(digest)))
+    });
+    let holders = [image].into_iter().chain(update);
+    holders.flat_map(ImageRow::tags).collect()
+}
+
 /// By project, the index that has the images which it has tried and rolled back.
 async fn rolled_back(visit: &Visit<'_>, updates: &[Update<'_>]) -> HashMap<String, Index> {
     let projects: IndexSet<&String> = updates
@@ -139,7 +154,7 @@ async fn rolled_back(visit: &Visit<'_>, updates: &[Update<'_>]) -> HashMap<Strin
 
 /// Whether each tag has an update. Arcane keeps one verdict for an image, that of whichever tag it checked
 /// last, and files it under the first. Only the messages of that check have one for each.
-async fn verdicts(cx: &Reader, images: &[&ImageRow]) -> Result<HashMap<String, bool>> {
+async fn verdicts(cx: &Reader, uses: &[&Use<'_>]) -> Result<HashMap<String, bool>> {
     let checks = cx
         .list(
             ActivityRow::LIST,
@@ -148,16 +163,20 @@ async fn verdicts(cx: &Reader, images: &[&ImageRow]) -> Result<HashMap<String, b
         .await?;
     let mut verdicts = HashMap::new();
     for check in &checks {
-        let is_from_it = |image: &&&ImageRow| {
-            let times = image.checked_at().zip(check.started_at).zip(check.ended_at);
+        let is_from_it = |used: &&&Use| {
+            let times = used
+                .image
+                .checked_at()
+                .zip(check.started_at)
+                .zip(check.ended_at);
             times.is_some_and(|((checked, start), end)| {
                 start.duration_since(checked) <= CLOSE && checked.duration_since(end) <= CLOSE
             })
         };
-        let tags: Vec<String> = images
+        let tags: Vec<String> = uses
             .iter()
             .filter(is_from_it)
-            .flat_map(|image| image.tags())
+            .flat_map(|used| &used.tags)
             .map(|tag| familiar(tag).to_string())
             .collect();
         if tags.iter().all(|tag| verdicts.contains_key(tag)) {
@@ -194,8 +213,7 @@ impl<'h> Use<'h> {
     }
 
     fn with_its_tag(&'h self, verdicts: &HashMap<String, bool>) -> Option<Update<'h>> {
-        let (tag, image) = (self.reference(), self.image);
-        let tags: Vec<&str> = image.tags().collect();
+        let (tag, image, tags) = (self.reference(), self.image, &self.tags);
         let verdict = |tag: &str| verdicts.get(&familiar(tag).to_string()).copied();
         let what = match (verdict(tag), image.newer_tag()) {
             (Some(false), _) => return None,
