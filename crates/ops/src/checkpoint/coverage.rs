@@ -7,8 +7,8 @@ use arcane_common::{Error, Result};
 use arcane_engine::{Planner, Reader};
 use indexmap::IndexMap;
 
-use super::site::{Site, below};
-use crate::model::{Runtime, Storage, Volume};
+use super::site::Site;
+use crate::model::{Runtime, Storage, Volume, below};
 use crate::settings::Settings;
 use crate::vault::format::{MountPoint, Part, Source};
 

@@ -9,6 +9,7 @@ mod container;
 mod contract;
 mod host;
 mod image;
+mod paths;
 mod project;
 mod time;
 mod volume;
@@ -19,6 +20,7 @@ pub use container::{
 };
 pub use host::{ActivityRow, DockerInfo, Event, Network, Settings, Version};
 pub use image::{Image, ImageRow};
+pub use paths::{below, host_path};
 pub use project::{
     Definitions, ENV_FILES, OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, PullPolicy, Runtime,
     Service, ServiceConfig, ServiceVolume, compose_name,

@@ -5,12 +5,13 @@
 
 use super::extent::{self, Place, near};
 use super::names::{self, STEMS, Secrecy};
+use super::words::is_upper_name;
 use super::{Span, leading, prose, quotes, span_of};
 
 /// What may stand between a name and its value. Where one begins another, the longer comes first.
 #[rustfmt::skip]
 const SEPARATORS: &[&str] = &[
-    ":=", "=>", "==", "->", "?=", "+=", "=", ":", "：", "%3D", "%3d", "%3A", "%3a", "\\u003d", "&#61;", ";s:",
+    ":: ", ":=", "=>", "==", "->", "?=", "+=", "=", ":", "：", "%3D", "%3d", "%3A", "%3a", "\\u003d", "&#61;", ";s:",
 ];
 
 /// The keys under which a name is itself a value, as in `{"name": "TOKEN", "value": "…"}`.
@@ -35,6 +36,10 @@ pub(super) enum Awaited {
     Block(usize),
     /// So many lines at most, up to this closing quote.
     Quote(&'static str, u8),
+    /// So many lines at most, up to the word of this length that ends a here document.
+    Document(usize, u8),
+    /// The `default` in the block of a Terraform variable.
+    Default(Secrecy),
 }
 
 /// Adds the span of each such value in one or more lines.
@@ -98,6 +103,20 @@ impl<'t> Line<'t> {
                     self.awaited = Awaited::Quote(close, lines - 1);
                 }
             }
+            Awaited::Document(length, lines @ 1..) => {
+                let word = self.text.trim_end_matches([';', ',']);
+                if word.len() != length || !is_upper_name(word) {
+                    self.found.push(self.text);
+                    self.awaited = Awaited::Document(length, lines - 1);
+                }
+            }
+            Awaited::Default(secrecy) => match self.text.split_once('=') {
+                Some((key, value)) if key.trim() == "default" => {
+                    self.value(value.trim_start(), secrecy, Place::within(key));
+                }
+                Some(_) => self.awaited = awaited,
+                None => {}
+            },
             _ => {}
         }
     }
@@ -115,8 +134,10 @@ impl<'t> Line<'t> {
                     .len();
             let name = leading(&text[start..], is_of_name);
             done = start + name.len();
+            if let Some(password) = password_of_login(name, &text[done..]) {
+                self.take(password, Secrecy::Password);
             // An arrow's dash and a sentence's full stop are no part of the name.
-            if let Some(name) = Name::at(text, name.trim_end_matches(['-', '.'])) {
+            } else if let Some(name) = Name::at(text, name.trim_end_matches(['-', '.'])) {
                 self.value_of(name);
             }
             done = done.max(
@@ -144,6 +165,9 @@ impl<'t> Line<'t> {
             return;
         }
         match separator {
+            None if rest == "{" && name.before.starts_with("variable ") => {
+                self.awaited = Awaited::Default(name.secrecy)
+            }
             Some(separator) => self.assigned(name, separator, &rest[separator.len()..]),
             None if name.is_a_value() && self.pair_of(name, closed) => {}
             None => self.listed_or_said(name, closed),
@@ -163,6 +187,20 @@ impl<'t> Line<'t> {
         } else {
             name.secrecy
         };
+        let is_host = is_colon
+            && name.before.ends_with("//")
+            && rest.starts_with(|c: char| c.is_ascii_digit());
+        let document_end = value
+            .strip_prefix("<<")
+            .map(|tag| tag.trim_matches(['<', '-', '~', '"', '\'']));
+        if let Some(end) =
+            document_end.filter(|end| is_upper_name(end) && secrecy > Secrecy::Possible)
+        {
+            // It may as well be a value that looks like one.
+            self.found.push(value);
+            self.awaited = Awaited::Document(end.len(), u8::MAX);
+            return;
+        }
         let is_spaced = value.len() < rest.len();
         let is_empty_pair = is_spaced
             && separator == "="
@@ -175,6 +213,7 @@ impl<'t> Line<'t> {
                 self.awaited = Awaited::Block(self.indent)
             }
             _ if is_empty_pair
+                || is_host
                 || (is_colon
                     && is_spaced
                     && prose::goes_on(near(value))
@@ -221,6 +260,10 @@ impl<'t> Line<'t> {
                         .unwrap_or_default()
                         .trim_start();
                 }
+            }
+            // A key that is written as a list of bytes.
+            Some(bytes) if secrecy > Secrecy::Possible && is_list_of_numbers(bytes) => {
+                self.found.push(leading(bytes, |c| c != ']'));
             }
             // The members of an object go by their own names.
             Some(members)
@@ -310,7 +353,13 @@ impl<'t> Line<'t> {
         let is_flag = name.text.starts_with('-') && name.secrecy > Secrecy::Possible;
         let is_quoted = rest.len() < name.after.len();
         let value = rest.strip_prefix([',', '(']).unwrap_or(rest).trim_start();
+        // Erlang writes a setting as `{name, <<"value">>}`.
+        let value = value
+            .strip_prefix("<<")
+            .filter(|text| text.starts_with('"'))
+            .unwrap_or(value);
         let is_call = rest.starts_with('(')
+            || (!is_quoted && name.before.ends_with('{'))
             || (is_quoted
                 && name
                     .before
@@ -429,6 +478,26 @@ impl<'t> Line<'t> {
     }
 }
 
+/// The second of two quoted arguments, as in `smtp.login("me", "…")` and `auth=('me', '…')`.
+fn password_of_login<'t>(name: &str, after: &'t str) -> Option<&'t str> {
+    let call = after.strip_prefix('=').map_or(after, |value| {
+        &value[leading(near(value), char::is_alphanumeric).len()..]
+    });
+    let user = quotes::quoted(near(call.strip_prefix('(')?))?;
+    let name = name.to_ascii_lowercase();
+    let endings = ["auth", "authenticate", "login", "credential", "credentials"];
+    let after_user = user
+        .rest
+        .filter(|_| endings.iter().any(|ending| name.ends_with(ending)))?;
+    let password = after[span_of(after, after_user).start..].strip_prefix(',')?;
+    Some(quotes::quoted(password.trim_start())?.content)
+}
+
+fn is_list_of_numbers(items: &str) -> bool {
+    let numbers = leading(near(items), |c| c.is_ascii_digit() || c == ',' || c == ' ');
+    numbers.contains(',') && items[numbers.len()..].starts_with(']')
+}
+
 impl<'t> Name<'t> {
     /// `word` is a slice of `line`.
     fn at(line: &'t str, word: &'t str) -> Option<Self> {
@@ -518,8 +587,12 @@ impl<'t> Name<'t> {
         let lead = extent::just_before(self.before);
         // As in `.netrc`: `machine example.org login me password …`.
         let follows_login = lead.split_whitespace().nth_back(1) == Some("login");
+        let is_passphrase = self.before.is_empty()
+            && self.text == "password"
+            && !near(value).split(' ').any(prose::goes_on);
         !prose::goes_on(near(value))
-            && ((is_alone && (self.starts_line() || follows_login || self.is_identifier()))
+            && (is_passphrase
+                || (is_alone && (self.starts_line() || follows_login || self.is_identifier()))
                 || lead.eq_ignore_ascii_case("env "))
     }
 }

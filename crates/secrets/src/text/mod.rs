@@ -1,11 +1,14 @@
 //! Secrets in text that has no structure to go by.
 //!
 //! The `scrubber` joins what three searches find: the values that a call knows, credentials of a known form
-//! (`patterns`, `tokens`, `url`), and values that stand `beside` a secret-like name or behind one of the `flags`.
+//! (`patterns`, `tokens`, `url`, `lines`), and values that stand `beside` a secret-like name, under one in
+//! `columns`, or behind one of the `flags`.
 
 mod beside;
+mod columns;
 mod extent;
 pub(crate) mod flags;
+mod lines;
 pub(crate) mod names;
 pub(crate) mod patterns;
 mod prose;

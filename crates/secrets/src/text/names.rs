@@ -24,7 +24,7 @@ pub(super) static STEMS: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| {
     const STEMS: &[&str] = &[
         "pass", "pw", "psk", "secret", "token", "key", "cred", "auth", "cookie", "sess", "sid", "salt", "pepper",
         "pin", "otp", "sig", "jwt", "dsn", "bearer", "licen", "seed", "mnemonic", "identified", "_pat", "code",
-        "kennwort", "senha", "wachtwoord",
+        "kennwort", "senha", "wachtwoord", "login", "community", "encrypt",
     ];
     let mut builder = AhoCorasick::builder();
     builder
@@ -40,15 +40,16 @@ const ENDINGS: &[(Secrecy, &[&str])] = &[
         "password", "passwd", "passphrase", "passcode", "pass", "pwd", "pw", "psk", "masterauth", "passwort",
         "kennwort", "wachtwoord", "senha",
     ]),
-    (Secrecy::Certain, &["secret", "token", "credential", "credentials", "authorization", "cookie", "sessid"]),
+    (Secrecy::Certain, &["secret", "token", "credential", "credentials", "authorization", "cookie", "sessid", "salt"]),
     (Secrecy::Possible, &["passwords", "secrets", "tokens", "cookies", "sessionid", "auth"]),
 ];
 
 #[rustfmt::skip]
 const WORDS: &[(Secrecy, &[&str])] = &[
-    (Secrecy::Certain, &["salt", "pepper", "pin", "otp", "totp", "creds", "mnemonic", "passkey"]),
+    (Secrecy::Certain, &["pepper", "pin", "otp", "totp", "creds", "mnemonic", "passkey"]),
     (Secrecy::Possible, &[
         "keys", "session", "sid", "sig", "signature", "jwt", "dsn", "bearer", "license", "licence", "seed", "pat",
+        "community", "encrypt",
     ]),
 ];
 
@@ -57,7 +58,7 @@ const WORDS: &[(Secrecy, &[&str])] = &[
 const GUARDING: &[&str] = &[
     "access", "account", "activation", "admin", "api", "app", "application", "auth", "authorization", "client",
     "consumer", "crypt", "deploy", "encryption", "hmac", "invite", "jwt", "licence", "license", "master",
-    "preshared", "priv", "private", "recovery", "secret", "security", "service", "session", "setup", "shared",
+    "network", "preshared", "priv", "private", "recovery", "secret", "security", "service", "session", "setup", "shared",
     "sign", "signing", "stream", "subscription", "unlock", "unseal", "verification", "webhook",
 ];
 
@@ -103,8 +104,9 @@ pub(crate) fn secrecy(name: &str) -> Option<Secrecy> {
             .last()
             .is_some_and(|word| FACTS.contains(&word.as_str()))
         {
-            // A session's ID is all that it takes to use the session.
-            (words[index] == "session" && later == ["id"]).then_some(secrecy)
+            // A session's ID is all that it takes to use the session, and Vault's `secret_id` is a password.
+            let is_the_secret = words[index] == "session" || name.eq_ignore_ascii_case("secret_id");
+            (is_the_secret && later == ["id"]).then_some(secrecy)
         } else if name.contains('_') {
             Some(secrecy)
         } else {

@@ -2,6 +2,7 @@
 
 use memchr::{memchr_iter, memchr2_iter, memmem};
 
+use super::extent::just_before;
 use super::{Span, leading, span_of, tokens, url, words};
 
 /// Adds the span of every credential in the text, in no order. Returns whether the text ends
@@ -32,8 +33,13 @@ fn query_credentials(text: &str, spans: &mut Vec<Span>) {
         let name = leading(&text[mark + 1..], |c| {
             c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
         });
+        // InfluxDB and Subsonic send the user as `u`, and a password or a token as `p` or `t`.
+        let follows_user = || {
+            let url = just_before(&text[..mark]).rsplit(' ').next();
+            url.is_some_and(|url| url.contains("?u=") || url.contains("&u="))
+        };
         if let Some(rest) = text[mark + 1 + name.len()..].strip_prefix('=')
-            && words::mentions_a_secret(name)
+            && (words::mentions_a_secret(name) || (["p", "t"].contains(&name) && follows_user()))
             && !rest.starts_with('[')
         {
             let value = span_of(
@@ -81,11 +87,11 @@ fn build_variables(text: &str, spans: &mut Vec<Span>) {
     }
 }
 
-/// What follows `Bearer` or `Basic`, unless these are words of a sentence.
+/// What follows `Bearer`, `Basic` or a mail client's `AUTH PLAIN`, unless these are words of a sentence.
 fn header_tokens(text: &str, spans: &mut Vec<Span>) {
     for space in memchr_iter(b' ', text.as_bytes()) {
         let before = &text[..space];
-        let Some(scheme) = ["bearer", "basic", "token"]
+        let Some(scheme) = ["bearer", "basic", "token", "auth plain"]
             .into_iter()
             .find(|s| ends_with_ignoring_case(before, s))
         else {
@@ -100,7 +106,7 @@ fn header_tokens(text: &str, spans: &mut Vec<Span>) {
         let is_token = match scheme {
             _ if ends_with_ignoring_case(header, "authorization") => !token.is_empty(),
             "bearer" => token.len() >= 8 && !follows_bearer_in_prose(token),
-            "basic" => {
+            "basic" | "auth plain" => {
                 token.len() >= 8
                     && token.chars().all(words::is_base64)
                     && !words::is_ordinary(token)

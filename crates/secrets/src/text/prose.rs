@@ -8,13 +8,13 @@ const MESSAGE_WORDS: &[&str] = &[
     "a", "absent", "access", "after", "already", "an", "and", "are", "argument", "as", "at", "auth",
     "authentication", "available", "bad", "be", "because", "before", "blank", "but", "by", "can", "can't", "cannot",
     "change", "check", "connect", "connection", "context", "correct", "could", "couldn't", "dial", "did", "do",
-    "does", "doesn't", "done", "empty", "eof", "error", "exists", "exit", "expired", "expires", "failure", "fatal",
+    "does", "doesn't", "done", "empty", "eof", "error", "exec", "exists", "exit", "expired", "expires", "failure", "fatal",
     "field", "file", "flag", "for", "forbidden", "found", "from", "get", "given", "has", "hash", "have", "http",
     "i/o", "if", "illegal", "in", "incorrect", "instead", "invalid", "is", "it", "length", "login", "lookup", "may",
     "md5", "mismatch", "must", "needs", "no", "not", "of", "ok", "on", "open", "option", "optional", "or", "parse",
     "permission", "please", "policy", "post", "present", "read", "refresh", "request", "requires", "reset",
-    "scram-sha-256", "see", "sent", "server", "set", "should", "stat", "status", "success", "successful",
-    "successfully", "that", "the", "this", "timeout", "to", "too", "unable", "unavailable", "unknown", "unset", "use",
+    "scram-sha-256", "see", "sent", "server", "set", "should", "signature", "stat", "status", "success", "successful",
+    "successfully", "that", "the", "this", "timeout", "to", "too", "unable", "unavailable", "unbound", "unknown", "unset", "use",
     "user", "valid", "via", "was", "weak", "were", "when", "will", "with", "without", "write", "wrong", "you", "your",
 ];
 
@@ -99,7 +99,9 @@ pub(super) fn is_stand_in(value: &str) -> bool {
             name.ends_with('}') && is_upper_name(&name[1..name.len() - 1].to_ascii_uppercase())
         }
         Some(name) => name.starts_with("(cat") || (name.contains('_') && is_upper_name(name)),
-        None => value.starts_with("{{ ") || value.starts_with("[redacted:"),
+        None => ["{{ ", "[redacted:", "!secret ", "!env_var "]
+            .iter()
+            .any(|mark| value.starts_with(mark)),
     };
     is_reference || is_place(value) || NOTHINGS.iter().any(|word| word.eq_ignore_ascii_case(bare))
 }
@@ -121,6 +123,7 @@ pub(super) fn is_odd(word: &str) -> bool {
         && !(is_time
             || is_address
             || is_stand_in(word)
+            || word.starts_with("HTTP/")
             || word.ends_with("Exception")
             || word.ends_with("Error"))
         && (is_long || is_pin || !is_ordinary(word))

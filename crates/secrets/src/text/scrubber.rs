@@ -7,7 +7,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde_json::Value;
 
 use super::beside::{self, Awaited};
-use super::{Span, flags, patterns, prose, replace, span_of, tokens, words};
+use super::columns::{self, Table};
+use super::{Span, flags, lines, patterns, prose, replace, span_of, words};
 use crate::MASK;
 
 /// A known value with fewer characters is removed only where it is a whole word.
@@ -27,6 +28,7 @@ pub struct Scrubber {
 pub(crate) struct Carried {
     key: KeyState,
     value: Awaited,
+    table: Option<Table>,
 }
 
 impl Scrubber {
@@ -77,7 +79,7 @@ impl Scrubber {
 
     /// What to hide in one or more lines, in order, given where the lines before them left off.
     pub(crate) fn spans(&self, line: &str, carried: &mut Carried) -> Vec<Span> {
-        let Carried { key, value } = carried;
+        let Carried { key, value, table } = carried;
         let mut spans = Vec::from_iter(key.continue_over(line));
         if patterns::find(line, &mut spans) {
             *key = KeyState {
@@ -87,7 +89,8 @@ impl Scrubber {
         }
         beside::find(line, value, &mut spans);
         flags::find(line, &mut spans);
-        tokens::find_in_pgpass(line, &mut spans);
+        columns::find(line, table, &mut spans);
+        lines::find(line, &mut spans);
         if self.is_wary {
             let words = line.split(|c: char| c.is_whitespace() || "\"'`=,;()[]{}<>".contains(c));
             let odd = words

@@ -20,6 +20,8 @@ enum Form {
     Telegram,
     /// What follows the password in Go's `user:password@tcp(db)`.
     Address,
+    /// What comes before `user/password@db`.
+    Oracle,
 }
 
 #[rustfmt::skip]
@@ -42,8 +44,16 @@ const FORMS: &[(Form, &[&str])] = &[
         "hooks.slack.com/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/", "api.telegram.org/bot",
         "api.telegram.org/file/bot", "webhook.office.com/", "hc-ping.com/", "maker.ifttt.com/", "hooks.zapier.com/", "ntfy.sh/",
     ]),
+    // The addresses with which Apprise and Shoutrrr notify.
+    (Form::Hook, &[
+        "discord://", "slack://", "gotify://", "gotifys://", "pover://", "pushover://", "pbul://", "pushbullet://",
+        "tgram://", "telegram://", "teams://", "ntfy://", "ntfys://", "mmost://", "mmosts://", "mattermost://",
+    ]),
+    // PostgreSQL's older hash.
+    (Form::Prefix(32), &["md5"]),
+    (Form::Oracle, &["jdbc:oracle:thin:"]),
     (Form::Route, &["/webhook/", "/webhooks/", "/hooks/", "/hook/", "/api/push/", "/ping/"]),
-    (Form::Hash, &["$2a$", "$2b$", "$2y$", "$apr1$", "$argon2", "$1$", "$5$", "$6$", "$y$", "$pbkdf2", "$scrypt$", "{SHA}", "{SSHA}", "SCRAM-SHA-256$"]),
+    (Form::Hash, &["$2a$", "$2b$", "$2y$", "$apr1$", "$argon2", "$1$", "$5$", "$6$", "$7$", "$y$", "$pbkdf2", "$scrypt$", "{SHA}", "{SSHA}", "SCRAM-SHA-256$"]),
     (Form::Telegram, &[":AA"]),
     (Form::Address, &["@tcp(", "@unix("]),
 ];
@@ -133,6 +143,10 @@ pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
                     before.len() - number >= 6 && tail.len() >= 30,
                 )
             }
+            Form::Oracle => {
+                let login = leading(after, is_of_url).rsplit_once('@');
+                (end, login.map_or("", |(login, _)| login), true)
+            }
             Form::Address => {
                 let word = before
                     .rsplit([' ', '\n', '"', '\''])
@@ -148,31 +162,5 @@ pub(super) fn find(text: &str, spans: &mut Vec<Span>) {
         };
         done = end + tail.len();
         spans.extend((is_secret && !tail.is_empty()).then_some(from..done));
-    }
-}
-
-/// Adds the password in each line of a `.pgpass`: `host:5432:database:user:password`.
-pub(super) fn find_in_pgpass(text: &str, spans: &mut Vec<Span>) {
-    for line in text.lines().map(str::trim) {
-        let mut fields = line.splitn(5, ':');
-        let mut names = fields.by_ref().take(4).enumerate();
-        let fits = names.all(|(index, field)| match index {
-            _ if field == "*" => true,
-            1 => field.len() >= 4 && field.parse::<u16>().is_ok(),
-            2 | 3 if !field.starts_with(char::is_alphabetic) => false,
-            _ => {
-                !field.is_empty()
-                    && field
-                        .chars()
-                        .all(|c| c.is_alphanumeric() || "._-".contains(c))
-            }
-        });
-        let is_entry = fits && line.parse::<std::net::Ipv6Addr>().is_err();
-        spans.extend(
-            fields
-                .next()
-                .filter(|password| is_entry && !password.is_empty() && !password.starts_with(' '))
-                .map(|password| span_of(text, password)),
-        );
     }
 }

@@ -66,6 +66,47 @@ fn a_file_of_settings_loses_its_secrets_and_keeps_the_rest() {
         "secret = \"\"\"\n«one»\n«two»\"\"\"\nport = 80",
         "CREATE USER app IDENTIFIED BY '«it''s»';\nALTER ROLE app WITH PASSWORD '«abc»';",
         "spring.datasource.password=«abc»\nserver.port=8080",
+        "'passwordsalt' => '«abc»',",
+        "password = «<<-EOT»\n  «one»\n  «two words»\nEOT\nport = 80",
+        "variable \"db_password\" {\n  type = string\n  default = \"«abc»\"\n}\ndefault = 80",
+        "userPassword:: «YWJj»",
+        "{default_pass, <<\"«abc»\">>}",
+        "password    «abcd efgh ijkl mnop»",
+        "network_key: [«171, 33, 201, 94»]",
+        "smtp.login(\"me\", \"«abc»\")\nget(url, auth=('me', '«abc»'))\nauth=HTTPBasicAuth('me', '«abc»')",
+    ]);
+}
+
+#[test]
+fn a_table_loses_the_column_that_has_a_secret_like_heading() {
+    check(&[
+        "name,password,port\r\nnas,«abc»,22\r\nbox,\"«a,b»\",23\r\nthe end",
+        " user | api_key \n------+--------\n me   | «abc»\n(1 row)",
+        "+------+-------+\n| user | token |\n+------+-------+\n| me   | «abc» |\n+------+-------+",
+        "COPY public.users (id, password, name) FROM stdin;\n1\t«abc»\tme\n\\.",
+        "INSERT INTO users (at, password, name) VALUES (now(), '«a), b»', 'me'), (1, '«abc»', 'you');",
+        "INSERT INTO `users` (`name`, `password`) VALUES\n('me', '«abc»'),\n('you', NULL);\n('not', 'a row')",
+        "needs user, password\nfirst, second",
+    ]);
+}
+
+#[test]
+fn a_line_of_a_known_shape_loses_its_secret() {
+    check(&[
+        "tls {\n  dns cloudflare «Xk29fLq0ZtXk29fLq0Zt»\n  dns cloudflare {env.CF_API}\n}",
+        "sentinel auth-pass main «swordfish»",
+        "user app on >«swordfish» ~* +@all",
+        "rocommunity «swordfish» 10.0.0.0/8",
+        "[smtp.example.org]:587 me@example.org:«swordfish»",
+        "RUN echo \"me:«swordfish»\" | chpasswd",
+        "+ mc alias set local http://minio:9000 me «swordfish»",
+        "rabbitmqctl add_user me «swordfish»",
+        "MONITOR ups@nas 1 me «swordfish» primary",
+        "htpasswd -bc users me «swordfish»",
+        "jdbc:oracle:thin:«me/swordfish»@db:1521/XE",
+        "GET /write?db=a&u=me&p=«swordfish» 204",
+        "notifying gotify://«gotify.lan/abc»",
+        "C: AUTH PLAIN «AG1lAHN3b3JkZmlzaA==»",
     ]);
 }
 
@@ -136,6 +177,10 @@ fn a_message_that_only_speaks_of_a_secret_stays_whole() {
         "DETAIL: Role \"app\" does not exist. Password does not match for user \"app1\".",
         "WRONGPASS invalid username-password pair or user is disabled.",
         "NOAUTH Authentication required.",
+        "GET http://token-service:8080/health 503",
+        "line 4: DB_PASSWORD: unbound variable",
+        "\"POST /api/auth/token HTTP/1.1\" 401",
+        "password: !secret mqtt_password",
         "You must specify POSTGRES_PASSWORD to a non-empty value for the superuser.",
         "DB_PASSWORD is not set",
         "failed to fetch token: dial tcp 10.0.0.1:443: connection refused",
@@ -244,6 +289,7 @@ fn any_text_can_be_scrubbed() {
     const PIECES: &[&str] = &[
         "password", "key", "Cookie", "name", "value", "-p", "-u", "mysql", "is", "=", ":", " ", "\n", "\"", "'", "\\", "<", ">",
         "/", "[", "]", "{", "}", "(", ",", "%22", "“", "”", "é", "東", "a", "7", "|", "$", "ghp_", ":AA", "@tcp(", "- ",
+        ")", "\t", "values", "<<", "login", "user", "echo", "chpasswd",
     ];
     fuzz(5_000, text_of(PIECES, 0..16), |text| {
         let shown = Known::default().scrubber().text(&text).into_owned();

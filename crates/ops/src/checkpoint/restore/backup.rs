@@ -6,11 +6,11 @@ use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Reader, Writer};
 
 use super::{Contents, Restored, quieten};
-use crate::checkpoint::site::{Site, below};
+use crate::checkpoint::site::Site;
 use crate::checkpoint::turn::Turn;
 use crate::helper::tree::{Tree, ancestors};
 use crate::helper::{Checked, Mounted, Shell, Stat};
-use crate::model::{BACKUP_VOLUME, Volume, is_generated_name};
+use crate::model::{BACKUP_VOLUME, Volume, below, is_generated_name};
 use crate::power;
 use crate::vault::Vault;
 use crate::vault::format::{Origin, Part, Source};

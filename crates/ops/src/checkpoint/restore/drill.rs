@@ -8,9 +8,8 @@ use arcane_engine::Writer;
 use serde_json::json;
 
 use super::{Contents, FromCheckpoint};
-use crate::checkpoint::site::below;
 use crate::checkpoint::turn::{Turn, tree_of};
-use crate::model::{Runtime, Service, ServiceVolume, compose_name};
+use crate::model::{Runtime, Service, ServiceVolume, below, compose_name};
 use crate::vault::Vault;
 use crate::vault::format::{Part, Source};
 

@@ -102,8 +102,11 @@ impl Definition {
                 };
                 match section {
                     "service" => judged.service(value),
-                    "volume" => judged.volume(value),
-                    _ => judged.path(value.text("file"), false),
+                    "volume" => judged.volume(name, value),
+                    _ => {
+                        judged.path(value.text("file"), false);
+                        judged.takes_from_arcane(value.text("environment"));
+                    }
                 }
                 let holder = holder(section, name);
                 grants.extend(
@@ -173,8 +176,11 @@ impl Judged<'_> {
         setting("userns_mode", &|mode| mode == "host");
         setting("cgroup", &|mode| mode == "host");
         setting("security_opt", &|option| {
+            // A seccomp profile of one's own may allow anything.
             option.contains("unconfined")
-                || (option.starts_with("label") && option.contains("disable"))
+                || (option.starts_with("seccomp") && !option.ends_with("builtin"))
+                || (option.starts_with("label")
+                    && (option.contains("disable") || option.contains("spc_t")))
         });
         setting("device_cgroup_rules", &|rule| {
             rule.starts_with(['a', 'b']) || rule.starts_with("c *") || rule.starts_with("c 1:")
@@ -198,7 +204,14 @@ impl Judged<'_> {
         let env_files = one_or_many(service.at("env_file"))
             .iter()
             .map(|file| file.as_str().unwrap_or(file.text("path")));
-        for path in env_files.chain([build.text(""), build.text("context")]) {
+        let contexts = ["additional_contexts", "ssh"]
+            .into_iter()
+            .flat_map(|key| named_values(build.at(key)));
+        let label_files = one_or_many(service.at("label_file"))
+            .iter()
+            .filter_map(Value::as_str);
+        let read = env_files.chain(label_files).chain(contexts);
+        for path in read.chain([build.text(""), build.text("context")]) {
             // A build may well take the folder above the project's.
             if !self.filled(path).starts_with('.') {
                 self.path(path, false);
@@ -231,15 +244,32 @@ impl Judged<'_> {
                     .get(name)
                     .is_some_and(|value| !is_on(value.text("")));
             let is_used = is_passed_on || self::variables(&written).any(|used| used == name);
-            if is_used && interpolated(&format!("${{{name}-{OUTSIDE}}}"), self.probing) == OUTSIDE {
-                self.grants.push(Grant::Setting(format!(
-                    "Arcane's own {name}, as .env sets none"
-                )));
+            if is_used {
+                self.takes_from_arcane(name);
             }
         }
     }
 
-    fn volume(&mut self, volume: &Value) {
+    /// A variable that the project does not set comes from Arcane's own environment.
+    fn takes_from_arcane(&mut self, name: &str) {
+        let is_unset = || interpolated(&format!("${{{name}-{OUTSIDE}}}"), self.probing) == OUTSIDE;
+        if ARCANES_SECRETS.contains(&name) && is_unset() {
+            let setting = format!("Arcane's own {name}, as .env sets none");
+            self.grants.push(Grant::Setting(setting));
+        }
+    }
+
+    fn volume(&mut self, key: &str, volume: &Value) {
+        // Without one of these, its name begins with the project's.
+        let external = volume.at("external");
+        let names = [
+            volume.text("name"),
+            external.text("name"),
+            if is_on(external.text("")) { key } else { "" },
+        ];
+        let name = names.into_iter().find(|name| !name.is_empty());
+        self.grants
+            .extend(name.map(|name| Grant::Place(self.filled(name))));
         let driver = volume.at("driver_opts");
         let [device, options] = ["device", "o"].map(|key| self.filled(driver.text(key)));
         self.grants.extend(Grant::of_volume(&device, &options));
@@ -277,7 +307,7 @@ impl Judged<'_> {
         } else {
             format!("./{}/{path}", self.folder)
         };
-        self.grants.extend(Grant::of_path(&path, is_writable));
+        self.grants.extend(Grant::of_source(&path, is_writable));
         self.steered(written);
     }
 
@@ -344,6 +374,18 @@ fn one_or_many(value: &Value) -> &[Value] {
     value
         .as_array()
         .map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// The values of a mapping, or of a list of `name=value`.
+fn named_values(value: &Value) -> impl Iterator<Item = &str> {
+    let mapped = value
+        .as_object()
+        .into_iter()
+        .flat_map(|members| members.values());
+    let listed = one_or_many(value)
+        .iter()
+        .filter_map(|pair| Some(pair.as_str()?.split_once('=')?.1));
+    mapped.filter_map(Value::as_str).chain(listed)
 }
 
 fn is_on(value: &str) -> bool {

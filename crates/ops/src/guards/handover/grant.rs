@@ -44,7 +44,8 @@ const HARMLESS_TO_READ: &[&str] = &[
 ];
 
 const SOCKETS: &[&str] = &["docker.sock", "podman.sock", "containerd.sock"];
-const KEY_FOLDERS: &[&str] = &[".ssh", ".aws", ".kube", ".docker", ".gnupg"];
+/// The last is where a Synology keeps all of Docker.
+const KEY_FOLDERS: &[&str] = &[".ssh", ".aws", ".kube", ".docker", ".gnupg", "@docker"];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grant {
@@ -52,6 +53,8 @@ pub enum Grant {
     Capability(String),
     /// A path of the host, and whether it can be written.
     Path(String, bool),
+    /// A path or a volume that gives nothing, unless the host turns out to keep its projects or Arcane's data there.
+    Place(String),
     /// A setting, as it is written.
     Setting(String),
     /// Something that may give anything, and why it cannot be judged.
@@ -76,6 +79,13 @@ impl Grant {
         is_sensitive(&path, is_writable).then_some(Self::Path(path, is_writable))
     }
 
+    /// The same, or else the place for a path that leads out of the project's folder.
+    pub fn of_source(path: &str, is_writable: bool) -> Option<Self> {
+        let place = Some(normalised(path.trim()))
+            .filter(|path| path.starts_with('/') || path.starts_with("../"));
+        Self::of_path(path, is_writable).or(place.map(Self::Place))
+    }
+
     /// `source:target` or `source:target:ro`. A source that is no path names a volume.
     pub fn of_mount(mount: &str) -> Option<Self> {
         let (source, rest) = mount.trim().split_once(':')?;
@@ -84,7 +94,7 @@ impl Grant {
             .split(',')
             .rfind(|option| ["ro", "rw"].contains(option))
             == Some("ro");
-        Self::of_path(source, !is_read_only).filter(|_| source.starts_with(['/', '.', '~']))
+        Self::of_source(source, !is_read_only).filter(|_| source.starts_with(['/', '.', '~']))
     }
 
     /// The `device` of a local volume, which may be a folder or a disk of the host, and its options `o`.
@@ -105,7 +115,7 @@ impl Grant {
                 },
             );
         absolute
-            .filter_map(|path| Self::of_path(&path, true))
+            .filter_map(|path| Self::of_source(&path, true))
             .collect()
     }
 }
@@ -132,6 +142,10 @@ impl fmt::Display for Grant {
             Self::Path(path, _) if is_socket(path) => write!(f, "the Docker socket {path:?}"),
             Self::Path(path, true) => write!(f, "the host's {path:?}"),
             Self::Path(path, false) => write!(f, "the host's {path:?} to read"),
+            Self::Place(place) => write!(
+                f,
+                "{place:?}, which holds Arcane's data or other projects' secrets"
+            ),
             Self::Setting(setting) => write!(f, "{setting:?}"),
             Self::Unseen(why) => write!(f, "what cannot be checked ({why})"),
         }
@@ -147,8 +161,11 @@ fn is_sensitive(path: &str, is_writable: bool) -> bool {
     let segments: Vec<&str> = path.split('/').collect();
     // A home's dotfiles hold its keys, and what its shell runs.
     let in_home = match segments.as_slice() {
-        ["", "home"] => Some(&[][..]),
-        ["", "root", rest @ ..] | ["", "home", _, rest @ ..] => Some(rest),
+        ["", "home" | "Users"] | ["", "var", "home"] => Some(&[][..]),
+        ["", "root", rest @ ..]
+        | ["", "home" | "Users", _, rest @ ..]
+        | ["", "var", "home", _, rest @ ..]
+        | ["", "mnt", _, "Users", _, rest @ ..] => Some(rest),
         [home, rest @ ..] if home.starts_with('~') => Some(rest),
         _ => None,
     };

@@ -5,6 +5,7 @@
 
 mod compose;
 mod grant;
+mod places;
 mod projects;
 
 use arcane_common::{Json, Result, Untrusted};
@@ -12,6 +13,7 @@ use arcane_engine::Planner;
 use arcane_secrets::Secret;
 use compose::holder;
 use grant::{Grant, Grants, newly};
+use places::Places;
 pub use projects::{of_file, of_new_project, of_stack, of_transfer, of_update};
 use serde_json::{Value, json};
 
@@ -34,7 +36,9 @@ pub async fn of_container(cx: Planner, _: NoArgs) -> Result<()> {
         ["volumes", "hostConfig.binds"]
             .iter()
             .flat_map(|list| args.texts(list))
-            .filter_map(Grant::of_mount),
+            .filter_map(|mount| {
+                Grant::of_mount(mount).or_else(|| of_volume_name(mount.split_once(':')?.0))
+            }),
     );
     given.extend(
         args.texts("hostConfig.capAdd")
@@ -59,11 +63,10 @@ pub async fn of_container(cx: Planner, _: NoArgs) -> Result<()> {
     if !id.is_empty() && !given.is_empty() {
         let now = Container::get(&cx, id).await?;
         had.extend(now.host_config.privileged.then_some(Grant::Privileged));
-        had.extend(
-            now.mounts
-                .iter()
-                .filter_map(|mount| Grant::of_path(mount.host_path.as_ref()?, mount.is_writable)),
-        );
+        had.extend(now.mounts.iter().filter_map(|mount| match &mount.volume {
+            Some(name) => of_volume_name(name),
+            None => Grant::of_source(mount.host_path.as_ref()?, mount.is_writable),
+        }));
     }
     declare(
         &cx,
@@ -71,8 +74,8 @@ pub async fn of_container(cx: Planner, _: NoArgs) -> Result<()> {
             &held_by("the container", had),
             held_by("the container", given),
         ),
-    );
-    Ok(())
+    )
+    .await
 }
 
 /// A local volume can be a folder or a disk of the host under another name.
@@ -84,8 +87,8 @@ pub async fn of_volume(cx: Planner, _: NoArgs) -> Result<()> {
             "whatever mounts the volume",
             Grant::of_volume(options.text("device"), options.text("o")),
         ),
-    );
-    Ok(())
+    )
+    .await
 }
 
 pub async fn of_swarm_service(cx: Planner, _: NoArgs) -> Result<()> {
@@ -105,8 +108,8 @@ pub async fn of_swarm_service(cx: Planner, _: NoArgs) -> Result<()> {
     declare(
         &cx,
         newly(&held_by("the service", had), held_by("the service", given)),
-    );
-    Ok(())
+    )
+    .await
 }
 
 /// A global variable fills in the mounts of every project that names it.
@@ -122,7 +125,8 @@ pub async fn of_variable(cx: Planner, _: NoArgs) -> Result<()> {
             .unwrap_or_default();
         let climbs = path.split('/').any(|segment| segment == "..");
         let grant = Grant::of_path(path, true)
-            .or_else(|| climbs.then(|| Grant::Path(path.to_owned(), true)));
+            .or_else(|| climbs.then(|| Grant::Path(path.to_owned(), true)))
+            .or_else(|| Grant::of_source(path, true));
         grants.extend(grant.map(|grant| {
             (
                 holder("whatever mounts the variable", row.text("key")),
@@ -130,8 +134,7 @@ pub async fn of_variable(cx: Planner, _: NoArgs) -> Result<()> {
             )
         }));
     }
-    declare(&cx, grants);
-    Ok(())
+    declare(&cx, grants).await
 }
 
 fn of_spec(spec: &Value) -> Vec<Grant> {
@@ -162,11 +165,15 @@ fn of_spec(spec: &Value) -> Vec<Grant> {
 fn of_mount(mount: &Value) -> Vec<Grant> {
     let options = mount.at("volumeoptions.driverconfig.options");
     let mut grants = Grant::of_volume(options.text("device"), options.text("o"));
-    grants.extend(Grant::of_path(
-        mount.text("source"),
-        !mount.flag("readonly"),
-    ));
+    let source = mount.text("source");
+    grants.extend(
+        Grant::of_source(source, !mount.flag("readonly")).or_else(|| of_volume_name(source)),
+    );
     grants
+}
+
+fn of_volume_name(name: &str) -> Option<Grant> {
+    (!name.is_empty() && !name.contains('/')).then(|| Grant::Place(name.to_owned()))
 }
 
 /// Go reads a key in any case. Of two spellings the later one holds, as it does here.
@@ -188,7 +195,16 @@ fn held_by(holder: &str, grants: Vec<Grant>) -> Grants {
         .collect()
 }
 
-fn declare(cx: &Planner, grants: Grants) {
+async fn declare(cx: &Planner, mut grants: Grants) -> Result<()> {
+    if grants
+        .iter()
+        .any(|(_, grant)| matches!(grant, Grant::Place(_)))
+    {
+        let places = Places::read(cx).await?;
+        grants.retain(
+            |(_, grant)| !matches!(grant, Grant::Place(place) if !places.are_reached_by(place)),
+        );
+    }
     for (holder, grant) in grants {
         cx.cannot_be_undone();
         let line = format!("This hands over the host: {holder} gets {grant}");
@@ -198,4 +214,5 @@ fn declare(cx: &Planner, grants: Grants) {
             _ => cx.say_once(Untrusted::new(line)),
         }
     }
+    Ok(())
 }

@@ -54,8 +54,7 @@ pub async fn of_new_project(cx: Planner, files: OwnFiles) -> Result<()> {
     // Its folder has no other file yet. Each is judged when it is written.
     let mut grants = unseen(new.loads().into_iter().filter(|path| is_elsewhere(path)));
     grants.extend(compare(&cx, &Definition::default(), &new).await);
-    declare(&cx, grants);
-    Ok(())
+    declare(&cx, grants).await
 }
 
 pub async fn of_update(cx: Planner, args: ProjectId) -> Result<()> {
@@ -97,8 +96,8 @@ pub async fn of_file(cx: Planner, _: NoArgs) -> Result<()> {
                     ..Definition::default()
                 }
                 .grants(""),
-            );
-            Ok(())
+            )
+            .await
         }
     }
 }
@@ -116,8 +115,7 @@ pub async fn of_transfer(cx: Planner, args: ProjectId) -> Result<()> {
     {
         definition = loaded(&sources);
     }
-    declare(&cx, definition.grants(""));
-    Ok(())
+    declare(&cx, definition.grants("")).await
 }
 
 pub async fn of_stack(cx: Planner, new: Stack) -> Result<()> {
@@ -166,8 +164,7 @@ pub async fn of_stack(cx: Planner, new: Stack) -> Result<()> {
             .cloned(),
     );
     grants.extend(compare(&cx, &old, &new).await);
-    declare(&cx, grants);
-    Ok(())
+    declare(&cx, grants).await
 }
 
 async fn of_change(
@@ -245,8 +242,7 @@ async fn of_change(
         }
     }
     grants.extend(compare(cx, &old, &new).await);
-    declare(cx, grants);
-    Ok(())
+    declare(cx, grants).await
 }
 
 async fn compare(cx: &Reader, old: &Definition, new: &Definition) -> Grants {

@@ -38,6 +38,23 @@ async fn each_way_to_give_a_service_its_host_needs_a_yes() {
         ("cap_add: [cap_sys_admin]", "SYS_ADMIN"),
         ("pid: host", "pid: host"),
         ("security_opt: [seccomp=unconfined]", "unconfined"),
+        ("security_opt: [seccomp=./mine.json]", "mine.json"),
+        ("security_opt: ['label=type:spc_t']", "spc_t"),
+        ("build: {additional_contexts: {h: /etc}}", "/etc"),
+        ("build: {ssh: [k=/root/.ssh/id]}", ".ssh"),
+        ("label_file: /root/.env", "/root"),
+        ("volumes: ['/Users/me:/x']", "/Users/me"),
+        ("volumes: ['/projects:/x:ro']", "other projects"),
+        ("volumes: ['/projects/app:/x']", "other projects"),
+        ("volumes: ['../app/.env:/x']", "other projects"),
+        (
+            "volumes: [v:/x]\nvolumes: {v: {name: arcane-mcp-checkpoints-1}}",
+            "other projects",
+        ),
+        (
+            "secrets: [s]\nsecrets: {s: {environment: JWT_SECRET}}",
+            "Arcane's own",
+        ),
         ("use_api_socket: true", "use_api_socket"),
         ("devices: [/dev/sda]", "/dev/sda"),
         ("volumes: ['/:/host']", "\"/\""),
@@ -72,12 +89,34 @@ async fn each_way_to_give_a_service_its_host_needs_a_yes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_projects_and_the_data_of_an_arcane_in_a_container_are_known_by_its_mounts() {
+    let mounts = json!([
+        {"type": "bind", "source": "/srv/stacks", "destination": "/projects", "rw": true},
+        {"type": "volume", "name": "manager_data", "destination": "/app/data", "rw": true},
+    ]);
+    let manager = json!({"image": "ghcr.io/getarcaneapp/arcane:latest", "mounts": mounts});
+    let containers = json!([patched(crate::testing::container_row("manager"), manager)]);
+    for (source, needs_a_yes) in [
+        ("/srv", true),
+        ("manager_data", true),
+        ("/srv/media", false),
+        ("other", false),
+    ] {
+        let arcane = arcane_answering([("container.list", containers.clone())]);
+        let args = json!({"name": "a", "image": "a", "volumes": [format!("{source}:/x")]});
+        let impact = handed_over(&arcane, "container.create", args).await;
+        assert_eq!(!impact.is_empty(), needs_a_yes, "{source}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_everyday_service_needs_none() {
     for setting in [
         "privileged: false",
         "privileged: ${OFF}",
         "cap_add: [NET_ADMIN, NET_BIND_SERVICE]",
         "network_mode: host",
+        "volumes: ['/projects/new/data:/a', '../app/uploads:/b', v:/c]\nvolumes: {v: {external: true}}",
         "security_opt: ['no-new-privileges:true']",
         "devices: [/dev/dri, '/dev/net/tun:/dev/net/tun', /dev/ttyUSB0]",
         "volumes: [data:/data, ./conf:/etc/app, /etc, '../shared:/x', '/srv/media:/media', '~/music:/m', '/home/me/app:/a']",
