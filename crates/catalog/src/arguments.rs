@@ -43,6 +43,11 @@ impl Shape {
     pub fn is_summary(&self) -> bool {
         !self.full && self.fields.is_empty()
     }
+
+    /// Whether nothing is picked or left out.
+    pub fn is_all(&self) -> bool {
+        self.full && self.fields.is_empty() && self.skip == 0 && self.take.is_none()
+    }
 }
 
 pub fn take_common(action: &Action, given: &mut Object) -> Result<Common> {

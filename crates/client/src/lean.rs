@@ -1,4 +1,4 @@
-//! Parses a list reply without building what its summary rows would drop. For containers that is
+//! Parses a list reply without building what its result would drop. For a summary of containers that is
 //! nine tenths of it, and building a tree costs far more than skipping text.
 
 use std::borrow::Cow;
@@ -11,20 +11,24 @@ use serde_json::Value;
 
 use arcane_common::json::Object;
 
+use crate::Request;
+
 const WHOLE: &[&str] = &[""];
 
-/// The reply, with only `item_paths` left of each item under `data`. If that is more than
+/// The reply, with only what the request wants of the items under `data`. If that is more than
 /// `max_values`, the error is one of data, not of syntax.
 pub(crate) fn parse(
     body: &[u8],
-    item_paths: &[String],
+    request: &Request,
     max_values: usize,
 ) -> serde_json::Result<Value> {
-    let paths: Vec<&str> = item_paths.iter().map(String::as_str).collect();
+    let paths: Vec<&str> = request.item_paths.iter().map(String::as_str).collect();
+    let enough = request.enough_values.unwrap_or(max_values);
     let mut parser = serde_json::Deserializer::from_slice(body);
     let reply = Keep {
-        paths: &paths,
+        paths: if paths.is_empty() { WHOLE } else { &paths },
         is_envelope: true,
+        room_to_spare: max_values.saturating_sub(enough),
         room: &Cell::new(max_values),
     }
     .deserialize(&mut parser)?;
@@ -37,6 +41,8 @@ struct Keep<'p> {
     is_envelope: bool,
     /// How many more values may be built.
     room: &'p Cell<usize>,
+    /// With less room than this, the rest of the list at hand is passed over.
+    room_to_spare: usize,
 }
 
 /// A member's name, borrowed from the text unless it holds an escape.
@@ -107,11 +113,13 @@ impl<'t> Visitor<'t> for Keep<'_> {
             if paths.is_empty() {
                 members.next_value::<IgnoredAny>()?;
             } else {
+                let is_data = self.is_envelope && name == "data";
                 kept.insert(
                     name.into_owned(),
                     members.next_value_seed(Keep {
                         paths: &paths,
                         is_envelope: false,
+                        room_to_spare: if is_data { self.room_to_spare } else { 0 },
                         ..self
                     })?,
                 );
@@ -121,7 +129,21 @@ impl<'t> Visitor<'t> for Keep<'_> {
     }
 
     fn visit_seq<S: SeqAccess<'t>>(self, mut items: S) -> Result<Value, S::Error> {
-        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
+        let (mut kept, inner) = (
+            Vec::new(),
+            Keep {
+                room_to_spare: 0,
+                ..self
+            },
+        );
+        while self.room.get() >= self.room_to_spare {
+            match items.next_element_seed(inner)? {
+                Some(item) => kept.push(item),
+                None => return Ok(kept.into()),
+            }
+        }
+        while items.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(kept.into())
     }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
@@ -135,13 +157,36 @@ impl<'t> Visitor<'t> for Keep<'_> {
 mod tests {
     use serde_json::json;
 
+    use crate::Request;
+
+    fn wanting(paths: &[&str]) -> Request {
+        Request {
+            item_paths: paths.iter().copied().map(str::to_owned).collect(),
+            ..Request::default()
+        }
+    }
+
+    #[test]
+    fn a_list_ends_with_the_whole_item_that_has_brought_enough_values() {
+        let item = json!({"ports": [1, 2, 3]});
+        let reply = json!({"data": [item, item, item], "more": [1, 2]}).to_string();
+        let request = Request {
+            enough_values: Some(8),
+            ..Request::default()
+        };
+        assert_eq!(
+            super::parse(reply.as_bytes(), &request, 100).unwrap(),
+            json!({"data": [item, item], "more": [1, 2]})
+        );
+    }
+
     #[test]
     fn only_the_paths_are_left_of_each_item_and_all_of_the_envelope() {
         let item = json!({"names": ["web"], "name\"s": 1, "labels": {"a.b": "kept", "a.b.c": "no", "a": "?"}, "by": [{"n": 1, "m": 2}], "big": {}});
         let reply = json!({"data": [item, {"labels": null}], "counts": {"all": 2}});
         let lean = super::parse(
             reply.to_string().as_bytes(),
-            &["names.0", "labels.a.b", "by.n"].map(str::to_owned),
+            &wanting(&["names.0", "labels.a.b", "by.n"]),
             100,
         )
         .unwrap();
@@ -150,13 +195,13 @@ mod tests {
             lean,
             json!({"data": [kept, {"labels": null}], "counts": {"all": 2}})
         );
-        assert!(super::parse(b"{\"data\": [{\"big\": [1,", &["id".to_owned()], 100).is_err());
+        assert!(super::parse(b"{\"data\": [{\"big\": [1,", &wanting(&["id"]), 100).is_err());
     }
 
     #[test]
     fn only_the_values_that_are_kept_count_against_the_limit() {
         let reply = json!({"data": [{"small": 1, "big": {"list": vec![0; 100]}}]}).to_string();
-        let parse = |path: &str| super::parse(reply.as_bytes(), &[path.to_owned()], 50);
+        let parse = |path: &str| super::parse(reply.as_bytes(), &wanting(&[path]), 50);
         assert_eq!(parse("small").unwrap(), json!({"data": [{"small": 1}]}));
         assert!(parse("big").unwrap_err().is_data());
     }

@@ -37,6 +37,8 @@ pub struct Request {
     pub slow: bool,
     /// If any, all that is wanted of each item in the reply.
     pub item_paths: Vec<String>,
+    /// The items of the reply that come after this many values are not wanted.
+    pub enough_values: Option<usize>,
     /// A deadline shorter than the usual one.
     pub patience: Option<Duration>,
 }

@@ -111,8 +111,9 @@ pub(crate) fn interpret(request: &Request, received: Received) -> Result<Value> 
     let status = response.status();
     let content_type = header(&response, CONTENT_TYPE);
     let done = || json!({"status": "done"});
-    let parsed = if status.is_success() && !request.item_paths.is_empty() {
-        lean::parse(&body, &request.item_paths, REPLY_LIMITS.values)
+    let wants_less = !request.item_paths.is_empty() || request.enough_values.is_some();
+    let parsed = if status.is_success() && wants_less {
+        lean::parse(&body, request, REPLY_LIMITS.values)
     } else if let Some(limit) = REPLY_LIMITS.exceeded_by(&body) {
         return Err(over_limit(request, limit));
     } else {

@@ -26,7 +26,8 @@ pub use file::{
     variable_names,
 };
 pub use json::{
-    is_described_name, mask_reply, mask_request, mask_urls, redact_resource, undescribed_members,
+    is_described_name, learn_reply, learn_request, mask_reply, mask_request, mask_urls,
+    redact_resource, undescribed_members,
 };
 pub use known::Known;
 pub use placeholder::find_placeholder;

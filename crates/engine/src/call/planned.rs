@@ -68,12 +68,20 @@ impl PlannedCall {
                 .map(|column| column.path.clone())
                 .collect();
         }
+        if options.form == Form::Shaped
+            && given.action.entry().lean
+            && common.shape.is_all()
+            && !fan_out::is_asked_for(&given)?
+        {
+            // A value takes at least two characters, so this is several times what the result has room for.
+            given.enough_values = options.max_chars.map(|chars| chars.saturating_mul(2));
+        }
         lock(&scope.record).set_subject(&given.action, &given.args);
         given.check_identifiers()?;
         registry.check_call(&given)?;
         let has_secrets = given.action.signature().body.is_some() || given.effect() != Effect::Read;
         if has_secrets {
-            scope.gate.mask_arguments(given.values());
+            scope.gate.learn_arguments(given.values());
         }
 
         scope.extent.get_or_init(|| match options.form {

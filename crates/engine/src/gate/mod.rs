@@ -55,7 +55,13 @@ impl Gate {
 
     /// Learns the secrets in a reply that is not itself passed on.
     pub fn learn_reply(&self, action: &Action, reply: &Value) {
-        self.mask_by_position(action, &mut reply.clone());
+        let reply = without_any_escapes(reply.clone());
+        arcane_secrets::learn_reply(action.operation_id(), reply, &mut lock(&self.known));
+    }
+
+    /// Learns the secrets in the arguments of a request, which an error can quote.
+    pub fn learn_arguments(&self, arguments: Value) {
+        arcane_secrets::learn_request(arguments, &mut lock(&self.known));
     }
 
     /// Masks the arguments or the body of a request, and learns their secrets: an error can quote them.
@@ -77,7 +83,8 @@ impl Gate {
         let created: Vec<_> = pointers
             .filter_map(|pointer| Some((reply.pointer(&pointer)?.clone(), pointer)))
             .collect();
-        self.mask_by_position(action, &mut reply);
+        reply = without_any_escapes(reply);
+        arcane_secrets::mask_reply(action.operation_id(), &mut reply, &mut lock(&self.known));
         for (secret, pointer) in created {
             if let Some(place) = reply.pointer_mut(&pointer) {
                 *place = secret;
@@ -124,12 +131,12 @@ impl Gate {
         ];
         Failure::new(&error, texts, details, max_chars.unwrap_or(usize::MAX))
     }
+}
 
-    fn mask_by_position(&self, action: &Action, reply: &mut Value) {
-        // An escape in the middle of a secret would hide it from the masks, and be stripped later.
-        reply.as_object_mut().into_iter().for_each(strip_escapes);
-        arcane_secrets::mask_reply(action.operation_id(), reply, &mut lock(&self.known));
-    }
+/// An escape in the middle of a secret would hide it from the masks, and be stripped later.
+fn without_any_escapes(mut reply: Value) -> Value {
+    reply.as_object_mut().into_iter().for_each(strip_escapes);
+    reply
 }
 
 /// For an error that arose outside any call, and so can hold no secret of one.
@@ -179,8 +186,8 @@ fn scrubbed(marked: Value, scrubber: Option<&Scrubber>) -> Value {
 }
 
 /// A reply as a resource shows it. `arguments` are those that would give the whole value.
-pub(crate) fn redacted(action: &Action, mut reply: Value, arguments: Object) -> Value {
-    reply.as_object_mut().into_iter().for_each(strip_escapes);
+pub(crate) fn redacted(action: &Action, reply: Value, arguments: Object) -> Value {
+    let mut reply = without_any_escapes(reply);
     let paths = arcane_secrets::redact_resource(action.operation_id(), action.id(), &mut reply);
     if !paths.is_empty() {
         let mut arguments = arguments;

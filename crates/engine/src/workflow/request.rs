@@ -19,6 +19,8 @@ pub struct Request {
     pub(crate) is_quick: bool,
     /// If any, all that is wanted of each item in the reply.
     pub(crate) item_paths: Vec<String>,
+    /// The items of the reply that come after this many values are not wanted.
+    pub(crate) enough_values: Option<usize>,
 }
 
 impl Request {
@@ -39,6 +41,7 @@ impl Request {
             files: Vec::new(),
             is_quick: false,
             item_paths: Vec::new(),
+            enough_values: None,
         }
     }
 

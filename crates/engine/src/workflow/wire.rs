@@ -31,6 +31,7 @@ pub(super) fn build(planned: &Request) -> Result<Wire> {
         public: entry.public,
         slow: entry.slow && !planned.is_quick,
         item_paths: planned.item_paths.clone(),
+        enough_values: planned.enough_values,
         ..Wire::default()
     };
 

@@ -130,7 +130,7 @@ impl Writer {
             }
         }
         // The body may hold secrets that the caller never sent, and an error can quote it.
-        self.scope.gate.mask_arguments(request.values());
+        self.scope.gate.learn_arguments(request.values());
         Ok(())
     }
 }

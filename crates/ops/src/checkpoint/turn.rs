@@ -10,6 +10,7 @@ use crate::helper::tree::Tree;
 use crate::helper::{Helper, Mounted, Shell};
 use crate::model::OWN_FILES;
 use crate::power::{self, Groups};
+use crate::project::Folder;
 use crate::vault::format::{Entry, Index, Intent, Part, Restoration, Source, Stage};
 use crate::vault::{Lock, VAULT_MOUNT, Vault, short_hash};
 
@@ -321,6 +322,16 @@ impl Turn {
                 .ok()
                 .map(|bytes| readable(&String::from_utf8_lossy(&bytes)))),
         }
+    }
+}
+
+impl Folder for Turn {
+    async fn has(&self, path: &str, text: &Secret) -> bool {
+        let path = format!("{PROJECT_BASE}/{ROOT}/{path}");
+        self.shell()
+            .read(&path)
+            .await
+            .is_ok_and(|bytes| bytes == text.expose().as_bytes())
     }
 }
 

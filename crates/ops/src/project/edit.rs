@@ -35,6 +35,12 @@ pub trait Editor: DeserializeOwned + Send + Sync + 'static {
     }
 }
 
+/// A project's folder on its host.
+pub trait Folder: Sync {
+    /// Whether a file is known to have this very text.
+    fn has(&self, path: &str, text: &Secret) -> impl Future<Output = bool> + Send;
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Assurance {
@@ -159,6 +165,19 @@ impl Edit {
             self.pages.iter().zip(std::mem::take(&mut self.stores))
         {
             replace(cx, file, store, old, new).await?;
+        }
+        Ok(self.edited.clone())
+    }
+
+    /// The same for a caller that has just seen the files in their folder, which spares two requests for each.
+    pub async fn write_in_sight(&mut self, cx: &Writer, folder: &impl Folder) -> Result<Edited> {
+        for (Page { file, new, .. }, store) in
+            self.pages.iter().zip(std::mem::take(&mut self.stores))
+        {
+            store.apply(cx).await?;
+            if !folder.has(&file.path, new).await {
+                file.read_back(cx, new).await?;
+            }
         }
         Ok(self.edited.clone())
     }

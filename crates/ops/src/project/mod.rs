@@ -20,7 +20,7 @@ pub use configure::Configure;
 pub use create::{Create, lasting_id};
 pub use database::{Login, follow_the_files};
 pub use diagnose::{diagnose, runtime};
-pub use edit::{Edit, Edited, Editor, Replace};
+pub use edit::{Edit, Edited, Editor, Folder, Replace};
 pub use images::with_tag;
 pub use password::NewPassword;
 pub use unseen::new_password;

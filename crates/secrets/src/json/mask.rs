@@ -13,19 +13,34 @@ use crate::{Known, MASK};
 
 /// Masks the reply of an Arcane operation, with its envelope removed, for a tool result.
 pub fn mask_reply(operation: &str, value: &mut Value, known: &mut Known) {
-    match positions::of_reply(operation) {
-        Some(root) => mask(value, Some((root, Described::reply(operation))), known),
-        None => mask(value, None, known),
-    }
+    walk(value, review(operation), known).finish();
 }
 
 /// Masks the flat arguments or the JSON body of any request. What is masked goes into `known`, so
 /// that an error which echoes the request can be scrubbed.
 pub fn mask_request(value: &mut Value, known: &mut Known) {
-    mask(value, None, known);
+    walk(value, None, known).finish();
 }
 
-fn mask(value: &mut Value, review: Option<(&Position, Described)>, known: &mut Known) {
+/// Only learns the secrets of a reply. That spares the search of its text for them, which is most of the work.
+pub fn learn_reply(operation: &str, mut value: Value, known: &mut Known) {
+    walk(&mut value, review(operation), known);
+}
+
+/// The same for a request.
+pub fn learn_request(mut value: Value, known: &mut Known) {
+    walk(&mut value, None, known);
+}
+
+fn review(operation: &str) -> Option<(&'static Position, Described)> {
+    positions::of_reply(operation).map(|root| (root, Described::reply(operation)))
+}
+
+fn walk<'v, 'k>(
+    value: &'v mut Value,
+    review: Option<(&Position, Described)>,
+    known: &'k mut Known,
+) -> Masker<'v, 'k> {
     let (root, described) = review.unzip();
     let around = root.map_or(Kind::Cautious, |_| Kind::Plain);
     let mut masker = Masker {
@@ -35,7 +50,7 @@ fn mask(value: &mut Value, review: Option<(&Position, Described)>, known: &mut K
         files: Vec::new(),
     };
     masker.walk(value, root, around, "");
-    masker.finish();
+    masker
 }
 
 struct Masker<'v, 'k> {

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 pub use described::{is_described_name, undescribed_members};
-pub use mask::{mask_reply, mask_request};
+pub use mask::{learn_reply, learn_request, mask_reply, mask_request};
 pub use redact::redact_resource;
 
 use crate::text::url;

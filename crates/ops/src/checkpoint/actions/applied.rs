@@ -121,7 +121,10 @@ impl<E: Editor> ChangesFiles for Applied<E> {
 
 impl<E: Editor> Protected for Applied<E> {
     async fn apply_with(mut self, cx: &Writer, mut backing: Backing<'_>) -> Result<Answer> {
-        let edited = self.edit.write(cx).await?;
+        let edited = match &backing {
+            Backing::Turn(turn, Some(_)) => self.edit.write_in_sight(cx, &**turn).await?,
+            _ => self.edit.write(cx).await?,
+        };
         let deployed = match self.then {
             Then::Nothing(hint) => {
                 return Ok(Answer {
