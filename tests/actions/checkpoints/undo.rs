@@ -1,5 +1,8 @@
 //! `project.undo` after a change of files.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arcane_demo::Fate;
 use arcane_harness::Act;
 use serde_json::json;
 
@@ -266,7 +269,16 @@ async fn an_edit_that_arcane_accepts_and_does_not_store_is_a_failure() {
 #[tokio::test]
 async fn an_edit_that_cannot_be_read_back_has_an_unknown_outcome_and_an_undo() {
     let (demo, stub, client) = stubbed(&[]).await;
-    let (before, mut is_saved) = (state(&demo), false);
+    let (before, mut is_saved, has_copy) = (state(&demo), false, AtomicBool::new(false));
+    // Neither the helper nor Arcane can read the file once its copy has been made.
+    demo.set_command_rule(move |command| {
+        match has_copy.fetch_or(command.starts_with("pack"), Ordering::Relaxed)
+            && command.starts_with("show")
+        {
+            true => Fate::Fails,
+            false => Fate::Runs,
+        }
+    });
     stub.set_rule(move |request| {
         is_saved |= saves_a_project(request);
         match is_saved && request.path().ends_with("/compose") {
@@ -278,6 +290,7 @@ async fn an_edit_that_cannot_be_read_back_has_an_unknown_outcome_and_an_undo() {
     result
         .fails_with(&["could not be read back", "project.undo"])
         .failure("outcome_unknown");
+    demo.set_command_rule(|_| Fate::Runs);
     undo_anew(&demo, "blog").await.value();
     assert_state(&demo, &before);
 }
