@@ -23,7 +23,7 @@ pub use image::{Image, ImageRow};
 pub use paths::{below, host_path};
 pub use project::{
     Definitions, ENV_FILES, OWN_FILES, OwnFiles, ProjectFiles, ProjectRow, PullPolicy, Runtime,
-    Service, ServiceConfig, ServiceVolume, compose_name,
+    Service, ServiceConfig, ServiceVolume, chosen_services, compose_name,
 };
 use serde::{Deserialize, Deserializer};
 pub use time::{age, seconds_since, to_the_second};

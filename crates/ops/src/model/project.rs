@@ -268,19 +268,8 @@ impl Runtime {
 
     /// The chosen services, checked against the project, or all of its services if none is chosen.
     pub fn chosen<'s>(&'s self, chosen: &'s [String]) -> Result<Vec<&'s str>> {
-        let all: Vec<&str> = self
-            .services
-            .iter()
-            .map(|service| service.name.as_str())
-            .collect();
-        match chosen.iter().find(|name| !all.contains(&name.as_str())) {
-            Some(unknown) => Err(Error::bad_call(format!(
-                "The project has no service {unknown:?}."
-            ))
-            .hint(format!("It has: {}.", all.join(", ")))),
-            None if chosen.is_empty() => Ok(all),
-            None => Ok(chosen.iter().map(String::as_str).collect()),
-        }
+        let all = self.services.iter().map(|service| service.name.as_str());
+        chosen_services(all.collect(), chosen)
     }
 }
 
@@ -422,6 +411,22 @@ impl OwnFiles {
             override_content: self.override_content.clone().or(stored.override_content),
             env_content: self.env_content.clone().or(stored.env_content),
         }
+    }
+}
+
+/// The chosen services if `all` has them, or all if none is chosen.
+pub fn chosen_services<'s>(all: Vec<&'s str>, chosen: &'s [String]) -> Result<Vec<&'s str>> {
+    match chosen.iter().find(|name| !all.contains(&name.as_str())) {
+        Some(_) if all.is_empty() => Err(Error::bad_call(
+            "The project has no service at all: its Compose file is empty or does not load.",
+        )
+        .hint("See `project.compose`.")),
+        Some(unknown) => Err(
+            Error::bad_call(format!("The project has no service {unknown:?}."))
+                .hint(format!("It has: {}.", all.join(", "))),
+        ),
+        None if chosen.is_empty() => Ok(all),
+        None => Ok(chosen.iter().map(String::as_str).collect()),
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::draft::{Draft, Version};
 use super::edit::{Editor, Remarks};
+use crate::model::chosen_services;
 
 #[derive(Deserialize)]
 pub struct Configure {
@@ -71,18 +72,7 @@ impl Configure {
             .iter()
             .flat_map(|(_, compose)| compose.services())
             .collect();
-        match self
-            .services
-            .iter()
-            .find(|name| !all.contains(name.as_str()))
-        {
-            Some(unknown) => Err(Error::bad_call(format!(
-                "The project has no service {unknown:?}."
-            ))
-            .hint(format!("It has: {}.", Vec::from_iter(all).join(", ")))),
-            None if self.services.is_empty() => Ok(Vec::from_iter(all)),
-            None => Ok(self.services.iter().map(String::as_str).collect()),
-        }
+        chosen_services(Vec::from_iter(all), &self.services)
     }
 }
 

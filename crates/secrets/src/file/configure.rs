@@ -180,7 +180,10 @@ pub fn configure(text: &str, changes: &[KeyChange]) -> Result<String, EditError>
             .map(|()| result)
             .map_err(EditError::WouldNotParse);
     }
-    Err(EditError::Shared)
+    match text.contains('&') {
+        true => Err(EditError::Shared),
+        false => Err(EditError::OddLayout),
+    }
 }
 
 struct Editor<'e> {

@@ -93,6 +93,11 @@ pub enum EditError {
     )]
     Shared,
 
+    #[error(
+        "a key cannot be set in its layout, as when its lines end in a lone carriage return. Edit its text"
+    )]
+    OddLayout,
+
     #[error("it holds several YAML documents, so a path names no single key. Edit its text")]
     SeveralDocuments,
 

@@ -167,6 +167,15 @@ fn what_a_service_gets_from_an_anchor_is_kept_and_the_anchor_is_left_alone() {
 }
 
 #[test]
+fn a_file_with_no_anchor_that_cannot_be_changed_is_not_blamed_on_one() {
+    let text = "services:\r  app:\r    image: app\r    ports:\r      - 80\r";
+    assert_eq!(
+        set(text, "services.app.user", json!("app")),
+        Err(EditError::OddLayout)
+    );
+}
+
+#[test]
 fn a_change_that_would_reach_another_service_is_refused_unless_that_one_gets_it_too() {
     assert_eq!(
         set(ANCHORED, "services.one.user", json!("app")),

@@ -259,8 +259,12 @@ impl<'r> Rollout<'r> {
                 .any(|change| change.service == row.labels.service)
         };
         let replaced: Vec<&ContainerRow> = before.running().filter(is_changed).collect();
-        let running: Vec<&ContainerRow> = before.running().collect();
-        let (usual_errors, saved) = tokio::join!(errors_of(cx, &running), self.save(&replaced));
+        // A service with a health check is judged by that, whatever it logs.
+        let unchecked: Vec<&ContainerRow> = before
+            .running()
+            .filter(|row| row.health_status().is_none())
+            .collect();
+        let (usual_errors, saved) = tokio::join!(errors_of(cx, &unchecked), self.save(&replaced));
         if let Err(error) = saved {
             return Err(self.abandon(error).await);
         }
