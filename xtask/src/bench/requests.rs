@@ -12,7 +12,7 @@ use crate::simulated;
 
 // These stand for IDs that each demo makes up anew.
 const BLOG_ID: &str = "<ID of blog>";
-const WEB_ID: &str = "<ID of web>";
+const CACHE_ID: &str = "<ID of blog-cache-1>";
 
 pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
     let edit = json!({"projectId": "blog", "find": "8080:80", "replace": "8081:80"});
@@ -22,13 +22,13 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
         (
             "container.get",
             "by ID",
-            json!({"containerId": WEB_ID}),
+            json!({"containerId": CACHE_ID}),
             Some(1),
         ),
         (
             "container.get",
             "by name",
-            json!({"containerId": "web"}),
+            json!({"containerId": "blog-cache-1"}),
             Some(2),
         ),
         (
@@ -47,6 +47,13 @@ pub async fn run(bench: &Bench, targets: &mut Targets) -> Result<()> {
             "container.list",
             "on all 3 hosts",
             json!({"environmentId": "all"}),
+            None,
+        ),
+        // What a health check has printed can hold any secret of the project, and so those are read too.
+        (
+            "container.get",
+            "with a health check's output",
+            json!({"containerId": "web"}),
             None,
         ),
         ("fleet.overview", "of 3 hosts", json!({}), None),
@@ -129,11 +136,11 @@ async fn count(bench: &Bench, action: &str, params: &Value) -> Result<usize> {
         .iter()
         .find(|project| project["name"] == "blog")
         .context("no blog")?;
-    let web = simulated::read(&demo, "containers/web").await?;
+    let web = simulated::read(&demo, "containers/blog-cache-1").await?;
     let params = params
         .to_string()
         .replace(BLOG_ID, blog.text("id"))
-        .replace(WEB_ID, web.text("id"));
+        .replace(CACHE_ID, web.text("id"));
 
     let counter = Stub::start(demo.url()).await;
     let client = bench.ours.start(counter.url()).await;
