@@ -275,3 +275,31 @@ async fn an_applied_edit_of_a_mounted_file_restarts_only_the_service_that_has_it
     let undone = client.act("project.undo", app(json!({}))).await;
     assert!(undone.text().contains("`project.restart`"));
 }
+
+#[tokio::test]
+async fn no_action_puts_a_secret_where_results_show_it() {
+    let (_demo, client) = crate::support::connected(&[]).await;
+    let compose = "services:\n  app:\n    image: nginx:1.27\n    hostname: ${SHOWN}\n";
+    let copy = json!({"SHOWN": "blog/DB_PASSWORD"});
+    let plain = json!({"name": "plain", "composeContent": compose});
+    client.act("project.create", plain).await.value();
+    for (action, params) in [
+        (
+            "project.create",
+            json!({"name": "new", "composeContent": compose, "copy": copy}),
+        ),
+        (
+            "project.set_env",
+            json!({"projectId": "plain", "copy": copy}),
+        ),
+        (
+            "project.configure",
+            json!({"projectId": "blog", "services": ["web"], "set": {"hostname": "${DB_PASSWORD}"}}),
+        ),
+    ] {
+        client
+            .act(action, params)
+            .await
+            .fails_with(&["where results show it"]);
+    }
+}

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::draft::{Draft, Version};
 use super::edit::{Editor, Remarks};
+use super::unseen::refuse_new_exposure;
 use crate::model::chosen_services;
 
 #[derive(Deserialize)]
@@ -62,6 +63,7 @@ impl Editor for Configure {
         for (file, changes) in by_file {
             draft.change(file, |text| configure(text, &changes))?;
         }
+        refuse_new_exposure(draft)?;
         Ok(Remarks::on(&main))
     }
 }

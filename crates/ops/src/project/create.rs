@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::{Planner, Reader, Reply, Request, Workflow, Writer};
-use arcane_secrets::{Secret, set_env};
+use arcane_secrets::{FileKind, Secret, set_env};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::unseen::Unseen;
-use crate::model::ProjectRow;
+use super::unseen::{Unseen, refuse_exposure};
+use crate::model::{OwnFiles, ProjectRow};
 
 /// Arcane scans the projects' folder half a second after it last changed.
 const SCAN_PAUSE: Duration = Duration::from_millis(500);
@@ -48,14 +48,19 @@ impl Workflow for Create {
     async fn plan(cx: &Planner, args: Args) -> Result<Self> {
         let values = args.unseen.values(cx).await?;
         let set: Vec<(String, String)> = values
-            .into_iter()
-            .map(|(name, value)| (name, value.expose().clone()))
+            .iter()
+            .map(|(name, value)| (name.clone(), value.expose().clone()))
             .collect();
         if set.is_empty() {
             return Self::of(cx, cx.own_request()).await;
         }
         let dotenv = set_env(args.env_content.expose(), &set, &[])
             .map_err(|error| Error::bad_call(format!("Nothing was created: {error}")))?;
+        let files: OwnFiles = cx.own_request().decode()?;
+        let exposed = ["composeContent", "overrideContent"]
+            .iter()
+            .flat_map(|member| FileKind::Compose.exposed_variables(files.text(member).expose()));
+        refuse_exposure(&values, &exposed.collect(), &dotenv)?;
         Self::of(cx, cx.own_request().with("envContent", dotenv)).await
     }
 

@@ -1,5 +1,7 @@
 //! A project's files with the changes that a call would make to them. Nothing here writes.
 
+use std::collections::BTreeSet;
+
 use arcane_common::{Error, Result};
 use arcane_engine::Reader;
 use arcane_secrets::{Compose, EditError, FileKind, Secret, interpolated, literal_value};
@@ -143,6 +145,17 @@ impl Draft {
         let read =
             |path: &String| Some((path.clone(), Compose::read(self.text(path, version)?).ok()?));
         self.compose_paths.iter().filter_map(read).collect()
+    }
+
+    /// The variables that the Compose files use where results show their values.
+    pub fn exposed_variables(&self, version: Version) -> BTreeSet<String> {
+        let texts = self
+            .compose_paths
+            .iter()
+            .filter_map(|path| self.text(path, version));
+        texts
+            .flat_map(|text| FileKind::Compose.exposed_variables(text))
+            .collect()
     }
 
     /// The paths of a service's `env_file`s, from the project's folder.

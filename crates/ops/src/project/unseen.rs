@@ -1,8 +1,10 @@
 //! Values that the caller asks for without seeing them: new passwords, and copies of a project's variables.
 
+use std::collections::BTreeSet;
+
 use arcane_common::{Error, Fault, Result};
 use arcane_engine::Reader;
-use arcane_secrets::{FileKind, Known, MASK, Secret, literal_value, set_env};
+use arcane_secrets::{FileKind, Known, MASK, Secret, interpolated, literal_value, set_env};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
@@ -38,6 +40,41 @@ impl Unseen {
             ));
         }
         Ok(values)
+    }
+}
+
+/// Refuses `values` that an `exposed` variable would hold, whether it is their own or one that `dotenv` makes of it.
+pub fn refuse_exposure(
+    values: &[(String, Secret)],
+    exposed: &BTreeSet<String>,
+    dotenv: &str,
+) -> Result<()> {
+    let secrets = || values.iter().filter(|(name, value)| is_masked(name, value));
+    refuse_any(
+        exposed.iter().filter(|_| !values.is_empty()),
+        dotenv,
+        |_, shown| secrets().any(|(_, secret)| shown.expose().contains(secret.expose())),
+    )
+}
+
+/// Refuses Compose files that newly use a masked variable where results show its value.
+pub fn refuse_new_exposure(draft: &Draft) -> Result<()> {
+    let [old, new] = [Version::Old, Version::New].map(|version| draft.exposed_variables(version));
+    refuse_any(new.difference(&old), draft.dotenv(Version::New), is_masked)
+}
+
+fn refuse_any<'n>(
+    mut names: impl Iterator<Item = &'n String>,
+    dotenv: &str,
+    is_secret: impl Fn(&str, &Secret) -> bool,
+) -> Result<()> {
+    let value_of = |name| Secret::new(interpolated(&format!("${{{name}}}"), dotenv));
+    match names.find(|name| is_secret(name, &value_of(*name))) {
+        None => Ok(()),
+        Some(name) => Err(Error::refused(format!(
+            "Refused: the Compose file would put the value of {name} where results show it, and that value is masked."
+        ))
+        .hint("Use a secret only in `environment`, a command or a label. Elsewhere, write the value itself.")),
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::draft::{DOTENV, Draft, Version};
 use super::edit::{Editor, Remarks};
-use super::unseen::Unseen;
+use super::unseen::{Unseen, refuse_exposure};
 
 #[derive(Deserialize)]
 pub struct SetEnv {
@@ -32,11 +32,10 @@ impl Editor for SetEnv {
             .set
             .into_iter()
             .map(|(name, value)| (name, Some(value)));
-        let unseen = self
-            .unseen
-            .values(cx)
-            .await?
-            .into_iter()
+        let values = self.unseen.values(cx).await?;
+        let unseen = values
+            .iter()
+            .cloned()
             .map(|(name, value)| (name, Some(value)));
         let wanted: Vec<_> = given
             .chain(unseen)
@@ -74,6 +73,11 @@ impl Editor for SetEnv {
         for (path, (set, unset)) in &by_file {
             draft.change(path, |text| set_env(text, set, unset))?;
         }
+        refuse_exposure(
+            &values,
+            &draft.exposed_variables(Version::New),
+            draft.dotenv(Version::New),
+        )?;
         Ok(Remarks {
             unread,
             ..Remarks::on(by_file.keys().next().map_or(DOTENV, String::as_str))

@@ -21,6 +21,8 @@ mod unit;
 mod variables;
 mod yaml;
 
+use std::collections::BTreeSet;
+
 pub(crate) use comment::mask_snippet;
 pub use configure::{Compose, KeyChange, configure};
 pub use declared::{Declared, dotenv_value, interpolated};
@@ -61,6 +63,14 @@ impl FileKind {
             .read(text, &mut Known::default())?
             .flaw
             .map_or(Ok(()), Err)
+    }
+
+    /// The variables that the text uses where results show their values, as in `hostname: ${NAME}`.
+    pub fn exposed_variables(self, text: &str) -> BTreeSet<String> {
+        let layout = self.syntax().read(text, &mut Known::default());
+        layout
+            .map(|layout| layout.exposed_variables)
+            .unwrap_or_default()
     }
 
     /// The text with its secrets masked and its layout kept. Text that does not parse is withheld
